@@ -1,0 +1,37 @@
+"""What every reader gives. Spans are the truth; tags are an encoding of them."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+
+class Span(NamedTuple):
+    """Token offsets, end exclusive."""
+
+    start: int
+    end: int
+    type: str
+
+
+@dataclass(frozen=True, slots=True)
+class Sentence:
+    tokens: tuple[str, ...]
+    spans: tuple[Span, ...] = ()
+    """In order, without overlap."""
+    doc: str | None = None
+    """Equal for the sentences of one document, which are consecutive. None where the file marks none."""
+    loose: tuple[int, ...] = ()
+    """Starts of the spans whose tags were not legal (`I-` after `O` in IOB2). Strict scoring skips them."""
+    heads: tuple[int, ...] | None = None
+    """The file's own parse: each token's 0-based head. The root points at itself."""
+    relations: tuple[str, ...] | None = None
+    """The label of each token's arc in that parse."""
+    offsets: tuple[tuple[int, int], ...] | None = None
+    """Each token's characters in the document's original text, where the file has one."""
+
+
+@dataclass
+class Corpus:
+    sentences: list[Sentence] = field(default_factory=list)
+    repairs: Counter[str] = field(default_factory=Counter)
+    """How often reading had to mend something, by a plain phrase such as 'overlapping mentions dropped'."""

@@ -1,0 +1,32 @@
+"""The errors that a user is expected to meet. The command line shows them without a traceback."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+Place = tuple[str | int, ...]
+
+
+class InputError(Exception):
+    """Bad input. The message names the file, the place and the fix."""
+
+
+class SettingError(InputError):
+    """A fault at `place`, a path of keys. Whoever knows the study file adds its name and line."""
+
+    def __init__(self, place: Place, problem: str) -> None:
+        super().__init__(f"{'.'.join(map(str, place))}: {problem}" if place else problem)
+        self.place = place
+        self.problem = problem
+
+
+class RunError(Exception):
+    """A run cannot go on, for a reason that needs no traceback (a loss that is not finite, say)."""
+
+
+def suggest(word: object, known: Iterable[str]) -> str:
+    """The fix for an unknown name: the nearest known one, or else all of them."""
+    names = list(known)
+    by_case = {name.lower(): name for name in names}
+    if near := get_close_matches(str(word).lower(), by_case, n=1):
+        return f"Did you mean '{by_case[near[0]]}'?"
+    return f"Choose from: {', '.join(names)}." if names else "There is none to choose from."
