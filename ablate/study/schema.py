@@ -1,8 +1,8 @@
 """Strict schemas, and their faults put in a user's words."""
 
-from typing import Any, TypeVar, get_args
+from typing import Annotated, Any, TypeVar, get_args
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
 from ablate.study.errors import Place, SettingError, suggest
 
@@ -16,6 +16,13 @@ class Schema(BaseModel):
 
 
 S = TypeVar("S", bound=BaseModel)
+
+AnyCase = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
+"""For a choice: `NAdam` means `nadam`."""
+Listed = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
+"""For a list: one item needs no brackets."""
+Text = Annotated[str, BeforeValidator(lambda value: str(value) if type(value) in (int, float) else value)]
+"""Text that YAML may have read as a number, as in `name: 2024`."""
 
 
 def validate(schema: type[S], data: Any, at: Place = ()) -> S:

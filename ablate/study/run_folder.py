@@ -1,0 +1,91 @@
+"""One run's folder. A `result.json` in place marks a step done; a held lock, running."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from filelock import FileLock, Timeout
+
+from ablate.study.files import read_json, write_json
+from ablate.study.manifest import Use
+from ablate.study.results import Progress, Result
+
+State = Literal["planned", "running", "interrupted", "done", "pruned", "failed"]
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+
+    @property
+    def checkpoint(self) -> Path:
+        """All that resuming needs. A finished run keeps only `weights`."""
+        return self.path / "last.ckpt"
+
+    @property
+    def weights(self) -> Path:
+        return self.path / "weights.ckpt"
+
+    @property
+    def log(self) -> Path:
+        return self.path / "run.log"
+
+    def step(self, test: str | None = None) -> Path:
+        """The folder of the training or, given its key, of a scoring on test."""
+        return self.path / f"test-{test}" if test else self.path
+
+    def done(self, test: str | None = None) -> bool:
+        return (self.step(test) / "result.json").exists()
+
+    def result(self, test: str | None = None) -> Result:
+        return Result.model_validate(read_json(self.step(test) / "result.json"))
+
+    def finish(self, result: Result, test: str | None = None) -> None:
+        write_json(self.step(test) / "result.json", {"id": result.id, **result.model_dump()})
+
+    def progress(self) -> Progress:
+        try:
+            return Progress.model_validate(read_json(self.path / "progress.json"))
+        except (FileNotFoundError, ValueError):
+            return Progress()
+
+    def advance(self, progress: Progress) -> None:
+        write_json(self.path / "progress.json", progress.model_dump())
+
+    def failure(self) -> str | None:
+        """Why the last attempt failed, if it did."""
+        try:
+            return read_json(self.path / "failure.json")["reason"]
+        except (FileNotFoundError, ValueError):
+            return None
+
+    def fail(self, reason: str) -> None:
+        write_json(self.path / "failure.json", {"reason": reason})
+
+    def forget_failure(self) -> None:
+        (self.path / "failure.json").unlink(missing_ok=True)
+
+    def lock(self) -> FileLock:
+        return FileLock(self.path / "lock")
+
+    def locked(self) -> bool:
+        if not (self.path / "lock").exists():
+            return False
+        try:
+            with self.lock().acquire(blocking=False):
+                return False
+        except Timeout:
+            return True
+        except OSError:  # A read-only copy of a store: nothing runs in it.
+            return False
+
+    def state(self, use: Use) -> State:
+        if use.pruned:
+            return "pruned"
+        if self.done(use.test):
+            return "done"
+        if self.locked():
+            return "running"
+        if self.failure() is not None:
+            return "failed"
+        return "interrupted" if self.log.exists() and not self.done() else "planned"

@@ -1,0 +1,182 @@
+"""The schema of a study file. What `datasets`, `base` and a variant's settings hold is the task's business."""
+
+import re
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
+
+from ablate.study import paths
+from ablate.study.schema import AnyCase, Listed, Schema, Text
+
+MAX_SEEDS = 10_000
+
+
+def _file_name(name: str) -> str:
+    if not re.fullmatch(r'[^\x00-\x1f/\\:*?"<>|.][^\x00-\x1f/\\:*?"<>|]{0,79}', name):
+        raise ValueError(
+            f"{name!r} cannot name a folder. Use up to 80 characters, no dot in front, "
+            'and none of / \\ : * ? " < > |.'
+        )
+    return name
+
+
+def _seed_list(seeds: Any) -> Any:
+    if isinstance(seeds, list):
+        return seeds
+    if type(seeds) is not int or not 1 <= seeds <= MAX_SEEDS:
+        raise ValueError(f"found {seeds!r}, but expected a count from 1 to {MAX_SEEDS:,}, or a list of seeds.")
+    return list(range(seeds))
+
+
+def _distinct(values: list[Any]) -> list[Any]:
+    seen = set()
+    for value in values:
+        if repr(value) in seen:
+            raise ValueError(f"{value!r} is listed twice. Remove one.")
+        seen.add(repr(value))
+    return values
+
+
+Seeds = Annotated[
+    list[Annotated[int, Field(ge=0, lt=2**32)]],
+    Field(min_length=1, max_length=MAX_SEEDS),
+    BeforeValidator(_seed_list, json_schema_input_type=int | list[int]),
+    AfterValidator(_distinct),
+]
+Choices = Annotated[list[str | bool | int | float | None], Field(min_length=1), AfterValidator(_distinct)]
+Settings = Annotated[dict[str, Any], AfterValidator(paths.merge)]
+Split = Annotated[Literal["test", "dev"], AnyCase]
+
+
+class Range(Schema):
+    low: int | float
+    """The least value. The range is of integers where both ends are."""
+    high: int | float
+    """The greatest value."""
+    log: bool = False
+    """Draw evenly on a log scale."""
+    step: Annotated[int | float, Field(gt=0)] | None = None
+    """The distance between values."""
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if self.low >= self.high:
+            raise ValueError(f"low ({self.low}) must be below high ({self.high}).")
+        if self.log and (self.low <= 0 or self.step is not None):
+            raise ValueError("a log range needs a low above 0, and takes no step.")
+        return self
+
+
+def _dotted(space: Any) -> Any:
+    """Let `train: {lr: ...}` mean `train.lr: ...`."""
+    if not isinstance(space, dict):
+        return space
+    flat = {}
+    for key, value in space.items():
+        if isinstance(value, dict) and not value.keys() & Range.model_fields.keys():
+            flat.update({f"{key}.{path}": inner for path, inner in _dotted(value).items()})
+        else:
+            flat[key] = value
+    return flat
+
+
+Space = Annotated[dict[str, Choices | Range], BeforeValidator(_dotted)]
+
+
+class SearchSpec(Schema):
+    trials: int = Field(20, ge=1)
+    """The budget of each variant on each dataset."""
+    space: Space = {}
+    """For each setting, a list of choices or a range."""
+    sampler: Annotated[Literal["tpe", "random", "grid"], AnyCase] = "tpe"
+    """How points are chosen."""
+    seed: int = Field(0, ge=0)
+    """The sampler's seed."""
+    startup: int = Field(5, ge=1)
+    """How many trials finish before TPE and the pruner begin to judge."""
+    pruner: Annotated[Literal["median", "none"], AnyCase] = "median"
+    """`median` stops a trial whose best dev score is behind the median of earlier trials at that epoch."""
+    warmup: int = Field(5, ge=1)
+    """The first epoch after which a trial may be pruned."""
+    batch: int = Field(2, ge=1)
+    """How many trials of one search are asked for at once. It, and not the worker count, shapes the search."""
+    seeds: int = Field(1, ge=1, le=100)
+    """Seeds per trial, averaged. With more than one, nothing is pruned."""
+    minutes: float | None = Field(None, gt=0)
+    """A limit on each search's training time. No further batch starts past it."""
+
+
+class WandbSpec(Schema):
+    mode: Annotated[Literal["offline", "online", "disabled"], AnyCase] = "offline"
+    """Nothing leaves the machine unless this is `online`."""
+    project: Text = "ablate"
+    """The W&B project."""
+    entity: Text | None = None
+    """The W&B user or team. By default, the one that the key belongs to."""
+
+
+class Published(Schema):
+    system: Text
+    """The row's name."""
+    dataset: str
+    """The catalogue corpus that it was measured on."""
+    precision: float | None = Field(None, ge=0, le=100)
+    """In percent."""
+    recall: float | None = Field(None, ge=0, le=100)
+    """In percent."""
+    f1: float = Field(ge=0, le=100)
+    """In percent."""
+    source: Text
+    """Where the figures were published."""
+    protocol: Text = ""
+    """How they were obtained, where that differs from here."""
+
+
+class VariantSpec(Schema):
+    """Any other key is a setting, and overrides `base`."""
+
+    model_config = ConfigDict(extra="allow")
+
+    label: Text | None = None
+    """Its row's name in tables. By default, the variant's name."""
+    against: Annotated[list[Text], Listed, AfterValidator(_distinct)] = []
+    """The variant, or variants, to test it against."""
+    seeds: Seeds | None = None
+    """In place of the study's seeds."""
+    space: Space = {}
+    """Added to the search's space, for this variant alone."""
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return paths.merge(self.model_extra or {})
+
+
+class Spec(Schema):
+    name: Annotated[Text, AfterValidator(_file_name)]
+    """Names the report's folder. By default, the file's stem."""
+    notes: Text = ""
+    """Printed at the report's top."""
+    datasets: Annotated[list[Any], Listed] = []
+    """Names from the catalogue, or your own files."""
+    seeds: Seeds = [0, 1, 2, 3, 4]
+    """A count (from seed 0), or a list."""
+    evaluate: Split = "test"
+    """With `dev`, the test split is never scored."""
+    threads: int = Field(1, ge=1, le=1024)
+    """CPU threads per run. It changes rounding, so it is part of a run's id."""
+    base: Settings = {}
+    """Settings for all variants."""
+    variants: dict[str, Annotated[VariantSpec, BeforeValidator(lambda entry: entry or {})]] = {}
+    """The rows of the table, by name."""
+    factors: dict[str, Annotated[dict[str, Choices], BeforeValidator(_dotted)]] = {}
+    """For a variant, settings to vary one at a time, each with its values."""
+    factors_on: Split = "dev"
+    """`test` adds test scores to the factor tables, marked as descriptive."""
+    search: SearchSpec | None = None
+    """Tune each variant on dev before its final runs."""
+    baselines: Annotated[list[Annotated[str, AnyCase]], Listed, AfterValidator(_distinct)] = []
+    """Models to add as variants, and `published` for the quoted figures."""
+    published: list[Published] = []
+    """Your own additions to the quoted figures."""
+    wandb: WandbSpec = WandbSpec()
+    """Where runs are mirrored."""

@@ -1,0 +1,101 @@
+"""What a field of research must offer to be studied."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Protocol
+
+from ablate.study import paths
+from ablate.study.manifest import Dataset
+from ablate.study.results import Job, Metric, Scores, Test, Training
+from ablate.study.store import Store
+
+
+@dataclass(frozen=True)
+class Resolved:
+    """A variant's settings, checked, with the defaults filled in."""
+
+    settings: dict[str, Any]
+    """Only those that its model uses, nested."""
+    changed: dict[str, Any]
+    """Those of them that differ from their defaults, by dotted path."""
+    components: list[str] = field(default_factory=list)
+    deterministic: bool = False
+    external: bool = False
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """The runs of one variant on one fold, with their inputs in the store."""
+
+    jobs: list[Job]
+    test: Test | None
+    resources: dict[str, str] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+
+
+class Loop(Protocol):
+    """The engine's Lightning loop: checkpoints, resuming, early stopping, pruning and tracking."""
+
+    device: str
+
+    def fit(
+        self, module: Any, data: Any, *, monitor: str, max_epochs: int, patience: int | None, **trainer: Any
+    ) -> Training:
+        """Train, and leave `module` with the weights of its best epoch by the logged value `monitor`.
+
+        `trainer` goes to Lightning's Trainer. The caller fills in `dev`.
+        """
+
+
+class Task(ABC):
+    """`resolve` and `uses` touch no file, and import neither torch nor a user's code.
+
+    The driver calls `check`, `load` and `prepare`. Workers call `train` and `score`, and read only the store.
+    """
+
+    def __init__(self, store: Store, folder: Path = Path()) -> None:
+        self.store = store
+        self.folder = folder
+        """What the study's file names are relative to."""
+
+    @abstractmethod
+    def metric(self, settings: dict[str, Any]) -> Metric: ...
+
+    @abstractmethod
+    def resolve(self, name: str, base: dict[str, Any], own: dict[str, Any]) -> Resolved:
+        """The variant `name`: its `own` settings over `base`. Raises SettingError with a setting's path."""
+
+    def uses(self, resolved: Resolved, path: str) -> bool:
+        """Whether the setting at a dotted path bears on this variant."""
+        return path in paths.flatten(resolved.settings)
+
+    @abstractmethod
+    def check(self, resolved: Resolved) -> None:
+        """Raise SettingError, quickly, if a file, parser, extra or user's class that it names is amiss."""
+
+    @abstractmethod
+    def load(self, entries: Sequence[Any]) -> list[Dataset]:
+        """Copy the study's `datasets` into the store. Raises SettingError with a path from their list."""
+
+    @abstractmethod
+    def prepare(
+        self,
+        dataset: Dataset,
+        fold: int | None,
+        resolved: Resolved,
+        seeds: Sequence[int],
+        *,
+        test: bool,
+        dry: bool,
+    ) -> Prepared | None:
+        """Copy the other inputs into the store. A `dry` call gives None rather than do slow work."""
+
+    @abstractmethod
+    def train(self, job: Job, loop: Loop) -> Training:
+        """Train, score on dev, and leave what prediction needs in the run's folder."""
+
+    @abstractmethod
+    def score(self, job: Job, test: Test, device: str) -> Scores:
+        """Score a trained run on test, and leave the predictions in that step's folder."""
