@@ -35,3 +35,5 @@ class Corpus:
     sentences: list[Sentence] = field(default_factory=list)
     repairs: Counter[str] = field(default_factory=Counter)
     """How often reading had to mend something, by a plain phrase such as 'overlapping mentions dropped'."""
+    text: str | None = None
+    """In a part given by `stream`: the whole text of its document, into which `offsets` point."""

@@ -1,0 +1,87 @@
+"""A token a line, in columns parted by tabs or spaces."""
+
+import re
+from collections.abc import Iterator
+from itertools import chain, islice
+
+from ablate.ner.corpus import rows
+from ablate.ner.corpus.layout import MARKER, SAMPLE, Row, Want, usual_width
+from ablate.ner.corpus.source import Source
+from ablate.ner.corpus.tagged import Block, is_tag
+
+_QUOTED = re.compile(r'"((?:[^"]|"")*)"')
+_METADATA = re.compile(r"#\s*[\w.-]+ =(?: |$)")
+
+
+def blocks(source: Source, want: Want = "corpus") -> Iterator[Block]:
+    return rows.blocks(_rows(source), source, want)
+
+
+def quoted(token: str) -> bool:
+    """Whether a spreadsheet put quotes round this token, as it does where one holds a quote or a comma."""
+    return bool((match := _QUOTED.fullmatch(token)) and re.search('[",]', match[1]))
+
+
+def _rows(source: Source) -> Iterator[Row]:
+    lines = source.lines()
+    head = list(islice(lines, SAMPLE))
+    body = [line.rstrip() for _, line in head if line.strip() and not line.startswith(("#", "-DOCSTART-"))]
+    tabbed = 2 * sum("\t" in line for line in body) >= len(body)
+    width = usual_width([line.split("\t") if "\t" in line else _words(line) for line in body])
+    opening = True
+    for number, line in chain(head, lines):
+        line = line.rstrip()
+        if not line:
+            opening = True
+            yield number, []
+            continue
+        if opening and line[0] == "#" and _is_comment(line, width):
+            source.repairs["comment lines skipped"] += 1
+            continue
+        cells = line.split("\t")
+        if len(cells) == 1:
+            cells = _spaced(line, width, tabbed, source)
+        if '"' in line:
+            cells = _unquoted(cells, source)
+        opening = opening and MARKER.match(line) is not None
+        yield number, cells
+
+
+def _words(line: str) -> list[str]:
+    """Not `split()`: a no-break space is part of a token."""
+    return [word for word in line.split(" ") if word]
+
+
+def _is_comment(line: str, width: int) -> bool:
+    """`#` is a token too, so a comment has to look like no row."""
+    if "\t" in line or MARKER.match(line):
+        return False
+    words = _words(line)
+    if len(words) < 2 or (len(words) == width and is_tag(words[-1])):
+        return False
+    return bool(_METADATA.match(line)) or (not words[0].strip("#") and len(words) != width)
+
+
+def _spaced(line: str, width: int, tabbed: bool, source: Source) -> list[str]:
+    """The cells of a line without tabs."""
+    words = _words(line)
+    if width == 1 or MARKER.match(line) or (tabbed and not is_tag(words[-1])):
+        return [line]
+    if len(words) == width - 1 and line[0] == " " and is_tag(words[-1]):
+        return [" ", *words]
+    extra = len(words) - width
+    if extra > 0 and is_tag(words[-1]) and not any(is_tag(word) and word[1:2] in "-" for word in words[1:-1]):
+        source.repairs["tokens with a space in them, in columns parted by spaces"] += 1
+        return [" ".join(words[: extra + 1]), *words[extra + 1 :]]
+    return words
+
+
+def _unquoted(cells: list[str], source: Source) -> list[str]:
+    every = len(cells) > 1 and _QUOTED.fullmatch(cells[-1])
+    plain = [
+        cell[1:-1].replace('""', '"') if (every and _QUOTED.fullmatch(cell)) or quoted(cell) else cell
+        for cell in cells
+    ]
+    if plain != cells:
+        source.repairs["lines freed of a spreadsheet's quotes"] += 1
+    return plain if any(plain) else []

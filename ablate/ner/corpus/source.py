@@ -1,0 +1,124 @@
+"""One file being read: its bytes, its lines, and the faults found in it."""
+
+import gzip
+import io
+import re
+import zlib
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import IO, cast
+
+from ablate.study.errors import InputError
+
+MAX_TOKENS = 10_000
+"""In a sentence."""
+MAX_CHARACTERS = 200_000_000
+"""In a line, and in a file that has to be read whole."""
+
+BOM = "\ufeff"
+# Bytes that did not decode, and the NULs of UTF-16 or of a binary file.
+_NOT_TEXT = re.compile("[\0\ud800-\udfff]")
+
+
+@dataclass
+class Source:
+    """The files of one reading share `repairs` and `ids`."""
+
+    path: Path
+    encoding: str | None = None
+    labels: Sequence[str] | None = None
+    labelled: bool = True
+    """False where labels are neither needed nor looked at."""
+    repairs: Counter[str] = field(default_factory=Counter)
+    ids: Counter[str] = field(default_factory=Counter)
+
+    @property
+    def plain(self) -> Path:
+        """The path without `.gz`."""
+        return self.path.with_suffix("") if self.path.suffix.lower() == ".gz" else self.path
+
+    def fault(self, line: int | None, problem: str) -> InputError:
+        return InputError(f"{self.path}, line {line}: {problem}" if line else f"{self.path}: {problem}")
+
+    def document(self, given: object = None) -> str:
+        """An id for the next document that no earlier one has: the given one where it can be."""
+        stated = "" if given is None else str(given).strip()
+        name = base = stated or str(len(self.ids) + 1)
+        while name in self.ids:
+            self.ids[base] += 1
+            name = f"{base}~{self.ids[base]}"
+        self.ids[name] = 1
+        if stated and name != stated:
+            self.repairs["repeated document ids made unique"] += 1
+        return name
+
+    def check_length(self, tokens: int, line: int | None) -> None:
+        if tokens > MAX_TOKENS:
+            raise self.fault(
+                line,
+                f"a sentence has more than {MAX_TOKENS:,} tokens, the limit. "
+                "Mark where sentences end, as with an empty line after each.",
+            )
+
+    @contextmanager
+    def binary(self) -> Iterator[IO[bytes]]:
+        try:
+            with gzip.open(self.path) if self.plain != self.path else self.path.open("rb") as stream:
+                yield cast(IO[bytes], stream)
+        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+            raise self.fault(None, f"this is not a whole gzip file ({error}). Fetch or pack it again.") from None
+        except OSError as error:
+            raise self.fault(None, f"cannot read it: {error.strerror}.") from None
+
+    def lines(self) -> Iterator[tuple[int, str]]:
+        """Numbered lines without their ends. Joined files have byte-order marks inside, so any line may."""
+        with self._opened(newline=None) as stream:
+            number = 0
+            while line := stream.readline(MAX_CHARACTERS + 1):
+                number += 1
+                if not line.isascii() or "\0" in line or len(line) > MAX_CHARACTERS:
+                    self._check(line, number)
+                    line = line.lstrip(BOM)
+                yield number, line.rstrip("\n")
+
+    def text(self) -> str:
+        """The whole file, with its line ends and byte-order mark as they are."""
+        with self._opened(newline="") as stream:
+            text = stream.read(MAX_CHARACTERS + 1)
+        self._check(text, 1)
+        return text
+
+    @contextmanager
+    def _opened(self, newline: str | None) -> Iterator[IO[str]]:
+        with self.binary() as raw:
+            try:
+                stream = io.TextIOWrapper(raw, self.encoding or "utf-8", "surrogateescape", newline)
+            except LookupError:
+                problem = f"'{self.encoding}' is no known encoding. Try cp1252, latin-1 or utf-16."
+                raise self.fault(None, problem) from None
+            try:
+                yield stream
+            except UnicodeError:
+                raise self._not_text(None) from None
+
+    def _check(self, text: str, line: int) -> None:
+        if found := _NOT_TEXT.search(text):
+            raise self._not_text(line + text.count("\n", 0, found.start()))
+        if len(text) > MAX_CHARACTERS:
+            raise self.fault(line, f"over {MAX_CHARACTERS:,} characters in one piece, the limit. Split the file.")
+
+    def _not_text(self, line: int | None) -> InputError:
+        return self.fault(
+            line,
+            f"this is not {self.encoding or 'UTF-8'} text. Save it as UTF-8, or name its encoding with the "
+            "`encoding` key, as in `encoding: cp1252` or `encoding: utf-16`.",
+        )
+
+
+def shown(value: object) -> str:
+    """A value from a file, short enough for a message."""
+    text = repr(value)
+    return text if len(text) <= 80 else f"{text[:77]}..."
