@@ -1,0 +1,100 @@
+"""Each `against` pair on each dataset: its test, corrected for the others, and what to say of it."""
+
+from dataclasses import dataclass
+
+from ablate.report import stats, wording
+from ablate.report.records import Records
+from ablate.report.stats import Difference, System, Verdict
+from ablate.report.wording import Scale
+from ablate.study.results import Metric
+
+
+@dataclass(frozen=True)
+class Comparison:
+    dataset: str
+    variant: str
+    against: str
+    difference: Difference | None
+    """None until both sides have a finished seed."""
+    p_adjusted: float | None
+    verdict: Verdict
+    partial: bool
+    """Some of its seeds are missing."""
+    alpha: float
+    """The level that its p must fall below, beside the pairs that are settled already."""
+
+
+def compare_all(records: Records) -> list[Comparison]:
+    manifest, metric = records.manifest, records.metric
+    pairs = [
+        (d.name, v.name, other) for d in manifest.datasets for v in manifest.variants for other in v.against
+    ]
+    differences = [_difference(records, *pair) for pair in pairs]
+    adjusted = stats.holm([difference.p if difference else None for difference in differences])
+    unsettled = sum(p >= stats.ALPHA for p in adjusted if p is not None)
+    return [
+        Comparison(
+            *pair,
+            difference,
+            p,
+            stats.verdict(difference.delta if difference else 0, p, metric),
+            any(records.finals[pair[0], name].partial for name in pair[1:]),
+            stats.ALPHA / max(unsettled, 1),
+        )
+        for pair, difference, p in zip(pairs, differences, adjusted, strict=True)
+    ]
+
+
+def _difference(records: Records, dataset: str, variant: str, against: str) -> Difference | None:
+    systems = []
+    for name in (against, variant):
+        if not (seeds := records.finals[dataset, name].seeds):
+            return None
+        systems.append(System.of(seeds, records.metric, records.variants[name].deterministic))
+    return stats.difference(systems[0], systems[1], records.metric.formula)
+
+
+def outlook(difference: Difference, metric: Metric, scale: Scale, alpha: float, split: str = "test") -> str:
+    """For an inconclusive test: what gain is still possible, and what could settle it."""
+    assert difference.low is not None and difference.high is not None
+    if difference.low == difference.high == 0:
+        return "Their scores are identical."
+    gain = difference.high if metric.direction == "max" else -difference.low
+    loss = -difference.low if metric.direction == "max" else difference.high
+    if gain > 0 and loss > 0:
+        possible = f"A gain of up to {scale.plain(gain)}, or a loss of up to {scale.plain(loss)}, is possible"
+    else:
+        side = f"gain of up to {scale.plain(gain)}" if gain > 0 else f"loss of up to {scale.plain(loss)}"
+        doubt = "correcting for the other comparisons" if alpha < stats.ALPHA else "allowing for chance"
+        possible = f"The interval points to a {side}, but that does not hold after {doubt}"
+    if seeds := difference.seeds_needed(alpha):
+        return f"{possible}. About {seeds} seeds each could settle it, if the difference stays as it is."
+    if difference.documents:
+        return (
+            f"{possible}. The {split} set is the limit: more seeds would not settle a difference this small."
+        )
+    return f"{possible}. Even {stats.MAX_SEEDS} seeds each would not settle a difference this small."
+
+
+def sentence(comparison: Comparison, records: Records, scale: Scale) -> str:
+    """What one comparison found, in plain words."""
+    ours, theirs = records.labels[comparison.variant], records.labels[comparison.against]
+    start = f"On {comparison.dataset}{' (dev)' if records.split == 'dev' else ''}"
+    start += ", so far, " if comparison.partial else ", "
+    difference = comparison.difference
+    if difference is None:
+        return f"{start}{ours} cannot be compared with {theirs}: one of them has no score."
+    delta = f"{scale.signed(difference.delta)} {scale.name}"
+    if comparison.p_adjusted is None:
+        why = {
+            "one seed": "a single seed says nothing of chance. Run at least two, and better five",
+            "one document": f"the {records.split} set is too small to resample",
+            "no spread": "every seed gave the same score, and there are no per-example results",
+        }[difference.untested or "one seed"]
+        return f"{start}{ours} differs from {theirs} by {delta}, which is not tested: {why}."
+    interval = scale.interval(difference.low, difference.high)
+    figures = f"{delta} (95% interval {interval}; adjusted {wording.p_clause(comparison.p_adjusted)})"
+    if comparison.verdict != "inconclusive":
+        return f"{start}{ours} is {comparison.verdict} than {theirs}: {figures}."
+    ahead = outlook(difference, records.metric, scale, comparison.alpha, records.split)
+    return f"{start}{ours} against {theirs} is inconclusive: {figures}. {ahead}"

@@ -1,0 +1,114 @@
+"""A report as blocks of plain text and data, before it has a format."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+
+
+@dataclass
+class Table:
+    name: str
+    """Its file's stem, and its label in LaTeX."""
+    caption: str
+    frame: pd.DataFrame
+    """Display strings. Headers may repeat, so go by position."""
+    align: str
+    """A letter per column: `l`, `c`, `r`, or `p` for prose that wraps."""
+    notes: list[str] = field(default_factory=list)
+    bold: set[tuple[int, int]] = field(default_factory=set)
+    rules: set[int] = field(default_factory=set)
+    """The rows that start a group."""
+
+    @classmethod
+    def of(
+        cls,
+        name: str,
+        caption: str,
+        columns: Sequence[tuple[str, str]],
+        groups: Sequence[Sequence[Sequence[str]]],
+        notes: Sequence[str] = (),
+    ) -> "Table":
+        """From (header, alignment) pairs and groups of rows. A short row is padded; an empty column goes."""
+        rows: list[list[str]] = []
+        rules = set()
+        for group in filter(None, groups):
+            rules.add(len(rows))
+            rows += [[*row, *[""] * (len(columns) - len(row))] for row in group]
+        kept = [index for index in range(len(columns)) if any(row[index] for row in rows)]
+        frame = pd.DataFrame([[row[i] for i in kept] for row in rows], columns=[columns[i][0] for i in kept])
+        return cls(name, caption, frame, "".join(columns[i][1] for i in kept), list(notes), rules=rules - {0})
+
+    @property
+    def header(self) -> list[str]:
+        return list(self.frame.columns)
+
+    @property
+    def rows(self) -> list[list[str]]:
+        return self.frame.to_numpy().tolist()
+
+
+@dataclass
+class Figure:
+    name: str
+    caption: str
+    plot: str
+    """The function in `plots` that draws it."""
+    data: dict[str, Any]
+    """That function's arguments: plain data, so that its digest tells whether to draw again."""
+
+
+@dataclass
+class Bullets:
+    items: list[str]
+
+
+@dataclass
+class Command:
+    text: str
+
+
+@dataclass
+class Example:
+    """A sentence, with the mentions that each of several sources marks in it."""
+
+    tokens: Sequence[str]
+    rows: Sequence[tuple[str, Sequence[tuple[int, int, str]]]]
+    """A label and its (start, end, type) spans. The first row is the gold one."""
+    heads: Sequence[int] | None = None
+    relations: Sequence[str] | None = None
+
+
+@dataclass
+class Examples:
+    """Shown in HTML alone."""
+
+    title: str
+    items: list[Example]
+
+
+Block = str | Table | Figure | Bullets | Command | Examples
+"""A string is a paragraph."""
+
+
+@dataclass
+class Section:
+    title: str
+    blocks: list[Block]
+
+
+@dataclass
+class Document:
+    title: str
+    summary: str
+    notes: str
+    sections: list[Section]
+
+    @property
+    def tables(self) -> list[Table]:
+        return [block for section in self.sections for block in section.blocks if isinstance(block, Table)]
+
+    @property
+    def figures(self) -> list[Figure]:
+        return [block for section in self.sections for block in section.blocks if isinstance(block, Figure)]

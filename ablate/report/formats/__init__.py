@@ -1,0 +1,1 @@
+"""One module per file format. Each escapes all text, so that names and tokens stay text."""

@@ -1,0 +1,42 @@
+"""The two tables of raw numbers: `runs.csv` and `comparisons.csv`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+
+from ablate.report.comparisons import Comparison
+from ablate.report.records import Records
+
+
+def runs_frame(records: Records) -> pd.DataFrame:
+    """A row per finished use of a run. Pruned, failed and unfinished ones have none."""
+    name = records.metric.name
+    tested = ["precision", "recall", name] if records.metric.formula == "f1" else [name]
+    scores = [f"dev_{name}", *(f"test_{key}" for key in tested)]
+    types = {
+        **dict.fromkeys(["id", "kind", "dataset", "variant"], "str"),
+        "seed": "int64",
+        **dict.fromkeys(scores, "float64"),
+        **{"epochs": "int64", "parameters": "Int64", "seconds": "float64", "fold": "Int64"},
+    }
+    rows = []
+    for run in records.runs:
+        use, result = run.use, run.result
+        dev, test = (split.values if split else {} for split in (result.dev, result.test))
+        row: list[Any] = [use.id, use.kind, use.dataset, use.variant, use.seed, dev.get(name)]
+        rows.append(
+            [*row, *map(test.get, tested), result.epochs, result.parameters, result.seconds, use.fold]
+        )
+    frame = pd.DataFrame(rows, columns=list(types)).astype(types)
+    return frame if any(len(d.folds) > 1 for d in records.manifest.datasets) else frame.drop(columns="fold")
+
+
+def comparisons_frame(comparisons: Sequence[Comparison]) -> pd.DataFrame:
+    numbers = ["delta", "low", "high", "p", "p_adjusted"]
+    rows = []
+    for c in comparisons:
+        test = [d.delta, d.low, d.high, d.p] if (d := c.difference) else [None] * 4
+        rows.append([c.dataset, c.variant, c.against, *test, c.p_adjusted, c.verdict])
+    frame = pd.DataFrame(rows, columns=["dataset", "variant", "against", *numbers, "verdict"])
+    return frame.astype(dict.fromkeys(numbers, "float64"))

@@ -1,0 +1,149 @@
+"""A study's finished runs, read once from the store and grouped as tables need them."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+import numpy as np
+
+from ablate.report.stats import from_counts
+from ablate.study.manifest import Dataset, Manifest, Use, Variant
+from ablate.study.results import Counts, Metric, Result, Scores
+from ablate.study.store import Store
+
+
+@dataclass(frozen=True)
+class Run:
+    use: Use
+    result: Result
+
+    def scores(self, split: str) -> Scores | None:
+        return self.result.test if split == "test" else self.result.dev
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One setting on one dataset, over the seeds whose every fold is done."""
+
+    seeds: list[Scores]
+    """In order of seed, each with its folds pooled."""
+    runs: list[Run]
+    due: int
+    """How many seeds it will have when finished."""
+
+    def values(self, name: str) -> list[float]:
+        return [scores.values[name] for scores in self.seeds if name in scores.values]
+
+    @property
+    def partial(self) -> bool:
+        return len(self.seeds) < self.due
+
+
+class Records:
+    def __init__(self, manifest: Manifest, store: Store) -> None:
+        self.manifest = manifest
+        self.home = store.home
+        self.metric = manifest.metric
+        self.split = manifest.evaluate
+        self.variants = {variant.name: variant for variant in manifest.variants}
+        shared = Counter(variant.label for variant in manifest.variants)
+        self.labels = {
+            v.name: v.label if shared[v.label] == 1 else f"{v.label} ({v.name})" for v in manifest.variants
+        }
+        self.runs: list[Run] = []
+        self.failed: list[tuple[Use, str]] = []
+        self.unfinished: list[Use] = []
+        self.pruned_seconds: dict[str, float] = {}
+        self._done: dict[int, Run] = {}
+        finals = defaultdict(list)
+        for use in manifest.uses:
+            self._read(use, store)
+            if use.kind == "final":
+                finals[use.dataset, use.variant].append(use)
+        self.finals = {
+            (dataset.name, variant.name): self._final(dataset, variant, finals[dataset.name, variant.name])
+            for dataset in manifest.datasets
+            for variant in manifest.variants
+        }
+        self.tuned = {search.variant for search in manifest.searches}
+
+    def run(self, use: Use) -> Run | None:
+        """The finished run behind one of the manifest's uses."""
+        return self._done.get(id(use))
+
+    def sample(self, dataset: Dataset, uses: Iterable[Use], split: str) -> Sample:
+        by_seed: dict[int, dict[int | None, Run | None]] = defaultdict(dict)
+        for use in uses:
+            by_seed[use.seed][use.fold] = self.run(use)
+        seeds, runs = [], []
+        for _, by_fold in sorted(by_seed.items()):
+            done = [run for fold in dataset.fold_numbers if (run := by_fold.get(fold))]
+            folds = [scores for run in done if (scores := run.scores(split))]
+            if len(folds) == len(dataset.folds):
+                seeds.append(pool(folds, self.metric))
+                runs += done
+        return Sample(seeds, runs, len(by_seed))
+
+    def scored(self, dataset: Dataset) -> dict[str, Sample]:
+        """The final samples that have a seed, by variant."""
+        return {name: s for name in self.variants if (s := self.finals[dataset.name, name]).seeds}
+
+    def place(self, use: Use) -> str:
+        """A use in words: 'gat on ncbi-disease, fold 2, seed 0'."""
+        parts = [f"{self.labels[use.variant]} on {use.dataset}"]
+        parts += [f"fold {use.fold}"] if use.fold else []
+        parts += [f"trial {use.trial}"] if use.kind == "trial" else []
+        parts += [f"{k} = {v}" for k, v in use.point.items()] if use.kind in ("factor", "sweep") else []
+        return ", ".join([*parts, f"seed {use.seed}"])
+
+    def _final(self, dataset: Dataset, variant: Variant, uses: list[Use]) -> Sample:
+        if variant.external and self.split == "dev":
+            return Sample([], [], 0)
+        return self.sample(dataset, uses, self.split) if uses else Sample([], [], len(variant.seeds))
+
+    def _read(self, use: Use, store: Store) -> None:
+        folder = store.run(use.id)
+        if use.pruned:
+            self.pruned_seconds[use.id] = folder.progress().seconds
+        elif folder.done(use.test):
+            try:
+                self._done[id(use)] = run = Run(use, folder.result(use.test))
+            except ValueError:
+                self.failed.append((use, f"its result.json is damaged; delete runs/{use.id} and run again"))
+            else:
+                self.runs.append(run)
+        elif (reason := folder.failure()) is not None:
+            self.failed.append((use, reason))
+        else:
+            self.unfinished.append(use)
+
+
+def pool(folds: Sequence[Scores], metric: Metric) -> Scores:
+    """One seed's score over its folds: their counts added up or, where there are none, their mean."""
+    if len(folds) == 1:
+        return folds[0]
+    values = {name: fmean(fold.values[name] for fold in folds) for name in folds[0].values}
+    pooled = Scores(values=values, unit=folds[0].unit)
+    if metric.formula != "none" and all(fold.counts for fold in folds):
+        pooled.counts = [row for fold in folds for row in fold.counts]
+        total = np.sum(pooled.counts, axis=0)
+        pooled.values[metric.name] = float(from_counts(total, metric.formula))
+        if metric.formula == "f1":
+            pooled.values["precision"] = float(100 * total[0] / (total[1] or 1))
+            pooled.values["recall"] = float(100 * total[0] / (total[2] or 1))
+    if all(fold.strict for fold in folds):
+        pooled.strict = _add(fold.strict for fold in folds if fold.strict)
+        pooled.values["strict_f1"] = float(from_counts(np.array(pooled.strict), "f1"))
+    for fold in folds:
+        for title, rows in fold.breakdowns.items():
+            sums = pooled.breakdowns.setdefault(title, {})
+            for row, counts in rows.items():
+                sums[row] = _add([sums[row], counts]) if row in sums else counts
+        for kind, number in fold.errors.items():
+            pooled.errors[kind] = pooled.errors.get(kind, 0) + number
+    return pooled
+
+
+def _add(rows: Iterable[Counts]) -> Counts:
+    return [float(sum(column)) for column in zip(*rows, strict=True)]

@@ -1,0 +1,112 @@
+"""How numbers and lists are written, the same in every table and sentence."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Any
+
+from ablate.study.results import Metric
+
+NOTHING = "–"
+TICK = "✓"
+MARKS = {"better": "▲", "worse": "▼", "inconclusive": "○"}
+
+
+@dataclass(frozen=True)
+class Scale:
+    """Writes one metric's values, all with the same number of decimals."""
+
+    name: str
+    decimals: int = 2
+
+    @classmethod
+    def of(cls, metric: Metric, values: Iterable[float] = ()) -> "Scale":
+        if metric.formula == "f1":
+            return cls("F1" if metric.name == "f1" else metric.name)
+        # Four significant digits of the smallest value: a loss of 0.0123 and an accuracy of 97.5 both read well.
+        least = min((abs(value) for value in values if value and math.isfinite(value)), default=10)
+        return cls(metric.name, min(max(3 - math.floor(math.log10(least)), 0), 10))
+
+    def plain(self, value: float | None) -> str:
+        return NOTHING if value is None else f"{value:z.{self.decimals}f}".replace("-", "−")
+
+    def signed(self, value: float | None) -> str:
+        return NOTHING if value is None else f"{value:+z.{self.decimals}f}".replace("-", "−")
+
+    def interval(self, low: float | None, high: float | None) -> str:
+        return NOTHING if low is None else f"{self.signed(low)} to {self.signed(high)}"
+
+    def spread(self, values: Sequence[float]) -> str:
+        """The mean and, with several values, their sample standard deviation."""
+        if len(values) < 2:
+            return self.plain(values[0] if values else None)
+        mean = fmean(values)
+        deviation = math.sqrt(math.fsum((value - mean) ** 2 for value in values) / (len(values) - 1))
+        return f"{self.plain(mean)} ± {self.plain(deviation)}"
+
+
+def p_value(p: float | None) -> str:
+    if p is None:
+        return NOTHING
+    if 0.0495 <= p < 0.05:  # Rounded to 0.050, it would seem to contradict its verdict.
+        return "< 0.05"
+    return "< 0.001" if p < 0.001 else f"{p:.3f}"
+
+
+def p_clause(p: float) -> str:
+    text = p_value(p)
+    return f"p {text}" if text.startswith("<") else f"p = {text}"
+
+
+def size(number: float | None) -> str:
+    if number is None:
+        return NOTHING
+    for limit, suffix in ((1e9, "B"), (1e6, "M")):
+        if number >= limit * 0.9995:
+            return f"{number / limit:.2f}{suffix}"
+    return f"{number / 1e3:.0f}k" if number >= 1e4 else f"{number:,.0f}"
+
+
+def duration(seconds: float | None) -> str:
+    if seconds is None:
+        return NOTHING
+    if seconds < 100:
+        return "< 1 s" if seconds < 1 else f"{seconds:.0f} s"
+    return f"{seconds / 60:.1f} min" if seconds < 6000 else f"{seconds / 3600:,.1f} h"
+
+
+def setting(value: Any) -> str:
+    """As a study file would hold it."""
+    if value is None or isinstance(value, bool):
+        return {None: "null", True: "true", False: "false"}[value]
+    if isinstance(value, list):
+        return f"[{', '.join(map(setting, value))}]"
+    return f"{value:.6g}" if isinstance(value, float) else str(value)
+
+
+def point(settings: dict[str, Any]) -> str:
+    return ", ".join(f"{path} = {setting(value)}" for path, value in settings.items())
+
+
+def count(number: int, noun: str) -> str:
+    """'1 seed', '3 blocks of 10 sentences'."""
+    return f"{number:,} {noun if number == 1 else plural(noun)}"
+
+
+def plural(noun: str) -> str:
+    head, of, rest = noun.partition(" of ")
+    return f"{head}{'es' if head.endswith(('s', 'ch')) else 's'}{of}{rest}"
+
+
+def listing(items: Iterable[str], most: int = 8, comma: str = ", ") -> str:
+    """'a, b and c', cut short with a count of the rest."""
+    words = list(items)
+    if len(words) > most:
+        words = [*words[: most - 1], f"{len(words) - most + 1:,} more"]
+    last = " and " if comma == ", " else comma
+    return comma.join(words[:-1]) + last + words[-1] if len(words) > 1 else "".join(words)
+
+
+def capital(text: str) -> str:
+    return text[:1].upper() + text[1:]
