@@ -1,17 +1,128 @@
 """The formats, and which one a file has."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator
+from itertools import islice
 
-from ablate.ner.corpus import columns, spreadsheet, tagged
+from ablate.ner.corpus import (
+    bioc,
+    brat,
+    columns,
+    conllu,
+    docbin,
+    jsonl,
+    offsets,
+    pubtator,
+    spreadsheet,
+    tagged,
+)
+from ablate.ner.corpus.layout import MARKER, find_header
 from ablate.ner.corpus.sentence import Corpus
-from ablate.ner.corpus.source import Source
+from ablate.ner.corpus.source import BOM, Source
+from ablate.study.errors import InputError, suggest
 
-FORMATS = ("columns", "csv", "conllu", "pubtator", "bioc", "brat", "jsonl", "docbin", "text")
+
+def _text(source: Source) -> Iterator[Corpus]:
+    if source.labelled:
+        raise source.fault(
+            None,
+            f"this is plain text, with no labels. For brat, put {source.plain.stem}.ann beside it. "
+            "If it is a corpus, name its `format`; if not, move it away.",
+        )
+    return offsets.document(source, source.plain.stem, source.text().removeprefix(BOM), [])
+
+
+TABLES = {"columns": columns.blocks, "csv": spreadsheet.blocks}
+READERS: dict[str, Callable[[Source], Iterator[Corpus]]] = {
+    "columns": lambda source: tagged.parts(columns.blocks(source), source),
+    "csv": lambda source: tagged.parts(spreadsheet.blocks(source), source),
+    "conllu": lambda source: tagged.parts(conllu.blocks(source), source),
+    "pubtator": pubtator.parts,
+    "bioc": bioc.parts,
+    "brat": brat.parts,
+    "jsonl": jsonl.parts,
+    "docbin": docbin.parts,
+    "text": _text,
+}
+FORMATS = tuple(READERS)
+
+_BY_SUFFIX = {
+    ".ann": "brat",
+    ".spacy": "docbin",
+    ".conllu": "conllu",
+    ".pubtator": "pubtator",
+    ".xml": "bioc",
+}
+_JSON = (".json", ".jsonl", ".ndjson")
+_COLUMNS = (".tsv", ".tab", ".conll", ".iob", ".iob1", ".iob2", ".iobes", ".bio", ".bioes", ".bilou", ".bmes")
+_UNREAD = {
+    **dict.fromkeys((".xlsx", ".xls", ".ods", ".numbers"), "Save the sheet as CSV UTF-8."),
+    **dict.fromkeys((".zip", ".tar", ".tgz", ".bz2", ".xz", ".7z", ".zst"), "Unpack it first."),
+    **dict.fromkeys((".parquet", ".arrow"), "Export it as JSONL, as `Dataset.to_json` does."),
+    **dict.fromkeys((".pdf", ".doc", ".docx", ".rtf"), "Save it as plain text."),
+}
+_TAG = re.compile(r"O|[BIESLU](-\w.*)?")
 
 
 def choose(files: list[Source], format: str | None) -> list[tuple[Source, str]]:
-    return [(file, format or ("csv" if file.plain.suffix == ".csv" else "columns")) for file in files]
+    """The files to read, each with its format. The two files of a brat document count once."""
+    if format is not None and (format := format.strip().lower()) not in READERS:
+        raise InputError(f"'{format}' is no corpus format. {suggest(format, FORMATS)}")
+    chosen = {}
+    for file in files:
+        name = format or detect(file)
+        key = brat.partner(file, ".ann") if name == "brat" else None
+        chosen[key or file.path] = (file, name)
+    return list(chosen.values())
 
 
-def read_parts(source: Source, format: str) -> Iterator[Corpus]:
-    return tagged.parts((spreadsheet if format == "csv" else columns).blocks(source), source)
+def detect(source: Source) -> str:
+    """By the file's suffix where that settles it, and else by its first lines."""
+    suffix = source.plain.suffix.lower()
+    if suffix in _UNREAD:
+        raise source.fault(None, f"a {suffix} file is not read. {_UNREAD[suffix]}")
+    if suffix in _BY_SUFFIX:
+        return _BY_SUFFIX[suffix]
+    if suffix == ".txt" and brat.partner(source, ".ann"):
+        return "brat"
+    head = [line[:10_000].strip() for _, line in islice(source.lines(), 200) if line.strip()]
+    opening = "\n".join(head[:40])
+    if suffix in _JSON or re.match(r'(\[\s*)?\{\s*"[^"\n]*"\s*:', opening):
+        return "bioc" if re.search(r'"(documents|passages)"\s*:\s*\[', opening) else "jsonl"
+    if re.match(r"<\?xml|<!DOCTYPE collection|<collection\b", opening):
+        return "bioc"
+    if suffix == ".csv":
+        return "csv"
+    body = [line for line in head if line[0] != "#" and not MARKER.match(line)]
+    if any(pubtator.PASSAGE.match(line) for line in body[:5]):
+        return "pubtator"
+    if body and all(map(_is_conllu, body[:5])):
+        return "conllu"
+    return _table_or_text(source, body, suffix in _COLUMNS or any(map(MARKER.match, head)))
+
+
+def _is_conllu(line: str) -> bool:
+    cells = line.split("\t")
+    return len(cells) == 10 and bool(conllu.ID.fullmatch(cells[0]) and re.fullmatch(r"\d+|_", cells[6]))
+
+
+def _table_or_text(source: Source, body: list[str], columns_by_name: bool) -> str:
+    def tagged_lines(separators: str) -> int:
+        rows = [re.split(separators, line) for line in body]
+        return sum(len(cells) > 1 and bool(_TAG.fullmatch(cells[-1].strip('" '))) for cells in rows)
+
+    spaced, tabbed = tagged_lines(r"\s"), sum("\t" in line for line in body)
+    if 2 * tagged_lines("[,;|]") > max(len(body), 2 * spaced, 2 * tabbed) and (
+        source.labelled or len(body) > 1
+    ):
+        return "csv"
+    words = [line.split() for line in body]
+    if columns_by_name or not body or find_header([(1, words[0])] if len(words[0]) < 5 else []):
+        return "columns"
+    if source.labelled:
+        numbered = all(tagged.INTEGER.fullmatch(cells[-1]) for cells in words)
+        return "columns" if spaced or tabbed or numbered else "text"
+    one_token = all(len(cells) == 1 and len(cells[0]) < 100 for cells in words)
+    short = sum(len(cells) <= 12 for cells in words) == len(body)
+    table = short and 2 * max(spaced, tabbed) > len(body)
+    return "columns" if len(body) > 1 and (one_token or table) else "text"

@@ -67,13 +67,22 @@ def judge(rows: list[Row], source: Source, want: Want) -> Layout:
     body = [cells for _, cells in rows if cells and not MARKER.match(cells[0])]
     width = usual_width(body)
     if header:
-        layout = Layout(len(header[1]), roles["token"], roles.get("tag"), roles.get("sentence"), roles.get("doc"))
+        layout = Layout(
+            len(header[1]), roles["token"], roles.get("tag"), roles.get("sentence"), roles.get("doc")
+        )
         layout.header = header
         if want == "predicted" or layout.tag is None:
             layout.tag = roles.get("predicted", layout.tag)
     else:
         layout = Layout(width)
         _place_tokens(layout, rows)
+    full = _full(layout, rows)
+    if 2 * len(prose := [row for row in full if row[1][layout.token].strip().count(" ") > 2]) > len(full):
+        raise source.fault(
+            prose[0][0],
+            f"found {shown(prose[0][1][layout.token])} where a token should be. Give each token a row; "
+            "for whole texts, use JSONL with `text`.",
+        )
     if not source.labelled:
         layout.tag = None
     elif layout.tag is None:
@@ -97,7 +106,9 @@ def _place_tokens(layout: Layout, rows: list[Row]) -> None:
         column = [cells[layout.token].strip() for _, cells in full]
         ids = [cell for cell in column if cell]
         following = [cells[layout.token + 1].strip() for _, cells in full]
-        if ids and (len(column) < 2 or all(map(is_tag, following)) or not all(map(_SENTENCE_ID.fullmatch, ids))):
+        if ids and (
+            len(column) < 2 or all(map(is_tag, following)) or not all(map(_SENTENCE_ID.fullmatch, ids))
+        ):
             return
         steps = [int(b) - int(a) for a, b in zip(ids, ids[1:], strict=False) if _small(a) and _small(b)]
         counts_tokens = len(ids) == len(column) and 1 in steps and steps.count(0) < steps.count(1)
@@ -134,7 +145,9 @@ def _tag_column(layout: Layout, rows: list[Row], source: Source, want: Want) -> 
     if not others:
         return last
     before = others[-1]
-    if not any(map(is_tag, values[last])) and not (source.labels and all(map(INTEGER.fullmatch, values[last]))):
+    if not any(map(is_tag, values[last])) and not (
+        source.labels and all(map(INTEGER.fullmatch, values[last]))
+    ):
         return before if kinds[before] else last
     if want == "gold" and before == last - 1:
         return before

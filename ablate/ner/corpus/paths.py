@@ -8,7 +8,9 @@ from pathlib import Path
 from ablate.study.errors import InputError, suggest
 
 # What systems, editors and archives leave beside a corpus.
-_LITTER = re.compile(r"\..*|~\$.*|#.*#|.*~|__MACOSX|__pycache__|Thumbs\.db|desktop\.ini|.*\.(bak|swp|tmp)", re.I)
+_LITTER = re.compile(
+    r"\..*|~\$.*|#.*#|.*~|__MACOSX|__pycache__|Thumbs\.db|desktop\.ini|.*\.(bak|swp|tmp)", re.I
+)
 _NOTES = re.compile(r"(README|LICEN[CS]E|COPYING|CHANGELOG)(\.\w+)?|.*\.(md|conf)", re.I)
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import zip_longest
 from pathlib import Path
 
-from ablate.ner.corpus import formats
+from ablate.ner.corpus import columns, conllu, formats, jsonl
 from ablate.ner.corpus.paths import find_files
 from ablate.ner.corpus.reading import name_unmarked, read
 from ablate.ner.corpus.sentence import Sentence
@@ -32,35 +32,53 @@ def read_gold(path: Path, *, encoding: str | None = None) -> list[Sentence]:
 def read_predictions(path: Path, gold: Sequence[Sentence], *, encoding: str | None = None) -> list[Sentence]:
     """The gold sentences, with the file's spans in place of their own.
 
-    The file has tags in its last column, with or without tokens in its first; or it is a corpus in another
-    format. Spans with illegal tags are kept and are `loose`. Refuses the first line that differs from gold.
+    The file has tags in its last column, with or without tokens in its first; or it is JSONL with tokens,
+    or CoNLL-U. Spans with illegal tags are kept and are `loose`. Refuses the first line that differs from gold.
     """
     source = Source(path, encoding)
-    name = formats.detect(source)
-    if name in formats.TABLES or name == "text":
-        blocks = list(formats.TABLES.get(name, formats.TABLES["columns"])(source, "predicted"))
-    else:
-        blocks = formats.read_blocks(source, name)
-    tags_only = all(block.tokens == block.tags for block in blocks) or all(
-        is_tag(token) for block in blocks for token in block.tokens
-    )
+    blocks = _blocks(source)
+    tags_only = all(block.tokens == block.tags or all(map(is_tag, block.tokens)) for block in blocks)
     _line_up(blocks, gold, source, tags_only)
     find_spans(blocks, source, predicted=True)
     names = _gold_names(blocks, gold, source)
     return [
-        replace(sentence, spans=tuple(span._replace(type=names[span.type]) for span in block.spans), loose=block.loose)
+        replace(
+            sentence,
+            spans=tuple(span._replace(type=names[span.type]) for span in block.spans),
+            loose=block.loose,
+        )
         for block, sentence in zip(blocks, gold, strict=True)
     ]
 
 
+def _blocks(source: Source) -> list[Block]:
+    name = formats.detect(source)
+    if name in ("columns", "text", "csv"):  # Tags with no tokens pass for plain text.
+        return list(formats.TABLES.get(name, columns.blocks)(source, "predicted"))
+    if name == "conllu":
+        return list(conllu.blocks(source))
+    if name == "jsonl" and (blocks := jsonl.predicted_blocks(source)) is not None:
+        return blocks
+    # A text is cut into tokens to fit its own mentions, so it would seldom line up with gold.
+    raise source.fault(
+        None,
+        "predictions need gold's tokens: write them as columns, or as JSONL with `tokens`. "
+        "`ablate data convert` writes gold's tokens in either.",
+    )
+
+
 def _line_up(blocks: list[Block], gold: Sequence[Sentence], source: Source, tags_only: bool) -> None:
+    line_each = formats.detect(source) == "jsonl"
     for number, (block, sentence) in enumerate(zip(blocks, gold, strict=False), 1):
         for at, (found, expected) in enumerate(zip_longest(block.tokens, sentence.tokens)):
             if found is None:
-                line = block.lines[-1] + (block.lines[0] != block.lines[-1] or bool(block.tags and not at - 1))
+                line = block.lines[-1] + (not line_each)
                 problem = f"sentence {number} ends, but in gold it goes on with {shown(expected)}"
             elif expected is None:
-                line, problem = block.lines[at], f"found {shown(found)}, but gold's sentence {number} has ended"
+                line, problem = (
+                    block.lines[at],
+                    f"found {shown(found)}, but gold's sentence {number} has ended",
+                )
             elif not tags_only and found.strip() != expected.strip():
                 line = block.lines[at]
                 problem = f"found {shown(found)}, but gold's sentence {number} has {shown(expected)}"
@@ -68,7 +86,9 @@ def _line_up(blocks: list[Block], gold: Sequence[Sentence], source: Source, tags
                 continue
             raise source.fault(line, f"{problem}. {_SAME}")
     if len(blocks) > len(gold):
-        raise source.fault(blocks[len(gold)].lines[0], f"gold has ended, after {len(gold):,} sentences. {_SAME}")
+        raise source.fault(
+            blocks[len(gold)].lines[0], f"gold has ended, after {len(gold):,} sentences. {_SAME}"
+        )
     if len(blocks) < len(gold):
         raise source.fault(
             blocks[-1].lines[-1] if blocks else 1,
@@ -80,7 +100,9 @@ def _gold_names(blocks: list[Block], gold: Sequence[Sentence], source: Source) -
     """Gold's name for each predicted type. A mere difference of spelling would score zero without a word."""
     known = {span.type for sentence in gold for span in sentence.spans}
     by_case = {kind.casefold(): kind for kind in sorted(known)}
-    lines = {span.type: block.lines[span.start] for block in reversed(blocks) for span in reversed(block.spans)}
+    lines = {
+        span.type: block.lines[span.start] for block in reversed(blocks) for span in reversed(block.spans)
+    }
     if set(lines) == {UNTYPED} and known and UNTYPED not in known:
         if len(known) > 1:
             problem = f"the tags have no types, but gold has {len(known)}. Add them, as in B-{min(known)}."
@@ -90,5 +112,7 @@ def _gold_names(blocks: list[Block], gold: Sequence[Sentence], source: Source) -
         return dict.fromkeys(lines, UNTYPED)
     for kind, line in lines.items():
         if kind not in known and (other := by_case.get(kind.casefold())):
-            raise source.fault(line, f"found the type {shown(kind)}, but gold has {shown(other)}. Spell them alike.")
+            raise source.fault(
+                line, f"found the type {shown(kind)}, but gold has {shown(other)}. Spell them alike."
+            )
     return {kind: kind for kind in lines}

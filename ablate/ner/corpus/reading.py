@@ -15,7 +15,11 @@ from ablate.study.errors import InputError
 
 
 def read(
-    source: Path, *, format: str | None = None, encoding: str | None = None, labels: Sequence[str] | None = None
+    source: Path,
+    *,
+    format: str | None = None,
+    encoding: str | None = None,
+    labels: Sequence[str] | None = None,
 ) -> Corpus:
     """The labelled sentences of a file, a folder or a glob. `labels` names integer tags.
 
@@ -50,7 +54,7 @@ def stream(
     files = formats.choose([replace(shared, path=path) for path in find_files(Path(source))], format)
     for file, name in files:
         doc, empty = None, True
-        for part in formats.read_parts(file, name):
+        for part in formats.READERS[name](file):
             if not part.sentences:
                 continue
             if len(files) > 1 and part.sentences[0].doc is None:

@@ -58,7 +58,11 @@ def _blocks(rows: Iterator[Row], layout: Layout, source: Source) -> Iterator[Blo
             # An empty cell continues the one above, as in a merged cell.
             if layout.doc is not None and (key := cells[layout.doc].strip()) and key != doc_key:
                 pending = doc_key = key
-            if layout.sentence is not None and (key := cells[layout.sentence].strip()) and key != sentence_key:
+            if (
+                layout.sentence is not None
+                and (key := cells[layout.sentence].strip())
+                and key != sentence_key
+            ):
                 ended, sentence_key = True, key
         if ended or pending is not None:
             if block.tokens:
@@ -96,7 +100,11 @@ def _fitted(cells: list[str], number: int, layout: Layout, source: Source) -> li
         return cells
     # Tabs typed to line the columns up.
     filled = cells[: layout.token + 1] + [cell for cell in cells[layout.token + 1 :] if cell.strip()]
-    if not layout.header and layout.tag == layout.width - 1 and len(filled) == layout.token + 2 == layout.width:
+    if (
+        not layout.header
+        and layout.tag == layout.width - 1
+        and len(filled) == layout.token + 2 == layout.width
+    ):
         return filled
     raise source.fault(
         number,

@@ -55,11 +55,11 @@ class Source:
             self.repairs["repeated document ids made unique"] += 1
         return name
 
-    def check_length(self, tokens: int, line: int | None) -> None:
+    def check_length(self, tokens: int, line: int | None, where: str = "") -> None:
         if tokens > MAX_TOKENS:
             raise self.fault(
                 line,
-                f"a sentence has more than {MAX_TOKENS:,} tokens, the limit. "
+                f"{where}a sentence has more than {MAX_TOKENS:,} tokens, the limit. "
                 "Mark where sentences end, as with an empty line after each.",
             )
 
@@ -69,7 +69,9 @@ class Source:
             with gzip.open(self.path) if self.plain != self.path else self.path.open("rb") as stream:
                 yield cast(IO[bytes], stream)
         except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-            raise self.fault(None, f"this is not a whole gzip file ({error}). Fetch or pack it again.") from None
+            raise self.fault(
+                None, f"this is not a whole gzip file ({error}). Fetch or pack it again."
+            ) from None
         except OSError as error:
             raise self.fault(None, f"cannot read it: {error.strerror}.") from None
 
@@ -108,7 +110,9 @@ class Source:
         if found := _NOT_TEXT.search(text):
             raise self._not_text(line + text.count("\n", 0, found.start()))
         if len(text) > MAX_CHARACTERS:
-            raise self.fault(line, f"over {MAX_CHARACTERS:,} characters in one piece, the limit. Split the file.")
+            raise self.fault(
+                line, f"over {MAX_CHARACTERS:,} characters in one piece, the limit. Split the file."
+            )
 
     def _not_text(self, line: int | None) -> InputError:
         return self.fault(

@@ -1,0 +1,58 @@
+"""brat's standoff: a text in `NAME.txt` and its mentions in `NAME.ann`."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from ablate.ner.corpus.offsets import Mention, document, fitting
+from ablate.ner.corpus.sentence import Corpus
+from ablate.ner.corpus.source import BOM, Source, shown
+
+_MENTION = re.compile(r"T\S*\s+(\S+) +(\d{1,12} +\d{1,12}(?: *; *\d{1,12} +\d{1,12})*)(?:\s(.*))?", re.DOTALL)
+# Relations, events, attributes, normalisations, equivalences and notes.
+_OTHER = re.compile(r"[REAMN]\w*\d\w*\s|\*\s|#")
+
+
+def partner(source: Source, suffix: str) -> Path | None:
+    """The file of the pair that has this suffix."""
+    if source.plain.suffix.lower() == suffix:
+        return source.path
+    names = [
+        source.plain.stem + ending + packed for packed in ("", ".gz") for ending in (suffix, suffix.upper())
+    ]
+    return next((path for name in names if (path := source.path.with_name(name)).is_file()), None)
+
+
+def parts(source: Source) -> Iterator[Corpus]:
+    text_path, mention_path = partner(source, ".txt"), partner(source, ".ann")
+    if text_path is None or (mention_path is None and source.labelled):
+        missing = source.plain.stem + (".ann" if text_path else ".txt")
+        raise source.fault(
+            None,
+            f"brat needs {missing} beside it. Add that (an empty .ann says there is no mention), or move this away.",
+        )
+    text = replace(source, path=text_path).text()
+    mentions = []
+    if source.labelled and mention_path:
+        source = replace(source, path=mention_path)
+        mentions = list(_mentions(source))
+    # Saving on another system changes line ends and the byte-order mark, and leaves the offsets behind.
+    bare = text.removeprefix(BOM)
+    unix = re.sub("\r\n?", "\n", bare)
+    texts = [bare, unix, unix.replace("\n", "\r\n"), text]
+    best = fitting(texts, mentions)
+    source.repairs["texts whose offsets count other line ends"] += best in (1, 2)
+    return document(source, source.plain.stem, texts[best], mentions)
+
+
+def _mentions(source: Source) -> Iterator[Mention]:
+    for number, line in source.lines():
+        line = line.strip()
+        if match := _MENTION.fullmatch(line):
+            pairs = [fragment.split() for fragment in match[2].split(";")]
+            yield Mention([(int(start), int(end)) for start, end in pairs], match[1], number, match[3])
+        elif line and not _OTHER.match(line):
+            raise source.fault(
+                number, f"found {shown(line)}, but a mention is written as in 'T1<tab>Disease 0 4<tab>Gout'."
+            )
