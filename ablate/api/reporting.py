@@ -1,17 +1,80 @@
 """Join a study's records with what only its field knows, and write the report."""
 
+import logging
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
+from ablate.ner.published import published
+from ablate.report import wording
 from ablate.report.build import Report, write
+from ablate.report.document import Block, Example, Examples
 from ablate.report.records import Records
-from ablate.study.manifest import Manifest
+from ablate.study.loading import Study
+from ablate.study.manifest import Dataset, Manifest
 from ablate.study.store import Store
 
 __all__ = ["Report", "write_report"]
 
+log = logging.getLogger(__name__)
+
+EXAMPLES = 4
+"""How many sentences are shown each way, for each comparison."""
+
 
 def write_report(
-    study: Any, manifest: Manifest, store: Store, *, folder: Path | None = None, examples: bool = False
+    study: Study, manifest: Manifest, store: Store, *, folder: Path | None = None, examples: bool = False
 ) -> Report:
-    return write(Records(manifest, store), (folder or Path("reports") / manifest.name).absolute())
+    """Write the report of the manifest's finished runs, by default to `reports/NAME` in the working folder.
+
+    `examples` adds test sentences to the HTML page, which then quotes the corpus.
+    """
+    spec, records = study.spec, Records(manifest, store)
+    quoted = [*(published() if "published" in spec.baselines else []), *spec.published]
+    corpora = {(dataset.catalogue or "").casefold() for dataset in manifest.datasets}
+    for row in spec.published:
+        if row.dataset.casefold() not in corpora:
+            log.warning(
+                "The published figure of %s is left out: '%s' is not a whole, unchanged catalogue corpus "
+                "of this study.",
+                row.system,
+                row.dataset,
+            )
+    blocks = [
+        block for dataset in manifest.datasets if examples for block in _examples(records, store, dataset)
+    ]
+    if examples and not blocks:
+        log.warning("There are no examples to show: they need an `against` pair of taggers scored on test.")
+    if blocks:
+        blocks.insert(
+            0,
+            "Sentences that most seeds of one variant get wholly right, and most of the other's get wrong: the "
+            "clearest, then the shortest. Each row is a variant's commonest prediction. A dashed mention is "
+            "wrong; an arc points from head to dependent.",
+        )
+    return write(records, (folder or Path("reports", manifest.name)).absolute(), quoted, blocks)
+
+
+def _examples(records: Records, store: Store, dataset: Dataset) -> Iterator[Block]:
+    from ablate.ner.examples import tagged, wins
+
+    samples = records.scored(dataset)
+    if records.split != "test" or any(sample.runs[0].result.task != "ner" for sample in samples.values()):
+        return
+    pairs = [
+        (name, other) for name in samples for other in records.variants[name].against if other in samples
+    ]
+    for pair in pairs:
+        sentences = {name: tagged(store, [run.use for run in samples[name].runs]) for name in pair}
+        for winner, loser in (pair, pair[::-1]):
+            right, wrong = records.labels[winner], records.labels[loser]
+            found, items = wins(sentences[winner], sentences[loser]), []
+            for ours, theirs in found[:EXAMPLES]:
+                rows = [("gold", ours.gold), (right, ours.usual), (wrong, theirs.usual)]
+                parse = ours.parse or theirs.parse
+                items.append(
+                    Example(
+                        ours.tokens, rows, parse.heads if parse else None, parse.relations if parse else None
+                    )
+                )
+            title = f"{dataset.name}: {right} is right and {wrong} wrong in {wording.count(len(found), 'sentence')}"
+            yield Examples(title, items)

@@ -84,6 +84,12 @@ def sentence(comparison: Comparison, records: Records, scale: Scale) -> str:
     difference = comparison.difference
     if difference is None:
         return f"{start}{ours} cannot be compared with {theirs}: one of them has no score."
+    ids = [
+        [run.use.id for run in records.finals[comparison.dataset, name].runs]
+        for name in (comparison.variant, comparison.against)
+    ]
+    if ids[0] == ids[1]:
+        return f"{start}{ours} and {theirs} do not differ: their settings come to the same runs."
     delta = f"{scale.signed(difference.delta)} {scale.name}"
     if comparison.p_adjusted is None:
         why = {

@@ -1,5 +1,6 @@
 """A study's finished runs, read once from the store and grouped as tables need them."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -108,11 +109,16 @@ class Records:
             self.pruned_seconds[use.id] = folder.progress().seconds
         elif folder.done(use.test):
             try:
-                self._done[id(use)] = run = Run(use, folder.result(use.test))
+                run = Run(use, folder.result(use.test))
             except ValueError:
                 self.failed.append((use, f"its result.json is damaged; delete runs/{use.id} and run again"))
-            else:
+                return
+            splits = filter(None, (run.result.dev, run.result.test))
+            if all(math.isfinite(scores.values[self.metric.name]) for scores in splits):
+                self._done[id(use)] = run
                 self.runs.append(run)
+            else:
+                self.failed.append((use, f"its {self.metric.name} is not a finite number"))
         elif (reason := folder.failure()) is not None:
             self.failed.append((use, reason))
         else:

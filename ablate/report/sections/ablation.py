@@ -153,6 +153,12 @@ def caveats(records: Records, datasets: Sequence[Dataset]) -> list[str]:
 
 def _notes(records: Records, datasets: Sequence[Dataset], tested: bool) -> list[str]:
     notes = ["Mean ± SD over seeds; the best mean is bold."]
+    variants = records.manifest.variants
+    ticks = _ticks(variants)
+    if ticks and (
+        shared := [part for part in variants[0].components if all(part in v.components for v in variants)]
+    ):
+        notes.append(f"Every variant has {wording.listing(shared)}.")
     notes += ["Lower is better."] if records.metric.direction == "min" else []
     notes += [LEGEND] if tested else []
     if any(variant.external for variant in records.manifest.variants):

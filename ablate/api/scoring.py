@@ -1,0 +1,123 @@
+"""Score and compare prediction files from any tool, as a report does its own runs."""
+
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+
+from ablate.ner import scoring
+from ablate.ner.corpus.paths import find_files
+from ablate.ner.corpus.predictions import read_gold, read_predictions
+from ablate.report import stats, wording
+from ablate.report.comparisons import outlook
+from ablate.study.results import Counts, Metric
+
+log = logging.getLogger(__name__)
+
+_F1 = Metric(name="f1", direction="max", formula="f1")
+
+
+@dataclass(frozen=True)
+class Tally:
+    """Scores in percent, and the numbers of mentions behind them."""
+
+    precision: float
+    recall: float
+    f1: float
+    correct: int
+    predicted: int
+    gold: int
+
+
+@dataclass(frozen=True)
+class Score(Tally):
+    """The whole file's tally, by seqeval's default mode."""
+
+    strict: Tally
+    """By its strict mode, in which a mention that opens with `I-` does not count."""
+    types: dict[str, Tally]
+    errors: dict[str, int]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """B minus A, in points of F1. Where no test is possible, `low`, `high` and `p` are None."""
+
+    delta: float
+    low: float | None
+    high: float | None
+    p: float | None
+    verdict: str
+    a: list[float]
+    """Each file's F1, in order of name."""
+    b: list[float]
+    finding: str
+    """All this in plain words."""
+
+
+def score(gold: str | Path, predicted: str | Path, *, encoding: str | None = None) -> Score:
+    """Entity-level scores of one prediction file. Raises InputError at the first line that differs from gold."""
+    sentences = read_gold(Path(gold), encoding=encoding)
+    scores = scoring.score(sentences, read_predictions(Path(predicted), sentences, encoding=encoding))
+    assert scores.strict is not None
+    return Score(
+        **vars(_tally([sum(row[column] for row in scores.counts) for column in range(3)])),
+        strict=_tally(scores.strict),
+        types={name: _tally(counts) for name, counts in scores.breakdowns["type"].items()},
+        errors=scores.errors,
+    )
+
+
+def compare(
+    gold: str | Path,
+    a: str | Path,
+    b: str | Path,
+    *,
+    deterministic: bool = False,
+    encoding: str | None = None,
+) -> Comparison:
+    """Test system B against A. Each is a folder or a glob with a prediction file per seed, or one file.
+
+    `deterministic` declares that a side with one file would give the same file on any seed.
+    """
+    sentences = read_gold(Path(gold), encoding=encoding)
+    systems = []
+    for side in (a, b):
+        files = find_files(Path(side))
+        seeds = [
+            scoring.score(sentences, read_predictions(file, sentences, encoding=encoding)) for file in files
+        ]
+        if len(seeds) > 1 and all(scores == seeds[0] for scores in seeds):
+            log.warning(
+                "The %d files in %s score exactly alike. Check that their seeds differ.", len(seeds), side
+            )
+        systems.append(stats.System.of(seeds, _F1, deterministic and len(seeds) == 1))
+    found = stats.difference(systems[0], systems[1])
+    verdict = stats.verdict(found.delta, found.p, _F1)
+    values = [system.values.tolist() for system in systems]
+    finding = _finding(found, verdict, seeds[0].unit)
+    return Comparison(found.delta, found.low, found.high, found.p, verdict, values[0], values[1], finding)
+
+
+def _tally(counts: Counts) -> Tally:
+    correct, predicted, gold = map(int, counts)
+    precision, recall = (100 * correct / (total or 1) for total in (predicted, gold))
+    return Tally(precision, recall, scoring.f1(*counts), correct, predicted, gold)
+
+
+def _finding(found: stats.Difference, verdict: str, unit: str) -> str:
+    scale = wording.Scale.of(_F1)
+    if found.p is None:
+        why = "gold is too small to resample"
+        if found.untested == "one seed":
+            why = (
+                "one file says nothing of chance. Give a file per seed, or pass --deterministic "
+                "if that system has no randomness"
+            )
+        return f"B differs from A by {scale.signed(found.delta)} F1, which is not tested: {why}."
+    figures = f"{scale.signed(found.delta)} F1 (95% interval {scale.interval(found.low, found.high)}; "
+    figures += f"{wording.p_clause(found.p)})"
+    method = f"The test counts the seeds and {wording.count(found.documents, unit)}"
+    method += ", since gold is not divided into documents." if unit != "document" else "."
+    if verdict != "inconclusive":
+        return f"B is {verdict} than A: {figures}. {method}"
+    return f"B against A is inconclusive: {figures}. {outlook(found, _F1, scale, stats.ALPHA)} {method}"

@@ -1,0 +1,72 @@
+"""`ablate score` and `ablate compare`."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ablate.cli.options import AsJson
+from ablate.cli.printing import print_table
+
+Gold = Annotated[Path, typer.Argument(metavar="GOLD", help="The labelled corpus, in any format.")]
+Encoding = Annotated[
+    str | None, typer.Option(metavar="NAME", help="The files' encoding, if it is not UTF-8.")
+]
+_SIDE = "A folder or glob with a prediction file per seed, or one file."
+
+
+def score(
+    gold: Gold,
+    predicted: Annotated[
+        Path, typer.Argument(metavar="PREDICTED", help="A file with tags in its last column.")
+    ],
+    encoding: Encoding = None,
+    as_json: AsJson = False,
+) -> None:
+    """Score a prediction file from any tool, as seqeval does."""
+    from ablate.api import scoring
+
+    found = scoring.score(gold, predicted, encoding=encoding)
+    if as_json:
+        return print(json.dumps(asdict(found)))
+    tallies = [*found.types.items(), ("all", found), ("all, strict", found.strict)]
+    print_table(
+        ["type", "precision", "recall", "F1", "correct", "predicted", "gold"],
+        (
+            [
+                name,
+                *(f"{value:.2f}" for value in (t.precision, t.recall, t.f1)),
+                t.correct,
+                t.predicted,
+                t.gold,
+            ]
+            for name, t in tallies
+        ),
+    )
+    print(f"Errors: {', '.join(f'{number:,} {kind}' for kind, number in found.errors.items())}.")
+
+
+def compare(
+    gold: Gold,
+    a: Annotated[Path, typer.Argument(metavar="DIR_A", help=_SIDE)],
+    b: Annotated[Path, typer.Argument(metavar="DIR_B", help=_SIDE)],
+    deterministic: Annotated[
+        bool,
+        typer.Option("--deterministic", help="A system with one file has no randomness: test it anyway."),
+    ] = False,
+    encoding: Encoding = None,
+    as_json: AsJson = False,
+) -> None:
+    """Test whether system B is better than A, counting both seeds and documents."""
+    from ablate.api import scoring
+    from ablate.report.wording import Scale
+
+    found = scoring.compare(gold, a, b, deterministic=deterministic, encoding=encoding)
+    if as_json:
+        return print(json.dumps(asdict(found)))
+    sides = [("A", a, found.a), ("B", b, found.b)]
+    rows = ([name, path, len(values), Scale("F1").spread(values)] for name, path, values in sides)
+    print_table(["system", "from", "files", "F1"], rows)
+    print(f"\n{found.finding}")

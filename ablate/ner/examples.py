@@ -1,0 +1,65 @@
+"""Test sentences that one variant gets right and another wrong, as plain data."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ablate.ner.corpus.sentence import Span
+from ablate.ner.corpus.tags import decode
+from ablate.ner.inputs.parses import Parse, read_parses
+from ablate.ner.inputs.splits import read_split
+from ablate.study.errors import RunError
+from ablate.study.manifest import Use
+from ablate.study.store import Store
+
+Spans = tuple[Span, ...]
+
+
+class Tagged(NamedTuple):
+    """One test sentence under one variant."""
+
+    tokens: tuple[str, ...]
+    gold: Spans
+    usual: Spans
+    """What its seeds predict most often."""
+    share: float
+    """Of its seeds that get the whole sentence right."""
+    parse: Parse | None
+
+
+def tagged(store: Store, uses: Sequence[Use]) -> list[Tagged]:
+    """The test sentences of all folds in order, from one variant's finished final runs on one dataset."""
+    sentences = []
+    for fold in sorted({use.fold or 0 for use in uses}):
+        own = [use for use in uses if (use.fold or 0) == fold]
+        inputs = store.run(own[0].id).result(own[0].test).test_inputs
+        gold = read_split(store, inputs["test"])
+        parses = read_parses(store, inputs["test_parses"]) if "test_parses" in inputs else None
+        seeds = [_predictions(store, use, len(gold)) for use in own]
+        for index, sentence in enumerate(gold):
+            votes = Counter(seed[index] for seed in seeds)
+            usual, share = votes.most_common(1)[0][0], votes[sentence.spans] / len(seeds)
+            sentences.append(
+                Tagged(sentence.tokens, sentence.spans, usual, share, parses[index] if parses else None)
+            )
+    return sentences
+
+
+def wins(winner: Sequence[Tagged], loser: Sequence[Tagged]) -> list[tuple[Tagged, Tagged]]:
+    """The sentences right in most seeds of one and wrong in most of the other: the clearest, then shortest, first."""
+    pairs = [
+        (ours, theirs) for ours, theirs in zip(winner, loser, strict=True) if ours.share > 0.5 > theirs.share
+    ]
+    pairs = [(ours, theirs) for ours, theirs in pairs if theirs.usual != theirs.gold]
+    return sorted(pairs, key=lambda pair: (pair[1].share - pair[0].share, len(pair[0].tokens)))
+
+
+def _predictions(store: Store, use: Use, expected: int) -> list[Spans]:
+    path = store.run(use.id).step(use.test) / "test.predictions.tsv"
+    text = path.read_bytes().decode(errors="replace") if path.exists() else ""
+    blocks = [block.split("\n") for block in text.split("\n\n")[:-1]]
+    if len(blocks) != expected:
+        raise RunError(
+            f"{path} is missing or damaged. Delete its folder and run the study again to restore it."
+        )
+    return [decode([line.rpartition("\t")[2] for line in lines]) for lines in blocks]

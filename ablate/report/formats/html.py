@@ -1,0 +1,27 @@
+"""`index.html`: one file, with its figures inside, that loads nothing and runs no script."""
+
+import re
+from base64 import b64encode
+from collections.abc import Mapping
+from importlib.resources import files
+
+from jinja2 import Environment, StrictUndefined
+
+from ablate.report.document import Document
+from ablate.report.formats.sentences import lay_out
+
+
+def render(document: Document, images: Mapping[str, bytes]) -> str:
+    """`images` holds each figure's PNG, by name."""
+    environment = Environment(
+        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    template = environment.from_string(files(__package__).joinpath("page.html").read_text("utf-8"))
+    page = template.render(
+        document=document,
+        notes=[text for text in re.split(r"\n\s*\n", document.notes) if text.strip()],
+        images={name: b64encode(png).decode() for name, png in images.items()},
+        kind=lambda block: type(block).__name__,
+        lay_out=lay_out,
+    )
+    return page + "\n"

@@ -1,0 +1,72 @@
+"""The few sentences at the top of a report."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from ablate.report import wording
+from ablate.report.comparisons import Comparison, sentence
+from ablate.report.records import Records
+from ablate.report.sections.ablation import best
+from ablate.report.wording import Scale
+
+MAX_SENTENCES = 12
+MAX_DATASETS = 4
+
+
+def summary(records: Records) -> str:
+    manifest = records.manifest
+    seeds = sorted({len(v.seeds) for v in manifest.variants if not (v.deterministic or v.external)})
+    text = f"{wording.count(len(manifest.variants), 'variant')} on "
+    text += wording.listing(dataset.name for dataset in manifest.datasets)
+    if seeds:
+        least = f"{seeds[0]} to " if len(seeds) > 1 else ""
+        text += f", with {least}{wording.count(seeds[-1], 'seed')}"
+    return f"{text}, scored on the {records.split} split."
+
+
+def findings(records: Records, comparisons: Sequence[Comparison], scale: Scale) -> list[str]:
+    found = [text] if (text := unfinished(records)) else []
+    extreme = "highest" if records.metric.direction == "max" else "lowest"
+    datasets = records.manifest.datasets
+    for dataset in datasets if len(datasets) <= MAX_DATASETS else []:
+        scored = records.scored(dataset)
+        if names := best(records, dataset) or list(scored):
+            who = wording.listing(records.labels[name] for name in names)
+            verb = "has" if len(names) == 1 else "share"
+            what = f"the {extreme} mean" if len(scored) > 1 else "a"
+            score = scale.spread(scored[names[0]].values(records.metric.name))
+            found.append(f"On {dataset.name}, {who} {verb} {what} {records.split} {scale.name}: {score}.")
+
+    told = [comparison for comparison in comparisons if comparison.difference]
+    if len(told) > MAX_SENTENCES:
+        tally = Counter(comparison.verdict for comparison in told)
+        settled = [comparison for comparison in told if comparison.verdict != "inconclusive"]
+        found.append(
+            f"Of {len(told):,} comparisons, the variant is better in {tally['better']:,} and worse in "
+            f"{tally['worse']:,}; the other {tally['inconclusive']:,} are inconclusive. "
+            "The clearest follow; the table of differences has them all."
+        )
+        told = sorted(settled or told, key=lambda c: (c.p_adjusted is None, c.p_adjusted))[
+            : MAX_SENTENCES // 2
+        ]
+    found += [sentence(comparison, records, scale) for comparison in told]
+    if not comparisons and len(records.variants) > 1:
+        found.append("No difference was tested, since no variant names another under 'against'.")
+    return found
+
+
+def unfinished(records: Records) -> str | None:
+    """What a half-finished study must say before anything else."""
+    parts = []
+    samples = records.finals.values()
+    if any(sample.partial for sample in samples):
+        done, due = sum(len(sample.seeds) for sample in samples), sum(sample.due for sample in samples)
+        parts.append(f"{done:,} of its {due:,} final scores are in")
+    factors = [use for use in records.manifest.uses if use.kind == "factor"]
+    if missing := sum(records.run(use) is None for use in factors):
+        parts.append(f"{len(factors) - missing:,} of its {len(factors):,} factor runs are done")
+    if going := sum(search.ended is None for search in records.manifest.searches):
+        parts.append(f"{wording.count(going, 'search')} {'has' if going == 1 else 'have'} not ended")
+    if not parts:
+        return None
+    return f"This study is incomplete: {wording.listing(parts)}. Its figures and verdicts may still change."

@@ -1,0 +1,135 @@
+"""What a paper's method section needs."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
+from ablate.report import wording
+from ablate.report.document import Block, Bullets, Command, Section, Table
+from ablate.report.records import Records
+from ablate.report.wording import NOTHING
+from ablate.study import paths
+from ablate.study.manifest import Variant
+
+MAX_FILES = 12
+
+
+def data(records: Records) -> Section:
+    datasets = records.manifest.datasets
+    measures = list(
+        dict.fromkeys(key for d in datasets for fold in d.sizes for size in fold.values() for key in size)
+    )
+    measures.sort(key=lambda key: key != "documents")
+    groups, facts = [], []
+    for dataset in datasets:
+        rows: list[list[str]] = []
+        for index, (fold, digests) in enumerate(zip(dataset.fold_numbers, dataset.folds, strict=True)):
+            sizes = dataset.sizes[index] if dataset.sizes else {}
+            for split, digest in digests.items():
+                size = sizes.get(split, {})
+                numbers = [f"{size[key]:,}" if key in size else NOTHING for key in measures]
+                rows.append(["" if rows else dataset.name, str(fold or ""), split, *numbers, digest])
+        groups.append(rows)
+        files = wording.listing((f"{name} ({digest})" for name, digest in dataset.files.items()), MAX_FILES)
+        texts = [dataset.credit, *dataset.notes, files and f"Read from {files}"]
+        if text := " ".join(f"{text.rstrip('.')}." for text in texts if text):
+            facts.append(f"{dataset.name}: {text}")
+    columns = [
+        ("Dataset", "l"),
+        ("Fold", "r"),
+        ("Split", "l"),
+        *((wording.capital(key), "r") for key in measures),
+    ]
+    notes = ["A digest is the start of the SHA-256 of the split as it was stored."]
+    table = Table.of("data", "The splits.", [*columns, ("Digest", "l")], groups, notes)
+    return Section("Data", [*([table] if any(groups) else []), *([Bullets(facts)] if facts else [])])
+
+
+def method(records: Records) -> Section:
+    facts = [*_resources(records), *_machines(records), _compute(records)]
+    blocks: list[Block] = [*_settings(records), Bullets(facts), "This command reproduces the study:"]
+    return Section("Method", [*blocks, Command(records.manifest.command)])
+
+
+def _settings(records: Records) -> Iterator[Table]:
+    """The commonest value of each setting, and each variant's departures from those."""
+    variants = records.manifest.variants
+    flat = {
+        variant.name: {
+            path: wording.setting(value) for path, value in paths.flatten(variant.settings).items()
+        }
+        for variant in variants
+    }
+    values: dict[str, dict[str, str]] = defaultdict(dict)
+    for name, settings in flat.items():
+        for path, value in settings.items():
+            values[path][name] = value
+    usual = {path: Counter(found.values()).most_common(1)[0][0] for path, found in values.items()}
+
+    rows = []
+    for variant in variants:
+        own = ", ".join(
+            f"{path} = {value}" for path, value in flat[variant.name].items() if value != usual[path]
+        )
+        tuned = "yes" if variant.name in records.tuned else "unknown" if variant.external else "no"
+        seeds = _seeds(variant) + (" (deterministic)" if variant.deterministic else "")
+        parts = "ran elsewhere" if variant.external else ", ".join(variant.components)
+        name = variant.name if variant.name != records.labels[variant.name] else ""
+        rows.append([records.labels[variant.name], name, parts, seeds, tuned, own])
+    columns = [("Variant", "l"), ("Name", "l"), ("Components", "p"), ("Seeds", "p"), ("Tuned", "l")]
+    notes = ["Tuned variants replace some settings with their search's best."] if records.tuned else []
+    yield Table.of("variants", "The variants.", [*columns, ("Own settings", "p")], [rows], notes)
+
+    groups = defaultdict(list)
+    for path, found in values.items():
+        users = [name for name, value in found.items() if value == usual[path]]
+        groups[path.rpartition(".")[0].partition(".")[0]].append([path, usual[path], _who(records, users)])
+    if groups:
+        columns = [("Setting", "l"), ("Value", "p"), ("Variants", "p")]
+        yield Table.of("settings", "The shared settings.", columns, list(groups.values()))
+
+
+def _who(records: Records, names: list[str]) -> str:
+    others = [name for name in records.variants if name not in names]
+    if len(names) > len(others) + 1 or not others:
+        return "all" + (f" but {wording.listing(records.labels[name] for name in others)}" if others else "")
+    return wording.listing(records.labels[name] for name in names)
+
+
+def _seeds(variant: Variant) -> str:
+    seeds = variant.seeds
+    if len(seeds) > 3 and seeds == list(range(seeds[0], seeds[0] + len(seeds))):
+        return f"{seeds[0]} to {seeds[-1]}"
+    return ", ".join(map(str, seeds))
+
+
+def _resources(records: Records) -> Iterator[str]:
+    users = defaultdict(list)
+    for variant in records.manifest.variants:
+        for role, resource in variant.resources.items():
+            users[role, resource].append(variant.name)
+    for (role, resource), names in users.items():
+        yield f"{wording.capital(role)} ({_who(records, names)}): {resource.rstrip('.')}."
+
+
+def _machines(records: Records) -> Iterator[str]:
+    results = [run.result for run in records.runs if not records.variants[run.use.variant].external]
+    versions = defaultdict(set)
+    for result in results:
+        for package, version in result.versions.items():
+            versions[package].add(version)
+    if results:
+        machines = {f"{r.hardware} ({r.device}, {wording.count(r.threads, 'thread')} a run)" for r in results}
+        yield f"Hardware: {'; '.join(sorted(machines))}."
+        yield f"Versions: {', '.join(f'{name} ' + ' and '.join(sorted(found)) for name, found in versions.items())}."
+
+
+def _compute(records: Records) -> str:
+    """Variants, factors and trials may share a run. It was trained once, and counts once."""
+    trained = {
+        run.use.id: run.result.seconds
+        for run in records.runs
+        if not records.variants[run.use.variant].external
+    }
+    pruned = {key: seconds for key, seconds in records.pruned_seconds.items() if key not in trained}
+    text = f"Compute: {wording.duration(sum(trained.values()) + sum(pruned.values()))} of training, in "
+    return f"{text}{wording.count(len(trained), 'finished run')}{f' and {len(pruned):,} pruned' if pruned else ''}."

@@ -1,0 +1,198 @@
+"""What was explored on dev: factors, searches and sweeps."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from statistics import fmean
+from typing import Any
+
+from ablate.report import wording
+from ablate.report.document import Block, Bullets, Figure, Section, Table
+from ablate.report.records import Records
+from ablate.report.sections.ablation import cost_cells, seeds_cell
+from ablate.report.sections.results import MAX_PANELS, first
+from ablate.report.wording import NOTHING, Scale
+from ablate.study import paths
+from ablate.study.manifest import Search, Use
+
+MAX_JOBS = 30
+_ENDINGS = {"budget": "", "exhausted": "space exhausted", "time": "time limit", None: "not ended"}
+
+
+def factors(records: Records, scale: Scale) -> Section:
+    grouped: dict[tuple[str, str], list[Use]] = defaultdict(list)
+    for use in records.manifest.uses:
+        if use.kind == "factor":
+            grouped[use.variant, next(iter(use.point))].append(use)
+    return Section(
+        "Factors", [b for key, uses in grouped.items() for b in _factor(records, *key, uses, scale)]
+    )
+
+
+def _factor(records: Records, variant: str, path: str, uses: list[Use], scale: Scale) -> Iterator[Block]:
+    manifest, metric = records.manifest, records.metric
+    tested = manifest.factors_on == "test" and any(use.test for use in uses)
+    untuned = wording.setting(paths.flatten(records.variants[variant].settings).get(path, ...))
+    cells: dict[str, dict[str, list[Use]]] = defaultdict(lambda: defaultdict(list))
+    for use in uses:
+        cells[use.dataset][wording.setting(use.point[path])].append(use)
+    datasets = [dataset for dataset in manifest.datasets if dataset.name in cells]
+    groups: list[list[list[str]]] = []
+    panels, bold = [], set()
+    for dataset in datasets:
+        rows: list[list[str]] = []
+        points = []
+        for value, own in cells[dataset.name].items():
+            dev, test = (records.sample(dataset, own, split) for split in ("dev", "test"))
+            row = [dataset.name if len(datasets) > 1 and not rows else "", value + " *" * (value == untuned)]
+            row += [scale.spread(dev.values(metric.name)), scale.spread(test.values(metric.name)) * tested]
+            rows.append([*row, seeds_cell(dev), *cost_cells(dev)])
+            points.append((value, dev.values(metric.name)))
+        if means := {index: fmean(values) for index, (_, values) in enumerate(points) if values}:
+            top = (max if metric.direction == "max" else min)(means, key=means.__getitem__)
+            bold.add((sum(map(len, groups)) + top, 1 + (len(datasets) > 1)))
+            panels.append([dataset.name, points])
+        groups.append(rows)
+
+    columns = [("Dataset", "l"), (path, "l"), (f"Dev {scale.name}", "r"), (f"Test {scale.name}", "r")]
+    columns += [("Seeds", "r"), ("Params", "r"), ("Time", "r")]
+    notes = ["Mean ± SD over seeds; the best dev mean is bold. All other settings are the untuned ones."]
+    notes += ["* The variant's own value."] if any(untuned in values for values in cells.values()) else []
+    if tested:
+        notes.append("The test scores are descriptive: choose no setting by them.")
+        notes += [f"{d.name}: {text}" if len(datasets) > 1 else text for d in datasets for text in d.caveats]
+    name, label = f"factor {variant} {path}", records.labels[variant]
+    where = f" on {datasets[0].name}" if len(datasets) == 1 else ""
+    table = Table.of(name, f"The effect of {path} on {label}{where}.", columns, groups, notes)
+    table.bold = bold
+    yield table
+    if panels:
+        caption = f"Dev {scale.name} of {label} by {path}: each seed (circles), and the mean ± SD."
+        numeric = all(type(use.point[path]) in (int, float) for use in uses)
+        data = {
+            "panels": panels[:MAX_PANELS],
+            "setting": path,
+            "axis": f"Dev {scale.name}",
+            "ordered": numeric,
+        }
+        yield Figure(name, caption + first(MAX_PANELS, len(panels), "datasets"), "factor", data)
+
+
+def searches(records: Records, scale: Scale) -> Section:
+    blocks: list[Block] = []
+    for dataset in records.manifest.datasets:
+        if not (own := [search for search in records.manifest.searches if search.dataset == dataset.name]):
+            continue
+        columns = [("Variant", "l"), ("Trials", "r"), ("Pruned", "r"), ("Failed", "r"), ("Stopped", "l")]
+        columns += [(f"Best dev {scale.name}", "r"), ("Best settings", "p")]
+        notes = [
+            "The best trial's dev score is optimistic, since it was chosen for it. Final runs use other seeds."
+        ]
+        rows = [_search_row(records, search, scale) for search in own]
+        blocks.append(
+            Table.of(f"search {dataset.name}", f"Best settings on {dataset.name}.", columns, [rows], notes)
+        )
+
+        histories = [
+            [_title(records, s), [[t.number, t.value, t.state] for t in s.trials]] for s in own if s.trials
+        ]
+        if histories:
+            caption = f"Each search on {dataset.name}, trial by trial.{first(MAX_PANELS, len(histories), 'searches')}"
+            data = {
+                "panels": histories[:MAX_PANELS],
+                "axis": f"Dev {scale.name}",
+                "direction": records.metric.direction,
+            }
+            blocks.append(Figure(f"search {dataset.name}", caption, "history", data))
+        if weighed := [search for search in own if search.importances]:
+            settings = list(dict.fromkeys(path for search in weighed for path in search.importances))
+            rows = [
+                [
+                    _title(records, s),
+                    *(f"{s.importances[p]:.2f}" if p in s.importances else NOTHING for p in settings),
+                ]
+                for s in weighed
+            ]
+            caption = f"How much each setting mattered on {dataset.name}."
+            notes = ["Shares by PED-ANOVA. From a few dozen trials they are rough."]
+            columns = [("Variant", "l"), *((path, "r") for path in settings)]
+            blocks.append(Table.of(f"importances {dataset.name}", caption, columns, [rows], notes))
+        elif histories:
+            blocks.append(f"On {dataset.name}, the trials are too few to say which settings mattered most.")
+    plans: dict[str, dict[str, None]] = defaultdict(dict)
+    for search in records.manifest.searches:
+        plans[_plan(search)][records.labels[search.variant]] = None
+    if plans:
+        blocks.append(Bullets([f"{wording.listing(names)}: {plan}" for plan, names in plans.items()]))
+    return Section("Search", blocks)
+
+
+def _title(records: Records, search: Search) -> str:
+    return records.labels[search.variant] + (f", fold {search.fold}" if search.fold else "")
+
+
+def _search_row(records: Records, search: Search, scale: Scale) -> list[str]:
+    states = Counter(trial.state for trial in search.trials)
+    top = next((trial for trial in search.trials if trial.number == search.best), None)
+    found = [scale.plain(top.value), wording.point(top.point) or "the untuned ones"] if top else [NOTHING] * 2
+    counts = [f"{len(search.trials)} of {search.budget}", str(states["pruned"]), str(states["failed"])]
+    return [_title(records, search), *counts, _ENDINGS[search.ended], *found]
+
+
+def _plan(search: Search) -> str:
+    space = "; ".join(f"{path} {_range(values)}" for path, values in search.space.items())
+    return (
+        f"a budget of {wording.count(search.budget, 'trial')} with {wording.count(len(search.seeds), 'seed')} each, "
+        f"sampler {search.sampler}, pruner {search.pruner}, over {space}."
+    )
+
+
+def _range(values: Any) -> str:
+    if not isinstance(values, dict):
+        return f"in {wording.setting(values)}"
+    how = (
+        " on a log scale"
+        if values.get("log")
+        else f" in steps of {values['step']}"
+        if values.get("step")
+        else ""
+    )
+    return f"from {wording.setting(values['low'])} to {wording.setting(values['high'])}{how}"
+
+
+def sweeps(records: Records, scale: Scale) -> Section:
+    grouped: dict[tuple[str, str], list[Use]] = defaultdict(list)
+    for use in records.manifest.uses:
+        if use.kind == "sweep":
+            grouped[use.sweep or "", use.dataset].append(use)
+    failed = {use.id for use, _ in records.failed}
+    sign = -1 if records.metric.direction == "max" else 1
+    blocks: list[Block] = []
+    for (sweep, dataset), uses in sorted(grouped.items()):
+        jobs = []
+        for use in uses:
+            dev = run.result.dev if (run := records.run(use)) else None
+            state = (
+                "done" if dev else "pruned" if use.pruned else "failed" if use.id in failed else "unfinished"
+            )
+            jobs.append((dev.values[records.metric.name] if dev else None, state, use))
+        jobs.sort(key=lambda job: (job[0] is None, sign * (job[0] or 0), job[2].id))
+        settings = list(dict.fromkeys(path for use in uses for path in use.point))
+        rows = [
+            [
+                records.labels[use.variant],
+                *(wording.setting(use.point[path]) if path in use.point else NOTHING for path in settings),
+                *(str(use.fold or ""), str(use.seed), scale.plain(value), state),
+            ]
+            for value, state, use in jobs[:MAX_JOBS]
+        ]
+        columns = [("Variant", "l"), *((path, "r") for path in settings), ("Fold", "r"), ("Seed", "r")]
+        columns += [(f"Dev {scale.name}", "r"), ("State", "l")]
+        tally = wording.listing(
+            f"{number:,} {state}" for state, number in Counter(job[1] for job in jobs).items()
+        )
+        notes = [f"Jobs: {tally}; the best first.{first(MAX_JOBS, len(jobs), 'jobs')}"]
+        notes.append("Each is a single run, so the best score is optimistic.")
+        blocks.append(
+            Table.of(f"sweep {sweep} {dataset}", f"Sweep {sweep} on {dataset}.", columns, [rows], notes)
+        )
+    return Section("Sweeps", blocks)

@@ -1,0 +1,81 @@
+"""What a reader must know before trusting the figures."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+
+from ablate.report import wording
+from ablate.report.records import Records, Run
+from ablate.study.manifest import Use
+
+MAX_REASON = 300
+MAX_REASONS = 20
+_FOLDERS = re.compile(
+    r"""(?<=['"])(?:/|[A-Za-z]:\\)[^'"\n]*[/\\]"""  # In quotes, a path may hold spaces.
+    r"""|(?<![\w:/.~])(?:~?/|[A-Za-z]:\\)(?:[^\s/\\'"]+[/\\])+"""
+)
+
+
+def warnings(records: Records) -> list[str]:
+    manifest = records.manifest
+    found = [*_failures(records), *_missing(records), *_suspect(records)]
+    for dataset in manifest.datasets:
+        found += [text if dataset.name in text else f"{dataset.name}: {text}" for text in dataset.warnings]
+    return list(dict.fromkeys([*found, *manifest.warnings]))
+
+
+def reason(text: str, records: Records) -> str:
+    """Why a run failed, on one line, with files by base name: a report is passed around."""
+    text = " ".join(_FOLDERS.sub("", text.replace(str(records.home), "ABLATE_HOME")).split())
+    return (text[:MAX_REASON] + "…" if len(text) > MAX_REASON else text).rstrip(".")
+
+
+def _failures(records: Records) -> Iterator[str]:
+    by_reason = defaultdict(list)
+    for use, text in records.failed:
+        by_reason[reason(text, records)].append(use)
+    for text, uses in list(by_reason.items())[:MAX_REASONS]:
+        places = wording.listing((f"{records.place(use)} ({use.id})" for use in uses), 6, "; ")
+        yield f"{wording.count(len(uses), 'run')} failed: {places}. Reason: {text}."
+    if rest := sum(map(len, list(by_reason.values())[MAX_REASONS:])):
+        yield f"{wording.count(rest, 'more run')} failed for other reasons; 'ablate status' lists them."
+
+
+def _missing(records: Records) -> Iterator[str]:
+    if uses := records.unfinished:
+        verb = "is" if len(uses) == 1 else "are"
+        yield f"{wording.count(len(uses), 'run')} {verb} not finished: {_tally(records, uses)}."
+    for search in records.manifest.searches:
+        where = f"The search of {records.labels[search.variant]} on {search.dataset}"
+        where += f", fold {search.fold}," if search.fold else ""
+        if search.ended is None:
+            yield f"{where} has not ended ({len(search.trials)} of {search.budget} trials), so it has no final runs."
+        elif search.best is None:
+            why = next((f" Reason: {reason(t.reason, records)}." for t in search.trials if t.reason), "")
+            yield f"{where} finished no trial, so it has no final runs.{why}"
+
+
+def _suspect(records: Records) -> Iterator[str]:
+    runs = [run for run in records.runs if run.use.kind in ("final", "factor")]
+    if cut := [run.use for run in runs if 0 < run.result.epochs == run.result.best_epoch]:
+        yield (
+            f"In {wording.count(len(cut), 'run')} the best epoch was the last, so longer training may score "
+            f"better: {_tally(records, cut)}."
+        )
+    if records.metric.formula == "f1" and (silent := [run.use for run in runs if _silent(run)]):
+        yield f"{wording.count(len(silent), 'run')} predicted nothing: {_tally(records, silent)}."
+
+
+def _silent(run: Run) -> bool:
+    scores = run.result.test or run.result.dev
+    return bool(scores and scores.counts) and scores is not None and not any(row[1] for row in scores.counts)
+
+
+def _tally(records: Records, uses: Iterable[Use]) -> str:
+    several = len(records.manifest.datasets) > 1
+    groups = Counter((use.variant, use.dataset if several else "", use.kind) for use in uses)
+    return wording.listing(
+        f"{records.labels[variant]}{dataset and f' on {dataset}'} "
+        f"({number if kind == 'final' else wording.count(number, f'{kind} run')})"
+        for (variant, dataset, kind), number in groups.items()
+    )
