@@ -23,10 +23,10 @@ class RunError(Exception):
     """A run cannot go on, for a reason that needs no traceback (a loss that is not finite, say)."""
 
 
-def suggest(word: object, known: Iterable[str]) -> str:
+def suggest(word: object, known: Iterable[str], cutoff: float = 0.6) -> str:
     """The fix for an unknown name: the nearest known one, or else all of them."""
     names = list(known)
     by_case = {name.lower(): name for name in names}
-    if near := get_close_matches(str(word).lower(), by_case, n=1):
+    if near := get_close_matches(str(word).lower(), by_case, n=1, cutoff=cutoff):
         return f"Did you mean '{by_case[near[0]]}'?"
     return f"Choose from: {', '.join(names)}." if names else "There is none to choose from."

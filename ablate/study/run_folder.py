@@ -49,6 +49,13 @@ class RunFolder:
         except (FileNotFoundError, ValueError):
             return Progress()
 
+    def epochs(self) -> int:
+        """How many are finished. Quicker than `progress`, for a status of thousands of runs."""
+        try:
+            return len(read_json(self.path / "progress.json")["curve"])
+        except (FileNotFoundError, ValueError):
+            return 0
+
     def advance(self, progress: Progress) -> None:
         write_json(self.path / "progress.json", progress.model_dump())
 

@@ -24,7 +24,9 @@ def _seed_list(seeds: Any) -> Any:
     if isinstance(seeds, list):
         return seeds
     if type(seeds) is not int or not 1 <= seeds <= MAX_SEEDS:
-        raise ValueError(f"found {seeds!r}, but expected a count from 1 to {MAX_SEEDS:,}, or a list of seeds.")
+        raise ValueError(
+            f"found {seeds!r}, but expected a count from 1 to {MAX_SEEDS:,}, or a list of seeds."
+        )
     return list(range(seeds))
 
 
@@ -44,7 +46,7 @@ Seeds = Annotated[
     AfterValidator(_distinct),
 ]
 Choices = Annotated[list[str | bool | int | float | None], Field(min_length=1), AfterValidator(_distinct)]
-Settings = Annotated[dict[str, Any], AfterValidator(paths.merge)]
+Settings = Annotated[dict[str, Any], AfterValidator(lambda settings: paths.merge(settings))]
 Split = Annotated[Literal["test", "dev"], AnyCase]
 
 

@@ -62,6 +62,9 @@ class Store:
         name = digest(use.model_dump(exclude={"pruned"}))
         write_json(self.manifest_path(manifest).with_suffix(".sweeps") / f"{name}.json", use.model_dump())
 
+    def has_study(self, name: str) -> bool:
+        return any((self.studies / _checked(name)).glob("*.json"))
+
     def manifests(self, name: str, key: str = "*") -> list[Manifest]:
         """A study's manifests, with their sweep jobs, oldest first."""
         found = []

@@ -1,0 +1,18 @@
+"""The starter studies that ship with the package."""
+
+from pathlib import Path
+
+STARTERS = Path(__file__).parents[1] / "resources" / "starters"
+
+
+def init(folder: str | Path = ".") -> dict[Path, bool]:
+    """Copy the starter studies into `folder/sweeps`. Gives each file, and whether it is new: none is replaced."""
+    target = Path(folder) / "sweeps"
+    target.mkdir(parents=True, exist_ok=True)
+    files = {}
+    for starter in sorted(STARTERS.glob("*.yaml")):
+        path = target / starter.name
+        files[path] = not path.exists()
+        if files[path]:
+            path.write_bytes(starter.read_bytes())
+    return files

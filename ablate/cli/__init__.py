@@ -1,0 +1,55 @@
+"""The command line: arguments, printing and exit codes. Each command imports what it needs."""
+
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+from ablate import __version__
+from ablate.cli import data, scoring, studies
+from ablate.cli.printing import show_messages
+from ablate.study.errors import InputError, RunError
+
+app = typer.Typer(
+    help="One study file in, ablation tables out. Start with `ablate init`.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in studies.init, studies.run, studies.status, studies.report, scoring.score, scoring.compare:
+    app.command()(command)
+app.add_typer(data.app, name="data")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"ablate {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _before(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version.")
+    ] = False,
+) -> None:
+    show_messages()
+
+
+def main() -> None:
+    """Exits with 0 when done, 1 if some runs failed, and 2 on bad input."""
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        app(prog_name="ablate")
+    except (InputError, RunError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        print(
+            f"Error: {place}{error.strerror or error}. Check the folder's space and rights.", file=sys.stderr
+        )
+        sys.exit(2)

@@ -1,0 +1,99 @@
+"""The commands that take a study from its file to its report."""
+
+import json
+from collections import Counter
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ablate.cli.options import AsJson, Device, Overrides, StudyFile, Workers
+from ablate.cli.printing import print_table
+
+if TYPE_CHECKING:
+    from ablate.api.reporting import Report
+    from ablate.study.loading import Study
+
+Examples = Annotated[
+    bool, typer.Option("--examples", help="Quote sentences that one variant gets right and another wrong.")
+]
+
+
+def init(folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path()) -> None:
+    """Write the starter studies into DIR/sweeps."""
+    from ablate.api.starters import init
+
+    for path, new in init(folder).items():
+        print(f"Wrote {path}" if new else f"Kept your {path}")
+    print(f"Try: ablate run {folder / 'sweeps' / 'demo.yaml'}")
+
+
+def run(
+    file: StudyFile,
+    overrides: Overrides = None,
+    workers: Workers = None,
+    device: Device = "auto",
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Check the study and count its runs.")] = False,
+    examples: Examples = False,
+) -> None:
+    """Search if the study asks for it, run what is not done, and write the report."""
+    from ablate.api.running import train
+    from ablate.study.loading import load
+
+    study = load(file, overrides or [])
+    if dry_run:
+        return _print_outlook(study)
+    finished = train(study, workers=workers, device=device)
+
+    from ablate.api.reporting import write_report
+
+    _print_report(write_report(study, finished.manifest, finished.store, examples=examples))
+    exit_on_failures(finished.failures)
+
+
+def status(file: StudyFile, overrides: Overrides = None, as_json: AsJson = False) -> None:
+    """Show the state of each run of a study."""
+    from ablate.api.overview import status
+    from ablate.study.loading import load
+
+    runs = status(load(file, overrides or []))
+    if as_json:
+        return print(json.dumps({"runs": runs}))
+    columns = ["id", "kind", "dataset", "fold", "variant", "seed", "state", "epoch"]
+    if not any("fold" in run for run in runs):
+        columns.remove("fold")
+    print_table(columns, ([run.get(column, "") for column in columns] for run in runs))
+    print(", ".join(f"{count} {state}" for state, count in Counter(run["state"] for run in runs).items()))
+
+
+def report(file: StudyFile, overrides: Overrides = None, examples: Examples = False) -> None:
+    """Write a study's report from the runs in the store. Trains nothing."""
+    from ablate.api.designs import design_of
+    from ablate.api.reporting import write_report
+    from ablate.study.loading import load
+
+    design = design_of(load(file, overrides or []))
+    _print_report(write_report(design.study, design.stored_manifest(), design.task.store, examples=examples))
+
+
+def exit_on_failures(failures: list[str]) -> None:
+    if failures:
+        typer.echo("\n  ".join(["Failed (the same command tries again):", *failures]), err=True)
+        raise typer.Exit(1)
+
+
+def _print_outlook(study: "Study") -> None:
+    from ablate.api.overview import dry_run
+
+    outlook = dry_run(study)
+    print_table(["dataset", "variant", "kind", "runs", "done"], outlook.rows)
+    runs, done = (sum(row[column] for row in outlook.rows) for column in (3, 4))
+    print(f"{runs:,} runs, of which {done:,} are done and at most {runs - done:,} are to train.")
+    for line in outlook.advice:
+        print(line)
+
+
+def _print_report(report: "Report") -> None:
+    print()
+    print_table(list(report.table.columns), report.table.to_numpy().tolist())
+    print("", *report.findings, f"Report: {report.folder}", sep="\n")

@@ -1,0 +1,91 @@
+"""One live display for a whole study; plain lines where there is no terminal."""
+
+import logging
+import time
+from datetime import timedelta
+
+from rich.console import Console, Group
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.table import Table
+from rich.text import Text
+
+from ablate.engine.orders import Order, Outcome
+from ablate.study.results import Progress
+from ablate.study.store import Store
+
+log = logging.getLogger(__name__)
+
+PLAIN_SECONDS = 60
+MAX_ROWS = 16
+
+
+class Display:
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self.console = Console(stderr=True)
+        self.live: Live | None = None
+        self.due = self.finished = self.reused = 0
+        self.later = 0
+        """Runs that a search has yet to ask for."""
+        self.started = self.last_line = 0.0
+
+    def add(self, due: int, *, reused: int) -> None:
+        self.due += due
+        self.reused += reused
+        if due and not self.started:
+            self.started = self.last_line = time.monotonic()
+
+    def show(self, running: list[Order]) -> None:
+        if not log.isEnabledFor(logging.INFO):
+            return
+        if not self.console.is_terminal and time.monotonic() - self.last_line < PLAIN_SECONDS:
+            return
+        progress = [self.store.run(order.job.id).progress() for order in running]
+        work = self.finished + sum(len(run.curve) / run.max_epochs for run in progress if run.max_epochs)
+        total = self.due + self.later
+        head = f"{self.finished}/{total} runs done"
+        if work:
+            left = (time.monotonic() - self.started) * max(total - work, 0) / work
+            head += f", about {timedelta(seconds=round(left))} left"
+        rows = [_row(order, run) for order, run in zip(running[:MAX_ROWS], progress, strict=False)]
+        if not self.console.is_terminal:
+            self.last_line = time.monotonic()
+            log.info("%s", "; ".join([head, *(" ".join(row).strip() for row in rows)]))
+            return
+        top, table = Table.grid(padding=(0, 2)), Table.grid(padding=(0, 2))
+        top.add_row(ProgressBar(total, work, width=30), head)
+        for row in rows:
+            table.add_row(*map(Text, row))
+        if not self.live:
+            self.live = Live(console=self.console, auto_refresh=False, transient=True)
+            self.live.start()
+        self.live.update(Group(top, table), refresh=True)
+
+    def finish(self, order: Order, outcome: Outcome) -> None:
+        self.finished += 1
+        head = f"[{self.finished}/{self.due + self.later}] {order.title}"
+        folder = self.store.run(order.job.id)
+        if outcome.state == "failed":
+            log.warning("%s failed: %s\n  Its log: %s", head, outcome.reason, folder.log)
+        elif outcome.state == "pruned":
+            log.info("%s: pruned after epoch %d", head, outcome.pruned_at)
+        elif (result := folder.result()).dev:
+            name = order.metric.name
+            epoch = f" at epoch {result.best_epoch} of {result.epochs}" if result.epochs else ""
+            log.info("%s: dev %s %.4g%s, %.0f s", head, name, result.dev.values[name], epoch, result.seconds)
+        else:
+            log.info("%s: scored", head)
+
+    def close(self) -> None:
+        if self.live:
+            self.live.stop()
+        if self.reused:
+            log.info("%d of %d runs were already in the store.", self.reused, self.reused + self.due)
+
+
+def _row(order: Order, progress: Progress) -> list[str]:
+    if not progress.curve:
+        return [order.title, "starting", ""]
+    epoch = f"epoch {len(progress.curve)}/{progress.max_epochs}"
+    return [order.title, epoch, f"dev {order.metric.name} {progress.curve[-1].dev:.4g}"]

@@ -1,0 +1,208 @@
+"""The Lightning loop that every trained model goes through."""
+
+import importlib
+import logging
+import math
+import random
+import time
+import zipfile
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+
+from ablate.study.errors import RunError
+from ablate.study.files import FORMAT, check_format, committing, digest
+from ablate.study.results import Epoch, Job, Metric, Progress, Training
+from ablate.study.run_folder import RunFolder
+
+log = logging.getLogger(__name__)
+
+
+def set_up(job: Job) -> None:
+    """Put this process in the same state for a job, whatever it ran before."""
+    torch.set_num_threads(job.threads)
+    # Late in training many gradients are denormal, and a CPU is many times slower on those.
+    torch.set_flush_denormal(True)
+    _seed(job.seed, "start")
+
+
+def _seed(*parts: object) -> None:
+    seed = int(digest(parts)[:8], 16)
+    random.seed(seed)
+    np.random.seed(seed)
+    torch.manual_seed(seed)
+
+
+class LightningLoop:
+    """Implements `ablate.study.task.Loop`. `on_epoch` gets the curve after each saved epoch, and may raise."""
+
+    def __init__(
+        self,
+        job: Job,
+        folder: RunFolder,
+        metric: Metric,
+        device: str,
+        on_epoch: Callable[[list[Epoch]], None],
+    ) -> None:
+        self.job, self.folder, self.metric, self.device, self.on_epoch = job, folder, metric, device, on_epoch
+        self.started = time.monotonic()
+        self.earlier_seconds = 0.0
+        self.warnings: list[str] = []
+
+    @property
+    def seconds(self) -> float:
+        return self.earlier_seconds + time.monotonic() - self.started
+
+    def fit(
+        self, module: Any, data: Any, *, monitor: str, max_epochs: int, patience: int | None, **trainer: Any
+    ) -> Training:
+        lightning = _lightning_of(module)
+        # The two Lightning packages have the same classes under different names, and accept only their own.
+        keeper: Keeper = type("Keeper", (Keeper, lightning.callbacks.Checkpoint), {})(
+            self, monitor, max_epochs, patience
+        )
+        keeper.restore(self._saved_state())
+        resumed_from = len(keeper.curve)
+        if not keeper.finished():
+            environments = importlib.import_module(f"{lightning.__name__}.plugins.environments")
+            accelerator, _, index = self.device.partition(":")
+            lightning.Trainer(
+                accelerator=accelerator,
+                devices=[int(index)] if index else 1,
+                # A run is one process, whatever SLURM's variables say.
+                plugins=[environments.LightningEnvironment()],
+                callbacks=[*trainer.pop("callbacks", []), keeper],
+                max_epochs=max_epochs,
+                default_root_dir=self.folder.path,
+                logger=False,
+                enable_progress_bar=False,
+                enable_model_summary=False,
+                num_sanity_val_steps=0,
+                **trainer,
+            ).fit(
+                module,
+                datamodule=data,
+                ckpt_path=self.folder.checkpoint if resumed_from else None,
+                weights_only=True,
+            )
+        module.load_state_dict(keeper.best_weights)
+        return Training(
+            dev=None,
+            curve=keeper.curve,
+            epochs=len(keeper.curve),
+            best_epoch=keeper.best_epoch,
+            parameters=sum(weight.numel() for weight in module.parameters() if weight.requires_grad),
+            resumed_from_epoch=resumed_from,
+        )
+
+    def _saved_state(self) -> dict[str, Any] | None:
+        path = self.folder.checkpoint
+        if not path.exists():
+            return None
+        try:
+            with zipfile.ZipFile(path) as archive:
+                if archive.testzip():
+                    raise ValueError("a checksum is wrong")
+        except (zipfile.BadZipFile, ValueError, OSError):
+            self.warnings.append(
+                f"The checkpoint of run {self.job.id} was damaged, so it trained from the start."
+            )
+            log.warning(self.warnings[-1])
+            path.unlink()
+            return None
+        state = torch.load(path, map_location="cpu", weights_only=True)["ablate"]
+        check_format(state["format"], path)
+        return dict(state)
+
+
+class Keeper:
+    """A Lightning callback: seeds each epoch, keeps the best weights, saves, and stops early.
+
+    Lightning's own callbacks restore neither random state nor, in a moved folder, the best score.
+    """
+
+    def __init__(self, loop: LightningLoop, monitor: str, max_epochs: int, patience: int | None) -> None:
+        self.loop, self.monitor, self.max_epochs, self.patience = loop, monitor, max_epochs, patience
+        self.curve: list[Epoch] = []
+        self.best_epoch = 0
+        self.best_weights: dict[str, Any] = {}
+        self.losses: list[torch.Tensor] = []
+        self.just_resumed = False
+
+    def restore(self, state: dict[str, Any] | None) -> None:
+        if state:
+            self.curve = [Epoch(**epoch) for epoch in state["curve"]]
+            self.best_epoch, self.best_weights = state["best_epoch"], state["best_weights"]
+            self.loop.earlier_seconds = state["seconds"]
+            self.just_resumed = True
+        self._publish()
+
+    def finished(self) -> bool:
+        stalled = self.patience is not None and len(self.curve) - self.best_epoch >= self.patience
+        return stalled or len(self.curve) >= self.max_epochs
+
+    def on_train_epoch_start(self, trainer: Any, module: Any) -> None:
+        _seed(self.loop.job.seed, len(self.curve))
+        if self.just_resumed and isinstance(trainer.train_dataloader, torch.utils.data.DataLoader):
+            # Starting a DataLoader draws a number. After a resume, Lightning has started it before this hook.
+            torch.empty((), dtype=torch.int64).random_()
+        self.just_resumed = False
+        self.losses = []
+
+    def on_train_batch_end(self, trainer: Any, module: Any, outputs: Any, *_: Any) -> None:
+        # Kept as tensors: reading one would make a GPU wait at every step.
+        if (loss := outputs.get("loss") if isinstance(outputs, dict) else outputs) is not None:
+            self.losses.append(loss.detach())
+
+    def on_train_epoch_end(self, trainer: Any, module: Any) -> None:
+        number = len(self.curve) + 1
+        loss = float(torch.stack(self.losses).float().mean()) if self.losses else None
+        if self.monitor not in trainer.callback_metrics:
+            logged = ", ".join(trainer.callback_metrics) or "nothing"
+            raise RunError(f"The module did not log '{self.monitor}' in validation. It logged {logged}.")
+        dev = float(trainer.callback_metrics[self.monitor])
+        for name, value in ("The loss", loss), (f"'{self.monitor}'", dev):
+            if value is not None and not math.isfinite(value):
+                raise RunError(
+                    f"{name} is not finite ({value}) in epoch {number}. Try a lower learning rate."
+                )
+        self.curve.append(Epoch(epoch=number, loss=loss, dev=dev))
+        if number == 1 or self.loop.metric.improves(dev, self.curve[self.best_epoch - 1].dev):
+            self.best_epoch = number
+            self.best_weights = {
+                name: value.to("cpu", copy=True) for name, value in module.state_dict().items()
+            }
+        with committing(self.loop.folder.checkpoint) as draft:
+            trainer.save_checkpoint(draft, weights_only=False)
+        self._publish()
+        trainer.should_stop = trainer.should_stop or self.finished()
+
+    def on_save_checkpoint(self, trainer: Any, module: Any, checkpoint: dict[str, Any]) -> None:
+        # The job rebuilds the module. A user's hyperparameters may hold objects that only a pickle could load.
+        for key in (
+            "hyper_parameters",
+            "datamodule_hyper_parameters",
+            "hparams_type",
+            "datamodule_hparams_type",
+        ):
+            checkpoint.pop(key, None)
+        checkpoint["ablate"] = {
+            "format": FORMAT,
+            "curve": [epoch.model_dump() for epoch in self.curve],
+            "best_epoch": self.best_epoch,
+            "best_weights": self.best_weights,
+            "seconds": self.loop.seconds,
+        }
+
+    def _publish(self) -> None:
+        self.loop.folder.advance(
+            Progress(curve=self.curve, max_epochs=self.max_epochs, seconds=self.loop.seconds)
+        )
+        self.loop.on_epoch(self.curve)
+
+
+def _lightning_of(module: Any) -> Any:
+    packages = {base.__module__.partition(".")[0] for base in type(module).__mro__}
+    return importlib.import_module("lightning.pytorch" if "lightning" in packages else "pytorch_lightning")

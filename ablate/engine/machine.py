@@ -1,0 +1,54 @@
+"""What a run runs on."""
+
+import os
+import platform
+import re
+from functools import cache
+from importlib import metadata
+from pathlib import Path
+
+from ablate.study.errors import InputError
+
+DEVICES = ("auto", "cpu", "cuda", "mps")
+SLOT = "ABLATE_WORKER_SLOT"
+"""A local worker's number, by which workers spread over the GPUs."""
+
+
+def pick_device(wanted: str) -> str:
+    """The torch device for this process. `auto` takes a CUDA card if there is one, and else the CPU."""
+    import torch
+
+    cards = torch.cuda.device_count() if wanted in ("auto", "cuda") else 0
+    if cards:
+        return f"cuda:{int(os.environ.get(SLOT, 0)) % cards}"
+    if wanted == "cuda" or (wanted == "mps" and not torch.backends.mps.is_available()):
+        raise InputError(
+            f"--device {wanted}: PyTorch {torch.__version__} finds no such device. Use cpu or auto."
+        )
+    return "mps" if wanted == "mps" else "cpu"
+
+
+def usable_cores() -> int:
+    """The cores that this process may use, within its affinity mask and its container's quota."""
+    from joblib import cpu_count
+
+    return int(cpu_count())
+
+
+@cache
+def hardware(device: str) -> str:
+    if device.startswith("cuda"):
+        import torch
+
+        return str(torch.cuda.get_device_name(device))
+    info = Path("/proc/cpuinfo")
+    name = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
+    return f"{name[1] if name else platform.processor() or 'CPU'} ({platform.machine()})"
+
+
+@cache
+def versions() -> dict[str, str]:
+    from ablate import __version__
+
+    libraries = {name: metadata.version(name) for name in ("torch", "pytorch-lightning", "numpy")}
+    return {"ablate": __version__, "python": platform.python_version(), **libraries}

@@ -1,0 +1,38 @@
+"""Optuna's median pruner over a frozen copy of earlier trials, so that timing changes no decision."""
+
+from typing import Literal
+
+from pydantic import BaseModel
+
+from ablate.study.results import Epoch
+
+
+class Pruned(Exception):
+    def __init__(self, epoch: int) -> None:
+        self.epoch = epoch
+
+
+class Pruner(BaseModel):
+    direction: Literal["max", "min"]
+    startup: int
+    warmup: int
+    finished: list[list[float]]
+    """The dev curves of the trials that finished in earlier batches."""
+
+    def check(self, curve: list[Epoch], start: int = 1) -> None:
+        """Raise Pruned at the first epoch, from `start` on, after which a trial with this curve is stopped."""
+        import optuna
+
+        optuna.logging.set_verbosity(optuna.logging.ERROR)
+        study = optuna.create_study(
+            direction=f"{self.direction}imize",
+            pruner=optuna.pruners.MedianPruner(n_startup_trials=self.startup, n_warmup_steps=self.warmup),
+        )
+        for values in self.finished:
+            steps = dict(enumerate(values, 1))
+            study.add_trial(optuna.trial.create_trial(value=values[-1], intermediate_values=steps))
+        trial = study.ask()
+        for epoch in curve:
+            trial.report(epoch.dev, epoch.epoch)
+            if epoch.epoch >= start and trial.should_prune():
+                raise Pruned(epoch.epoch)

@@ -1,0 +1,94 @@
+"""The driver: hands out what the store lacks, until every order has an outcome."""
+
+import logging
+import time
+from collections import Counter, deque
+from collections.abc import Callable, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from types import TracebackType
+from typing import Self
+
+from ablate.engine.display import Display
+from ablate.engine.executors import Executor
+from ablate.engine.orders import Order, Outcome
+from ablate.engine.worker import settled
+from ablate.study.store import Store
+
+log = logging.getLogger(__name__)
+
+ATTEMPTS = 3
+"""How often a run may lose its worker before it has failed."""
+POLL_SECONDS = 0.5
+
+
+class Runner:
+    def __init__(self, store: Store, start_executor: Callable[[], Executor]) -> None:
+        """The executor starts only when there is something to train."""
+        self.store, self.start_executor = store, start_executor
+        self.executor: Executor | None = None
+        self.display = Display(store)
+        self.warned: set[str] = set()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        self.display.close()
+        if self.executor:
+            self.executor.close()
+
+    def run(self, orders: Sequence[Order]) -> list[Outcome]:
+        """The outcome of each order: `done`, `pruned` or `failed`."""
+        outcomes = {index: known for index, order in enumerate(orders) if (known := settled(order))}
+        waiting = deque(index for index in range(len(orders)) if index not in outcomes)
+        self.display.add(len(waiting), reused=len(outcomes))
+        running: dict[Future[Outcome], int] = {}
+        held: list[int] = []  # Runs that someone else is training. They are tried again at the next poll.
+        losses: Counter[str] = Counter()
+        next_poll = 0.0
+        while waiting or running or held:
+            self.executor = self.executor or self.start_executor()
+            if held and time.monotonic() >= next_poll:
+                waiting.extend(held)
+                held, next_poll = [], time.monotonic() + POLL_SECONDS
+            while waiting and len(running) < self.executor.capacity:
+                order = orders[index := waiting.popleft()]
+                ours = any(orders[other].job.id == order.job.id for other in running.values())
+                if ours or self.store.run(order.job.id).locked():
+                    held.append(index)
+                elif known := settled(order):
+                    outcomes[index] = known
+                    self.display.add(-1, reused=1)
+                else:
+                    running[self.executor.submit(order)] = index
+            self.display.show([orders[index] for index in [*running.values(), *held]])
+            if not running and held:
+                time.sleep(POLL_SECONDS)
+            for future in wait(running, POLL_SECONDS, FIRST_COMPLETED).done:
+                order, outcome = orders[index := running.pop(future)], future.result()
+                self._warn(outcome.warnings)
+                if outcome.state == "lost":
+                    losses[order.job.id] += 1
+                    outcome = self._after_loss(order, outcome, losses[order.job.id])
+                if outcome.state in ("busy", "lost"):
+                    held.append(index)
+                else:
+                    outcomes[index] = outcome
+                    self.display.finish(order, outcome)
+        return [outcomes[index] for index in range(len(orders))]
+
+    def _after_loss(self, order: Order, outcome: Outcome, losses: int) -> Outcome:
+        if losses < ATTEMPTS:
+            log.warning("%s: %s Trying again from its last epoch.", order.title, outcome.reason)
+            return outcome
+        reason = f"{outcome.reason} This happened {losses} times."
+        self.store.run(order.job.id).fail(reason)
+        return Outcome(state="failed", reason=reason)
+
+    def _warn(self, warnings: list[str]) -> None:
+        for warning in warnings:
+            if warning not in self.warned:
+                self.warned.add(warning)
+                log.warning("%s", warning)

@@ -1,0 +1,138 @@
+"""Sentences as tensors. Tokens lie end to end, so that only the layers that need padding pay for it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import chain
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ablate.ner.corpus.sentence import Sentence
+from ablate.ner.corpus.tags import encode
+from ablate.ner.inputs.graphs import edges_of, heads_of
+from ablate.ner.inputs.lexicon import PADDING, UNKNOWN_WORD, Lexicon
+from ablate.ner.inputs.parses import Parse
+from ablate.ner.inputs.vectors import Source
+from ablate.ner.settings import Settings
+
+
+@dataclass
+class Batch:
+    """B sentences, of N tokens in all, the longest having T."""
+
+    sentences: list[int]
+    """Their numbers in the split."""
+    longest: int
+    """T."""
+    lengths: Tensor
+    """[B]"""
+    words: Tensor
+    """[N]: rows of the word table, 0 for a word that training never saw."""
+    rare: Tensor
+    """[N]: whether the word occurs once in this split."""
+    unseen: Tensor
+    """[U]: the tokens that have no row, but a vector in the source."""
+    unseen_vectors: Tensor
+    """[U, dim]"""
+    chars: Tensor
+    """[W, L]: the characters of the batch's W distinct spellings, padded with 0."""
+    spelling: Tensor
+    """[N]: each token's row in `chars`."""
+    edges: Tensor
+    """[2, E]: each token in row 0 gathers from the token in row 1. The first N are the self-loops."""
+    tags: Tensor
+    """[N]: the gold tags' numbers."""
+    cells: Tensor
+    """[N]: each token's place in a flattened [T, B] grid."""
+    reversed_cells: Tensor
+    """[N]: the same, with each sentence read backwards."""
+
+    def pad(self, x: Tensor, *, reverse: bool = False) -> Tensor:
+        """[N, ...] to [T, B, ...], with zeros after each sentence's end."""
+        grid = x.new_zeros(self.longest * len(self.sentences), *x.shape[1:])
+        grid.index_copy_(0, self.reversed_cells if reverse else self.cells, x)
+        return grid.unflatten(0, (self.longest, -1))
+
+    def unpad(self, x: Tensor, *, reverse: bool = False) -> Tensor:
+        """[T, B, ...] to [N, ...]."""
+        return x.flatten(0, 1).index_select(0, self.reversed_cells if reverse else self.cells)
+
+    @property
+    def mask(self) -> Tensor:
+        """[T, B]: true on tokens, false on padding."""
+        return torch.arange(self.longest, device=self.lengths.device)[:, None] < self.lengths
+
+
+class Encoded:
+    """A split turned into arrays once, from which any of its batches is cut quickly."""
+
+    def __init__(
+        self,
+        sentences: Sequence[Sentence],
+        parses: Sequence[Parse] | None,
+        lexicon: Lexicon,
+        source: Source | None,
+        settings: Settings,
+    ) -> None:
+        self.sentences, self.settings = sentences, settings
+        self.lengths = _array([len(sentence.tokens) for sentence in sentences])
+        self.starts = np.cumsum(self.lengths) - self.lengths
+        numbers: dict[str, int] = {}
+        self.forms = _array([numbers.setdefault(t, len(numbers)) for s in sentences for t in s.tokens])
+
+        self.rows = _array([lexicon.word_row(form) for form in numbers])
+        self.rare = np.bincount(self.rows[self.forms])[self.rows] == 1
+        unknown = np.flatnonzero(self.rows == UNKNOWN_WORD)
+        names = list(numbers)
+        found, self.vectors = lexicon.source_vectors([names[form] for form in unknown], source)
+        self.vector_rows = np.full(len(numbers), -1)
+        self.vector_rows[unknown] = np.where(found.numpy(), np.arange(len(unknown)), -1)
+
+        limit = settings.chars.max_length
+        self.form_lengths = _array([min(len(form), limit) for form in numbers])
+        self.chars = np.full((len(numbers), limit), PADDING, dtype=np.int32)
+        for number, form in enumerate(numbers):
+            self.chars[number, : self.form_lengths[number]] = lexicon.char_rows(form[:limit])
+
+        # A type that training lacks cannot be predicted. Scores come from the spans, so it still counts.
+        tags = {tag: number for number, tag in enumerate(lexicon.tags)}
+        self.tags = _array([tags.get(tag, 0) for s in sentences for tag in encode(s.spans, len(s.tokens))])
+        trees = zip(sentences, parses or [None] * len(sentences), strict=True)
+        self.heads = _array(
+            [*chain(*(heads_of(s.tokens, parse, settings.graph.source) for s, parse in trees))]
+        )
+
+    def batch(self, sentences: Sequence[int] | np.ndarray) -> Batch:
+        lengths = self.lengths[sentences]
+        column = np.repeat(np.arange(len(lengths)), lengths)
+        first = (np.cumsum(lengths) - lengths)[column]
+        position = np.arange(len(column)) - first
+        tokens = self.starts[sentences][column] + position
+        forms = self.forms[tokens]
+        distinct, spelling = np.unique(forms, return_inverse=True)
+        # One filter's width of padding gives every word the maximum that padding to `max_length` would.
+        columns = self.form_lengths[distinct].max() + self.settings.chars.width
+        unseen = np.flatnonzero(self.vector_rows[forms] >= 0)
+        arrays = {
+            "lengths": lengths,
+            "words": self.rows[forms],
+            "rare": self.rare[forms],
+            "unseen": unseen,
+            "chars": self.chars[distinct, :columns].astype(np.int64),
+            "spelling": spelling,
+            "edges": edges_of(self.heads[tokens] + first, self.settings.graph.gather),
+            "tags": self.tags[tokens],
+            "cells": position * len(lengths) + column,
+            "reversed_cells": (lengths[column] - 1 - position) * len(lengths) + column,
+        }
+        return Batch(
+            sentences=[int(number) for number in sentences],
+            longest=int(lengths.max()),
+            unseen_vectors=self.vectors[self.vector_rows[forms[unseen]]],
+            **{name: torch.from_numpy(array) for name, array in arrays.items()},
+        )
+
+
+def _array(numbers: list[int]) -> np.ndarray:
+    return np.array(numbers, dtype=np.int64)

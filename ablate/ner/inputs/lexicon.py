@@ -1,0 +1,95 @@
+"""What a model knows of words, characters and tags. All of it comes from the training split alone."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import torch
+
+from ablate.ner.corpus.sentence import Sentence
+from ablate.ner.inputs.vectors import Source
+from ablate.ner.settings import Words
+
+UNKNOWN_WORD = 0
+PADDING, UNKNOWN_CHAR = 0, 1
+
+
+@dataclass
+class Lexicon:
+    """Plain data and tensors, so that a checkpoint can hold its fields."""
+
+    words: list[str]
+    """Rows 1 and up of the word table."""
+    chars: list[str]
+    """Rows 2 and up of the character table."""
+    types: list[str]
+    lowercase: bool
+    shift: torch.Tensor
+    projection: torch.Tensor
+    """A source vector `v` becomes `(v - shift) @ projection`: the PCA and the scaling."""
+
+    @classmethod
+    def fit(
+        cls, train: Sequence[Sentence], settings: Words, source: Source | None
+    ) -> tuple[Self, torch.Tensor]:
+        """The lexicon, and the word table's starting rows, [1 + words, dim]."""
+        forms = [form for form, _ in Counter(token for s in train for token in s.tokens).most_common()]
+        keys = [form.lower() if settings.lowercase else form for form in forms]
+        rows = {key: row for row, key in enumerate(dict.fromkeys(keys), 1)}
+        found, vectors = _lookup(source, forms, settings.dim)
+        # A row starts from the commonest of its spellings that the source has.
+        spelling = {rows[keys[at]]: at for at in reversed(found.nonzero()[:, 0].tolist())}
+        known = vectors[list(spelling.values())]
+        shift, projection = _projection(known, settings)
+        table = torch.randn(1 + len(rows), settings.dim) * settings.scale
+        table[UNKNOWN_WORD] = 0
+        table[list(spelling)] = (known - shift) @ projection
+        chars = sorted({char for form in forms for char in form})
+        types = sorted({span.type for sentence in train for span in sentence.spans})
+        return cls(list(rows), chars, types, settings.lowercase, shift, projection), table
+
+    @property
+    def tags(self) -> list[str]:
+        return ["O", *(f"{prefix}-{kind}" for kind in self.types for prefix in "BI")]
+
+    def word_row(self, form: str) -> int:
+        return self._word_rows.get(form.lower() if self.lowercase else form, UNKNOWN_WORD)
+
+    def char_rows(self, form: str) -> list[int]:
+        return [self._char_rows.get(char, UNKNOWN_CHAR) for char in form]
+
+    def source_vectors(
+        self, forms: Sequence[str], source: Source | None
+    ) -> tuple[torch.Tensor, torch.Tensor]:
+        """Which of these forms the source has, [forms], and their vectors in the table's space, [forms, dim]."""
+        found, vectors = _lookup(source, forms, len(self.shift))
+        return found, (vectors - self.shift) @ self.projection
+
+    @cached_property
+    def _word_rows(self) -> dict[str, int]:
+        return {word: row for row, word in enumerate(self.words, 1)}
+
+    @cached_property
+    def _char_rows(self) -> dict[str, int]:
+        return {char: row for row, char in enumerate(self.chars, 2)}
+
+
+def _lookup(source: Source | None, forms: Sequence[str], width: int) -> tuple[torch.Tensor, torch.Tensor]:
+    if source is None:
+        return torch.zeros(len(forms), dtype=torch.bool), torch.zeros(len(forms), width)
+    found, vectors = source.lookup(forms)
+    return torch.from_numpy(found), torch.from_numpy(vectors)
+
+
+def _projection(known: torch.Tensor, settings: Words) -> tuple[torch.Tensor, torch.Tensor]:
+    rows, width = known.double(), known.shape[1]
+    shift, projection = rows.new_zeros(width), torch.eye(width, settings.dim, dtype=rows.dtype)
+    if len(rows) > 1:
+        if width > settings.dim:
+            shift = rows.mean(0)
+            projection = torch.linalg.eigh(torch.cov(rows.T)).eigenvectors.flip(1)[:, : settings.dim]
+        if (spread := ((rows - shift) @ projection).std()) > 0:
+            projection = projection * settings.scale / spread
+    return shift.float(), projection.float().contiguous()

@@ -1,0 +1,32 @@
+"""Graph convolution over edge lists."""
+
+import torch
+from torch import Tensor, nn
+
+from ablate.ner.inputs.batch import Batch
+
+
+def edge_weights(edges: Tensor, tokens: int, norm: str) -> Tensor:
+    """[E]: the entries of the normalised adjacency matrix. D holds the sums of its rows."""
+    to, origin = edges
+    ones = torch.ones(len(to), device=edges.device)
+    degree = ones.new_zeros(tokens).index_add_(0, to, ones)
+    return 1 / degree[to] if norm == "row" else (degree[to] * degree[origin]).rsqrt()
+
+
+class GCN(nn.Module):
+    """`h'_i = act(sum_j A_ij W h_j + b)`"""
+
+    def __init__(self, width: int, units: int, norm: str, activation: nn.Module) -> None:
+        super().__init__()
+        self.width, self.norm, self.activation = units, norm, activation
+        self.linear = nn.Linear(width, units, bias=False)
+        self.bias = nn.Parameter(torch.zeros(units))
+        nn.init.xavier_uniform_(self.linear.weight)
+
+    def forward(self, x: Tensor, batch: Batch) -> Tensor:
+        to, origin = batch.edges
+        messages = (
+            self.linear(x).index_select(0, origin) * edge_weights(batch.edges, len(x), self.norm)[:, None]
+        )
+        return self.activation(messages.new_zeros(len(x), self.width).index_add_(0, to, messages) + self.bias)

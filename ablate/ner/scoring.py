@@ -1,0 +1,103 @@
+"""Entity-level scores, kept as counts. A span is right if its boundaries and its type are."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from itertools import groupby
+
+from ablate.ner.corpus.sentence import Sentence, Span
+from ablate.ner.corpus.tags import iob2
+from ablate.study.results import Counts, Scores
+
+VERSION = 1
+"""Raised by hand when a change alters test scores. Runs are then scored again, and not trained again."""
+BLOCK = 10
+LENGTHS = ("1 token", "2 tokens", "3 tokens", "4 or more tokens")
+ERRORS = ("boundary", "type", "missed", "spurious")
+
+
+def f1(correct: float, predicted: float, gold: float) -> float:
+    return 200 * correct / (predicted + gold) if correct else 0.0
+
+
+def count(gold: Sequence[Sentence], predicted: Sequence[Sentence], *, strict: bool = False) -> Counts:
+    """Correct, predicted and gold spans. `strict` passes over the spans whose tags were not legal."""
+    counts = [0.0, 0.0, 0.0]
+    for pair in zip(gold, predicted, strict=True):
+        wanted, found = ({s for s in side.spans if not (strict and s.start in side.loose)} for side in pair)
+        counts = [counts[0] + len(wanted & found), counts[1] + len(found), counts[2] + len(wanted)]
+    return counts
+
+
+def score(
+    gold: Sequence[Sentence], predicted: Sequence[Sentence], train: Sequence[Sentence] | None = None
+) -> Scores:
+    """The headline figures are seqeval's, in its default mode. `train` tells seen mentions from unseen ones."""
+    from seqeval.metrics.sequence_labeling import precision_recall_fscore_support
+
+    tags = [[iob2(sentence) for sentence in side] for side in (gold, predicted)]
+    headline = precision_recall_fscore_support(*tags, average="micro", zero_division=0)[:3]
+    values = {
+        name: 100 * float(value) for name, value in zip(("precision", "recall", "f1"), headline, strict=True)
+    }
+    strict = count(gold, predicted, strict=True)
+    unit, parts = _units(gold)
+    rows: dict[str, Callable[[Sentence, Span], str]] = {
+        "type": lambda _, span: span.type,
+        "length": lambda _, span: LENGTHS[min(span.end - span.start, len(LENGTHS)) - 1],
+    }
+    if train is not None:
+        seen = {_text(sentence, span) for sentence in train for span in sentence.spans}
+        rows["seen"] = lambda sentence, span: "seen" if _text(sentence, span) in seen else "unseen"
+    return Scores(
+        values={**values, "strict_f1": f1(*strict)},
+        unit=unit,
+        counts=[count(gold[part], predicted[part]) for part in parts],
+        strict=strict,
+        breakdowns={title: _breakdown(gold, predicted, row) for title, row in rows.items()},
+        errors=_errors(gold, predicted),
+    )
+
+
+def _units(sentences: Sequence[Sentence]) -> tuple[str, list[slice]]:
+    """What the significance test draws: documents or, with fewer than two of them, blocks of sentences."""
+    sizes = [len(list(members)) for _, members in groupby(sentences, lambda sentence: sentence.doc)]
+    if len(sizes) < 2:
+        return f"block of {BLOCK} sentences", [
+            slice(at, at + BLOCK) for at in range(0, len(sentences), BLOCK)
+        ]
+    parts, start = [], 0
+    for size in sizes:
+        parts.append(slice(start, start := start + size))
+    return "document", parts
+
+
+def _text(sentence: Sentence, span: Span) -> str:
+    return " ".join(sentence.tokens[span.start : span.end]).lower()
+
+
+def _breakdown(
+    gold: Sequence[Sentence], predicted: Sequence[Sentence], row: Callable[[Sentence, Span], str]
+) -> dict[str, Counts]:
+    counts: defaultdict[str, Counts] = defaultdict(lambda: [0.0, 0.0, 0.0])
+    for wanted, found in zip(gold, predicted, strict=True):
+        for column, spans in enumerate([set(wanted.spans) & set(found.spans), found.spans, wanted.spans]):
+            for span in spans:
+                counts[row(wanted, span)][column] += 1
+    return dict(sorted(counts.items()))
+
+
+def _errors(gold: Sequence[Sentence], predicted: Sequence[Sentence]) -> dict[str, int]:
+    """Each gold mention that was not found is one error, and so is each prediction that touches none."""
+    errors: Counter[str] = Counter()
+    for wanted, found in zip(gold, predicted, strict=True):
+        exact = {span[:2]: span.type for span in found.spans}
+        in_gold, in_found = (
+            {at for s in side.spans for at in range(s.start, s.end)} for side in (wanted, found)
+        )
+        for span in wanted.spans:
+            if span[:2] in exact:
+                errors["type"] += exact[span[:2]] != span.type
+            else:
+                errors["missed" if in_found.isdisjoint(range(span.start, span.end)) else "boundary"] += 1
+        errors["spurious"] += sum(in_gold.isdisjoint(range(span.start, span.end)) for span in found.spans)
+    return {kind: errors[kind] for kind in ERRORS}

@@ -1,0 +1,49 @@
+"""The paper's four variants as LightningModules. Each is the tagger under one preset of `models.MODELS`."""
+
+from typing import Any, ClassVar, Self
+
+from ablate.ner import models
+from ablate.ner.corpus.sentence import Sentence
+from ablate.ner.inputs.lexicon import Lexicon
+from ablate.ner.inputs.vectors import Source
+from ablate.ner.settings import Settings
+from ablate.ner.tagger import Tagger
+
+
+class Variant(Tagger):
+    model: ClassVar[str]
+
+    @classmethod
+    def untrained(cls, train: list[Sentence], source: Source | None = None, **settings: Any) -> Self:
+        """A new module for these training sentences. `settings` are a study's, such as `lstm={"hidden": 50}`."""
+        resolved = Settings.model_validate(models.resolve(cls.model, {}, settings).settings)
+        return cls(resolved, *Lexicon.fit(train, resolved.words, source))
+
+
+class GloveTagger(Variant):
+    """Word vectors, BiLSTM, softmax."""
+
+    model = "glove"
+
+
+class CharTagger(Variant):
+    """Adds a character CNN's output to each word vector."""
+
+    model = "char"
+
+
+class GCNTagger(Variant):
+    """Adds graph convolutions over the parse, between the BiLSTM and the softmax."""
+
+    model = "gcn"
+
+
+class GATTagger(Variant):
+    """Has graph attention in place of the convolutions' equal weights."""
+
+    model = "gat"
+
+
+def module_class(model: str) -> type[Tagger]:
+    variants: dict[str, type[Tagger]] = {variant.model: variant for variant in Variant.__subclasses__()}
+    return variants.get(model, Tagger)

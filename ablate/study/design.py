@@ -1,0 +1,107 @@
+"""A study with its settings resolved by its task. Needs no corpus, and runs no user's code."""
+
+import logging
+from functools import cached_property
+from typing import Any
+
+from ablate.study import paths
+from ablate.study.errors import InputError, SettingError
+from ablate.study.files import digest
+from ablate.study.loading import Study
+from ablate.study.manifest import Manifest, Point
+from ablate.study.spec import Range
+from ablate.study.task import Resolved, Task
+
+log = logging.getLogger(__name__)
+
+
+class Design:
+    def __init__(self, study: Study, task: Task) -> None:
+        self.study, self.spec, self.task = study, study.spec, task
+        self.untuned: dict[str, Resolved] = {}
+        for name in study.variants:
+            with study.locating_variant(name):
+                self.untuned[name] = self.resolve(name, {})
+        self.metric = task.metric(next(iter(self.untuned.values())).settings)
+        for name, resolved in self.untuned.items():
+            if task.metric(resolved.settings) != self.metric:
+                raise study.fault(
+                    ("variants", name), "its metric differs from the others'. State it in base."
+                )
+        self.factors = {name: self._factor_points(name) for name in self.spec.factors}
+        self.spaces = {name: space for name in study.variants if (space := self._space(name))}
+        """For each variant that is searched, the settings that it searches."""
+        if self.spec.search and not self.spaces:
+            raise study.fault(
+                ("search", "space"), "no variant searches anything: each states these settings, or uses none."
+            )
+
+    def resolve(self, variant: str, point: Point) -> Resolved:
+        own = paths.merge(self.study.variants[variant].settings, point)
+        return self.task.resolve(variant, self.spec.base, own)
+
+    def seeds(self, variant: str) -> list[int]:
+        return self.study.variants[variant].seeds or self.spec.seeds
+
+    @cached_property
+    def key(self) -> str:
+        """Names the resolved settings. Words (`notes`, `label`), quoted figures and tracking stay out."""
+        spec = self.spec.model_dump(
+            include={"datasets", "evaluate", "threads", "factors", "factors_on", "search"},
+            exclude_defaults=True,
+        )
+        variants = [
+            [
+                name,
+                self.untuned[name].settings.get("model"),
+                self.untuned[name].changed,
+                self.seeds(name),
+                variant.model_dump(include={"against", "space"}, exclude_defaults=True),
+            ]
+            for name, variant in self.study.variants.items()
+        ]
+        return digest([spec, variants])
+
+    def stored_manifest(self) -> Manifest:
+        """The latest manifest of these settings or, failing that, of this study's name."""
+        name, store = self.spec.name, self.task.store
+        if found := store.manifests(name, self.key):
+            manifest = found[-1]
+            log.info("Using the runs of '%s' with these settings (%s).", name, manifest.key[:8])
+            manifest.notes = self.spec.notes
+            for variant in manifest.variants:
+                variant.label = self.study.variants[variant.name].label or variant.name
+            return manifest
+        if not (found := store.manifests(name)):
+            raise InputError(f"{store.home} has no runs of '{name}'. Start them with: {self.study.command}")
+        log.warning("'%s' has not run with these settings. Using its latest: %s", name, found[-1].command)
+        return found[-1]
+
+    def _factor_points(self, variant: str) -> list[Point]:
+        points = []
+        for path, values in self.spec.factors[variant].items():
+            with self.study.locating("factors", variant):
+                for value in values:
+                    self.resolve(variant, {path: value})
+                    points.append({path: value})
+                if not self.task.uses(self.untuned[variant], path):
+                    raise SettingError((path,), f"'{variant}' does not use this setting. Remove it.")
+        return points
+
+    def _space(self, variant: str) -> dict[str, list[Any] | Range]:
+        own = self.study.variants[variant]
+        if not self.spec.search:
+            if own.space:
+                raise self.study.fault(("variants", variant, "space"), "the study has no `search:`. Add one.")
+            return {}
+        stated = paths.flatten(own.settings)
+        shared = {path: values for path, values in self.spec.search.space.items() if path not in stated}
+        space = {}
+        for place, part in (("search",), shared), (("variants", variant), own.space):
+            for path, values in part.items():
+                with self.study.locating(*place, "space"):
+                    for value in [values.low, values.high] if isinstance(values, Range) else values:
+                        self.resolve(variant, {path: value})
+                if self.task.uses(self.untuned[variant], path):
+                    space[path] = values
+        return space

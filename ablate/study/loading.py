@@ -1,0 +1,145 @@
+"""From a study file and `--set` to a checked study that can say where a fault stands."""
+
+import os
+import re
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from ablate.study import paths
+from ablate.study.errors import InputError, Place, SettingError, suggest
+from ablate.study.schema import validate
+from ablate.study.spec import Spec, VariantSpec
+from ablate.study.variants import all_variants
+from ablate.study.yaml_file import MAX_DEPTH, parse_yaml, read_yaml
+
+
+@dataclass
+class Study:
+    """A study, checked against its schema. Its task checks the settings."""
+
+    data: dict[str, Any]
+    """As written, with the overrides laid over it."""
+    folder: Path
+    """What its file names are relative to."""
+    path: Path | None = None
+    overrides: dict[Place, str] = field(default_factory=dict)
+    """Each `--set`, by the place that it changed."""
+    lines: dict[Place, int] = field(default_factory=dict, repr=False)
+
+    @cached_property
+    def spec(self) -> Spec:
+        with self.locating():
+            return validate(Spec, self.data)
+
+    @cached_property
+    def variants(self) -> dict[str, VariantSpec]:
+        """All rows of the table, the baselines among them."""
+        spec = self.spec
+        with self.locating():
+            return all_variants(spec)
+
+    @property
+    def command(self) -> str:
+        """What reproduces it. A path that leads out of the working folder shows only its base name."""
+        words = ["ablate", "run", _inside(str(self.path or f"{self.spec.name}.yaml"))]
+        for override in self.overrides.values():
+            words += ["--set", _inside(override)]
+        return shlex.join(words)
+
+    @contextmanager
+    def locating(self, *prefix: str | int) -> Iterator[None]:
+        """Give a SettingError, whose place is relative to `prefix`, its file and line."""
+        try:
+            yield
+        except SettingError as error:
+            raise self.fault((*prefix, *error.place), error.problem) from None
+
+    @contextmanager
+    def locating_variant(self, name: str) -> Iterator[None]:
+        """The same for a fault in a variant's settings, which may stand in `base`."""
+        try:
+            yield
+        except SettingError as error:
+            inherited = _holds(self.spec.base, error.place) and not _holds(
+                self.variants[name].settings, error.place
+            )
+            prefix: Place = ("base",) if inherited else ("variants", name)
+            if name in self.spec.baselines and name not in self.spec.variants and not inherited:
+                raise self.fault(("baselines", self.spec.baselines.index(name)), error.problem) from None
+            raise self.fault((*prefix, *error.place), error.problem) from None
+
+    def fault(self, place: Place, problem: str) -> InputError:
+        origin = str(self.path or "the study")
+        keys = tuple(part for key in place for part in (key.split(".") if isinstance(key, str) else [key]))
+        for changed, override in reversed(self.overrides.items()):
+            if keys and keys[: len(changed)] == changed[: len(keys)]:
+                return InputError(f"{origin}, --set {override}: {SettingError(place, problem)}")
+        known = (keys[:end] for end in range(len(keys), 0, -1))
+        if line := next(filter(None, map(self.lines.get, known)), None):
+            origin += f", line {line}"
+        return InputError(f"{origin}: {SettingError(place, problem)}")
+
+
+def load(source: str | Path | Mapping[str, Any], overrides: Sequence[str] = ()) -> Study:
+    """A study from a file, or from the same data in a dictionary. An override is `PATH=VALUE`."""
+    if isinstance(source, Mapping):
+        study = Study({"name": "study", **source}, Path.cwd())
+    else:
+        path = Path(source)
+        data, lines = read_yaml(path)
+        if not isinstance(data, dict):
+            raise InputError(
+                f"{path}: expected a study, with `datasets:` and `variants:`. See `ablate init`."
+            )
+        stated = {key: value for key, value in data.items() if value is not None}
+        study = Study({"name": path.stem, **stated}, path.absolute().parent, path, lines=lines)
+    for override in overrides:
+        _override(study, override)
+    study.variants  # noqa: B018 (checks the study)
+    return study
+
+
+def _override(study: Study, override: str) -> None:
+    path, equals, text = override.partition("=")
+    place = tuple(path.strip().split("."))
+    if not equals or not all(place) or len(place) > MAX_DEPTH:
+        raise InputError(f"--set {override}: expected PATH=VALUE, as in seeds=3 or train.lr=1e-3.")
+    value = text if place in (("name",), ("notes",)) else parse_yaml(text, f"--set {override}")[0]
+    if place[0] not in Spec.model_fields:
+        fix = suggest(place[0], Spec.model_fields, cutoff=0.8)
+        if fix.startswith("Did"):
+            raise InputError(f"--set {override}: unknown key. {fix}")
+        place = ("base", *place)
+    # A path typed on the command line is completed from the working folder, not from the study's.
+    typed_here = isinstance(value, str) and os.path.isfile(value) and place not in (("name",), ("notes",))
+    if typed_here and not (study.folder / value).exists():
+        value = os.path.relpath(os.path.realpath(value), study.folder.resolve())
+    study.data = _replaced(study.data, place, value)
+    study.overrides.pop(place, None)
+    study.overrides[place] = override
+
+
+def _replaced(data: Any, place: tuple[str, ...], value: Any) -> Any:
+    if not place:
+        return value
+    key, rest = place[0], place[1:]
+    if isinstance(data, list) and key.isdigit() and int(key) < len(data):
+        return [_replaced(item, rest, value) if i == int(key) else item for i, item in enumerate(data)]
+    data = dict(data) if isinstance(data, Mapping) else {}
+    if (dotted := ".".join(place)) in data:
+        return {**data, dotted: value}
+    return {**data, key: _replaced(data.get(key), rest, value)}
+
+
+def _holds(settings: dict[str, Any], place: Place) -> bool:
+    path = ".".join(map(str, place)) + "."
+    return bool(place) and any(f"{leaf}.".startswith(path) for leaf in paths.flatten(settings))
+
+
+def _inside(text: str) -> str:
+    return re.sub(r"(?<![\w.:/\\-])(?:\.\.|~|[A-Za-z]:)?[/\\](?:[^/\\,=\]}]+[/\\])*", "", text)

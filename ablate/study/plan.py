@@ -1,0 +1,199 @@
+"""From a design to runs with ids: the inputs go into the store, and the manifest is drawn up."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ablate.study.design import Design
+from ablate.study.errors import InputError, SettingError
+from ablate.study.files import digest
+from ablate.study.manifest import Dataset, Kind, Manifest, Point, Use, Variant
+from ablate.study.results import Job, Test
+from ablate.study.spec import Range
+from ablate.study.task import Prepared
+
+log = logging.getLogger(__name__)
+
+MAX_RUNS = 100_000
+
+
+@dataclass(frozen=True)
+class Cell:
+    """A variant on a dataset, or on one fold of it."""
+
+    dataset: Dataset
+    fold: int | None
+    variant: str
+
+
+@dataclass(frozen=True)
+class Planned:
+    use: Use
+    job: Job
+    test: Test | None
+
+
+class Plan:
+    """A `dry` plan downloads no vectors and parses nothing, so it may not know every run's id."""
+
+    def __init__(self, design: Design, *, dry: bool = False) -> None:
+        self.design, self.spec, self.task, self.dry = design, design.spec, design.task, dry
+        self._prepared: dict[str, Prepared | None] = {}
+        self._said: set[str] = set()
+        self._refuse_if_huge(1)
+        self._check()
+        with design.study.locating("datasets"):
+            self.datasets = self.task.load(self.spec.datasets)
+        self._refuse_if_huge(sum(len(dataset.folds) for dataset in self.datasets))
+        for index, dataset in enumerate(self.datasets):
+            self._say(logging.INFO, dataset.name, dataset.notes)
+            self._say(logging.WARNING, dataset.name, dataset.warnings)
+            if "test" in (self.spec.evaluate, self.spec.factors_on) and "test" not in dataset.folds[0]:
+                raise design.study.fault(
+                    ("datasets", index), "it has no test split. Add `test:`, or set `evaluate: dev`."
+                )
+
+    def cells(self) -> Iterator[Cell]:
+        for dataset in self.datasets:
+            for fold in dataset.fold_numbers:
+                for variant in self.design.untuned:
+                    yield Cell(dataset, fold, variant)
+
+    def size(self, variant: str) -> dict[Kind, int]:
+        """At most how many runs a variant has on one dataset or fold, by kind."""
+        design, search = self.design, self.spec.search
+        seeds = 1 if design.untuned[variant].deterministic else len(design.seeds(variant))
+        return {
+            "final": seeds,
+            "factor": seeds * len(design.factors.get(variant, [])),
+            "trial": search.trials * search.seeds if search and variant in design.spaces else 0,
+        }
+
+    def runs(self, cell: Cell, kind: Kind, point: Point, seeds: Sequence[int] | None = None) -> list[Planned]:
+        """A cell's runs at `point`, on the variant's seeds unless others are given."""
+        if not (prepared := self._prepare(cell, point, seeds, self._tested(kind))):
+            return []
+        shared: dict[str, Any] = {"dataset": cell.dataset.name, "fold": cell.fold, "variant": cell.variant}
+        key = prepared.test.key if prepared.test else None
+        jobs = [job.model_copy(update={"threads": self.spec.threads}) for job in prepared.jobs]
+        return [
+            Planned(
+                Use(id=job.id, kind=kind, seed=job.seed, test=key, point=point, **shared), job, prepared.test
+            )
+            for job in jobs
+        ]
+
+    def fixed(self) -> list[Planned]:
+        """The runs that wait for no search: finals of the variants that are not tuned, and factors."""
+        finals = [
+            run
+            for cell in self.cells()
+            if cell.variant not in self.design.spaces
+            for run in self.runs(cell, "final", {})
+        ]
+        # Seed by seed, so that a study cut short has a whole table.
+        finals.sort(key=lambda run: run.use.seed)
+        return finals + [
+            run
+            for cell in self.cells()
+            for point in self.design.factors.get(cell.variant, [])
+            for run in self.runs(cell, "factor", point)
+        ]
+
+    def manifest(self) -> Manifest:
+        design, spec = self.design, self.spec
+        untuned = [(cell, self._prepare(cell, {}, None, self._tested("final"))) for cell in self.cells()]
+        ready = [(cell, prepared) for cell, prepared in untuned if prepared]
+        variants: dict[str, Variant] = {}
+        for cell, prepared in ready:
+            name, resolved = cell.variant, design.untuned[cell.variant]
+            variant = variants.setdefault(
+                name,
+                Variant(
+                    name=name,
+                    label=design.study.variants[name].label or name,
+                    against=design.study.variants[name].against,
+                    seeds=[job.seed for job in prepared.jobs],
+                    components=resolved.components,
+                    settings=prepared.jobs[0].settings,
+                    deterministic=resolved.deterministic,
+                    external=resolved.external,
+                ),
+            )
+            for role, words in prepared.resources.items():
+                if words not in (known := variant.resources.get(role, "")):
+                    variant.resources[role] = f"{known}; {words}" if known else words
+        uses = [run.use for run in self.fixed()]
+        inputs = [[[job.id for job in found.jobs], found.test and found.test.key] for _, found in ready]
+        return Manifest(
+            name=spec.name,
+            key=design.key,
+            inputs=digest([inputs, [use.id for use in uses]]),
+            notes=spec.notes,
+            command=design.study.command,
+            metric=design.metric,
+            evaluate=spec.evaluate,
+            factors_on="test" if self._tested("factor") else "dev",
+            datasets=self.datasets,
+            variants=list(variants.values()),
+            uses=uses,
+            warnings=list(
+                dict.fromkeys(
+                    f"{cell.dataset.name}: {text}" for cell, found in ready for text in found.warnings
+                )
+            ),
+        )
+
+    def _tested(self, kind: Kind) -> bool:
+        wanted = kind == "final" or (kind == "factor" and self.spec.factors_on == "test")
+        return wanted and self.spec.evaluate == "test"
+
+    def _prepare(self, cell: Cell, point: Point, seeds: Sequence[int] | None, test: bool) -> Prepared | None:
+        seeds = seeds or self.design.seeds(cell.variant)
+        key = digest([cell.dataset.name, cell.fold, cell.variant, point, seeds, test])
+        if key not in self._prepared:
+            with self.design.study.locating_variant(cell.variant):
+                resolved = self.design.resolve(cell.variant, point)
+                prepared = self.task.prepare(
+                    cell.dataset, cell.fold, resolved, seeds, test=test, dry=self.dry
+                )
+            if prepared:
+                self._say(
+                    logging.INFO, "", [f"{role}: {words}" for role, words in prepared.resources.items()]
+                )
+                self._say(logging.WARNING, cell.dataset.name, prepared.warnings)
+            self._prepared[key] = prepared
+        return self._prepared[key]
+
+    def _check(self) -> None:
+        """Meet every missing file and parser now, not hours into the study."""
+        design, study = self.design, self.design.study
+        for name, resolved in design.untuned.items():
+            with study.locating_variant(name):
+                self.task.check(resolved)
+            points: list[tuple[tuple[str, ...], Point]] = [
+                (("factors", name), point) for point in design.factors.get(name, [])
+            ]
+            for path, values in design.spaces.get(name, {}).items():
+                ends = [values.low, values.high] if isinstance(values, Range) else values
+                points += [(("search", "space"), {path: value}) for value in ends]
+            for place, point in points:
+                try:
+                    self.task.check(design.resolve(name, point))
+                except SettingError as error:
+                    raise study.fault((*place, *point), error.problem) from None
+
+    def _refuse_if_huge(self, folds: int) -> None:
+        total = folds * sum(sum(self.size(variant).values()) for variant in self.design.untuned)
+        if total > MAX_RUNS:
+            raise InputError(
+                f"This study plans at least {total:,} runs, and the limit is {MAX_RUNS:,}. "
+                "Use fewer seeds, trials or variants, or split the study."
+            )
+
+    def _say(self, level: int, subject: str, sentences: list[str]) -> None:
+        for sentence in sentences:
+            if (line := f"{subject}: {sentence}" if subject else sentence) not in self._said:
+                self._said.add(line)
+                log.log(level, "%s", line)
