@@ -67,21 +67,25 @@ def _overlap(pairs: list[tuple[list[Sentence], list[Sentence]]], split: str, oth
         texts = {_text(document) for document in _documents(theirs)}
         documents += [document for document in _documents(ours) if _text(document) in texts]
     whole = [sentence for ours, _ in pairs for sentence in ours]
-    mentions = max(1, _mentions(whole))
+    mentions = _mentions(whole)
     other = "training" if other == "train" else other
     found = []
     if documents:
         found.append(
             f"{len(documents):,} of the {split} split's documents {_are(len(documents))} also in {other}, "
-            f"with {sum(map(_mentions, documents)) / mentions:.1%} of its mentions."
+            f"with {_share(sum(map(_mentions, documents)), mentions)}."
         )
     # Repeats without a mention, such as "Abstract" or a lone full stop, cannot raise recall.
     if _mentions(sentences) > sum(map(_mentions, documents)):
         found.append(
             f"{len(sentences):,} of the {split} split's {len(whole):,} sentences {_are(len(sentences))} "
-            f"also in {other}, with {_mentions(sentences) / mentions:.1%} of its mentions."
+            f"also in {other}, with {_share(_mentions(sentences), mentions)}."
         )
     return found
+
+
+def _share(count: int, mentions: int) -> str:
+    return f"{count:,} of its {mentions:,} mentions ({count / max(1, mentions):.1%})"
 
 
 def _are(count: int) -> str:

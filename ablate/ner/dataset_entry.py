@@ -4,6 +4,7 @@ import codecs
 import math
 import re
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field
@@ -105,6 +106,13 @@ class Entry(Schema):
     def sources(self) -> dict[str, str]:
         """The user's files, by key."""
         return {key: value for key in FILE_KEYS if (value := getattr(self, key))}
+
+    def paths(self, folder: Path) -> dict[str, Path]:
+        """The same, from the study's folder."""
+        return {
+            key: folder / (Path(source).expanduser() if source.startswith("~/") else source)
+            for key, source in self.sources.items()
+        }
 
 
 def parse_entries(entries: Sequence[Any]) -> list[Entry]:

@@ -21,7 +21,7 @@ from ablate.study.files import digest, file_digest
 from ablate.study.manifest import Dataset
 from ablate.study.store import Store
 
-__all__ = ["Entry", "Types", "load"]
+__all__ = ["Entry", "Types", "load", "note_repairs", "parse_entries"]
 
 _PART = {"train": "the training split", "dev": "the dev split", "test": "the test split", "all": "the corpus"}
 
@@ -34,14 +34,21 @@ def load(entries: Sequence[Any], folder: Path, store: Store) -> list[Dataset]:
     """
     parsed = parse_entries(entries)
     for index, entry in enumerate(parsed):
-        for key, source in entry.sources.items():
+        for key, path in entry.paths(folder).items():
             with _at(index, key):
-                find_files(_path(source, folder))
+                find_files(path)
     datasets = []
     for index, entry in enumerate(parsed):
         with _at(index):
             datasets.append(_load(entry, folder, store))
     return datasets
+
+
+def note_repairs(dataset: Dataset, key: str, repairs: Counter[str]) -> None:
+    """Repairs that reach the test split can flatter its scores, so they are caveats."""
+    if repairs := +repairs:
+        remarks = dataset.caveats if key in ("test", "all") else dataset.notes
+        remarks.append(f"Repairs in reading {_PART[key]}: {audit.tally(repairs)}.")
 
 
 @contextmanager
@@ -54,15 +61,8 @@ def _at(*place: str | int) -> Iterator[None]:
         raise SettingError(place, str(error)) from None
 
 
-def _path(source: str, folder: Path) -> Path:
-    return folder / (Path(source).expanduser() if source.startswith("~/") else source)
-
-
 def _load(entry: Entry, folder: Path, store: Store) -> Dataset:
-    if entry.corpus:
-        paths = CORPORA[entry.corpus].paths(store)
-    else:
-        paths = {key: _path(source, folder) for key, source in entry.sources.items()}
+    paths = CORPORA[entry.corpus].paths(store) if entry.corpus else entry.paths(folder)
     files = _digests(paths, store)
     question = [entry.model_dump(), {key: list(named.items()) for key, named in files.items()}, _code()]
     if known := recall(store, "datasets", question):
@@ -139,9 +139,7 @@ def _build(entry: Entry, paths: dict[str, Path], store: Store) -> Dataset:
         with _at(key):
             corpus = read(path, format=entry.format, encoding=entry.encoding, labels=entry.labels)
         given[key] = corpus.sentences
-        if repairs := +corpus.repairs:
-            remarks = dataset.caveats if key in ("test", "all") else dataset.notes
-            remarks.append(f"Repairs in reading {_PART[key]}: {audit.tally(repairs)}.")
+        note_repairs(dataset, key, corpus.repairs)
     folds = _cut(entry, _retype(given, entry.types, dataset), dataset)
     folds = _shrink(entry, folds, dataset)
     for number, fold in enumerate(folds, 1):

@@ -12,7 +12,6 @@ from filelock import FileLock
 
 from ablate.ner.inputs.memory import content_digest
 from ablate.study.errors import InputError
-from ablate.study.files import committing
 from ablate.study.store import Store
 
 log = logging.getLogger(__name__)
@@ -66,16 +65,20 @@ def _retrieve(download: Download, target: Path) -> None:
             )
     pooch.get_logger().setLevel(logging.WARNING)
     log.info("Fetching %s from %s.", download.path, "ABLATE_MIRROR" if mirror else download.base)
+    # A folder of its own, so that what a killed download left behind goes with the next one.
+    drafts = target.with_name(f".{target.name}.drafts")
     for attempts_left in reversed(range(ATTEMPTS if remote else 1)):
         try:
-            with committing(target) as draft:
-                pooch.retrieve(source, download.sha256, draft.name, draft.parent, downloader=downloader)
+            pooch.retrieve(source, download.sha256, target.name, drafts, downloader=downloader)
+            os.replace(drafts / target.name, target)
             return
         except RequestException as error:
             status = getattr(error.response, "status_code", None)
             problem = f"the server answered {status}" if status else "the connection failed or was cut"
         except ValueError:
             problem = f"it is cut short or is another file (its SHA-256 is not {download.sha256})"
+        finally:
+            shutil.rmtree(drafts, ignore_errors=True)
         if attempts_left:
             log.warning("Fetching %s failed: %s. Trying again.", download.path, problem)
     fix = (
