@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from ablate import __version__
-from ablate.cli import data, scoring, studies
+from ablate.cli import dashboard, data, housekeeping, predict, scoring, studies, sweep
 from ablate.cli.printing import show_messages
 from ablate.study.errors import InputError, RunError
 
@@ -21,7 +21,10 @@ app = typer.Typer(
 )
 for command in studies.init, studies.run, studies.status, studies.report, scoring.score, scoring.compare:
     app.command()(command)
+for commands in predict.app, dashboard.app, housekeeping.app:
+    app.add_typer(commands)
 app.add_typer(data.app, name="data")
+app.add_typer(sweep.app, name="sweep")
 
 
 def _print_version(asked: bool) -> None:

@@ -9,7 +9,7 @@ from ablate.study.design import Design
 from ablate.study.manifest import Use
 from ablate.study.plan import Planned
 from ablate.study.results import Job, Metric, Test
-from ablate.study.spec import WandbSpec
+from ablate.study.wandb_spec import WandbSpec
 
 
 class Order(BaseModel):

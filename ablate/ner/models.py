@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, cast
 
+from ablate.ner import elsewhere
 from ablate.ner.corpus.sentence import Sentence
 from ablate.ner.inputs.parses import Parse
 from ablate.ner.settings import Settings
@@ -15,7 +16,7 @@ from ablate.study.schema import validate
 from ablate.study.store import Store
 from ablate.study.task import Loop, Resolved
 
-VERSIONS = {"neural": 1}
+VERSIONS = {"neural": 1, elsewhere.FAMILY: elsewhere.VERSION}
 """Each family is the module of its name in this package. Raise its version when a change alters its results."""
 ACTIVATIONS = {"gcn": "relu", "gat": "elu"}
 

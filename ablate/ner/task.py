@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from ablate.ner import models, scoring
+from ablate.ner import elsewhere, models, scoring
 from ablate.ner.corpus.sentence import Sentence
 from ablate.ner.corpus.tags import iob2
 from ablate.ner.inputs.parses import check_parser, prepare_parses, read_parses
@@ -28,7 +28,7 @@ class NerTask(Task):
         return Metric(name="f1", direction="max", formula="f1")
 
     def resolve(self, name: str, base: dict[str, Any], own: dict[str, Any]) -> Resolved:
-        return models.resolve(name, base, own)
+        return elsewhere.resolve(own) if "predictions" in own else models.resolve(name, base, own)
 
     def check(self, resolved: Resolved) -> None:
         from ablate.ner.inputs.vectors import check_vectors
@@ -57,6 +57,8 @@ class NerTask(Task):
     ) -> Prepared | None:
         from ablate.ner.inputs import vectors
 
+        if resolved.external:
+            return elsewhere.prepare(self.store, self.folder, dataset, fold, resolved, test=test)
         splits = dataset.splits(fold)
         inputs = {"train": splits["train"], "dev": splits["dev"]}
         test_inputs = {"test": splits["test"]} if test else {}
@@ -108,8 +110,9 @@ class NerTask(Task):
 
     def train(self, job: Job, loop: Loop) -> Training:
         training = models.family(job).train(job, self.store, loop)
-        # Scored through the stored weights, as the test split and new text will be.
-        training.dev = self._score(job, job.inputs, "dev", loop.device)[2]
+        if "dev" in job.inputs:
+            # Scored through the stored weights, as the test split and new text will be.
+            training.dev = self._score(job, job.inputs, "dev", loop.device)[2]
         return training
 
     def score(self, job: Job, test: Test, device: str) -> Scores:

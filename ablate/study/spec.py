@@ -7,6 +7,7 @@ from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_v
 
 from ablate.study import paths
 from ablate.study.schema import AnyCase, Listed, Schema, Text
+from ablate.study.wandb_spec import WandbSpec
 
 MAX_SEEDS = 10_000
 
@@ -106,15 +107,6 @@ class SearchSpec(Schema):
     """Seeds per trial, averaged. With more than one, nothing is pruned."""
     minutes: float | None = Field(None, gt=0)
     """A limit on each search's training time. No further batch starts past it."""
-
-
-class WandbSpec(Schema):
-    mode: Annotated[Literal["offline", "online", "disabled"], AnyCase] = "offline"
-    """Nothing leaves the machine unless this is `online`."""
-    project: Text = "ablate"
-    """The W&B project."""
-    entity: Text | None = None
-    """The W&B user or team. By default, the one that the key belongs to."""
 
 
 class Published(Schema):

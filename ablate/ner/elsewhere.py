@@ -1,0 +1,107 @@
+"""The family of systems that ran elsewhere: their prediction files are scored here like any run's."""
+
+import glob
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from ablate.ner import scoring
+from ablate.ner.corpus.predictions import read_predictions
+from ablate.ner.corpus.sentence import Sentence
+from ablate.ner.inputs.parses import Parse
+from ablate.ner.inputs.splits import read_split, write_split
+from ablate.study.errors import InputError, SettingError
+from ablate.study.manifest import Dataset
+from ablate.study.results import Job, Test, Training
+from ablate.study.schema import Schema, validate
+from ablate.study.store import Store
+from ablate.study.task import Loop, Prepared, Resolved
+
+FAMILY, VERSION = "elsewhere", 1
+
+
+class Elsewhere(Schema):
+    predictions: str
+    """Test predictions, a file per seed, as a file, a folder or a glob. `{dataset}` and `{fold}` are filled in."""
+    deterministic: bool = False
+    """The system has no randomness, so that one file is enough for a p-value."""
+    encoding: str | None = None
+    """Of the files, where it is not UTF-8."""
+
+
+def resolve(own: dict[str, Any]) -> Resolved:
+    settings = validate(Elsewhere, own)
+    stated = settings.model_dump(exclude_defaults=True)
+    return Resolved(stated, stated, deterministic=settings.deterministic, external=True)
+
+
+def prepare(
+    store: Store, folder: Path, dataset: Dataset, fold: int | None, resolved: Resolved, *, test: bool
+) -> Prepared:
+    """A run for each file. Its seed is the file's place in the order of their names."""
+    settings = Elsewhere(**resolved.settings)
+    if not test:
+        raise SettingError(("predictions",), "these are of the test split, which this study does not score.")
+    pattern = settings.predictions.replace("{dataset}", dataset.name).replace("{fold}", str(fold or 1))
+    files = _files(folder, pattern)
+    if settings.deterministic and len(files) > 1:
+        raise SettingError(
+            ("deterministic",), f"a deterministic system has one file, but {len(files)} match."
+        )
+    split = dataset.splits(fold)
+    gold = read_split(store, split["test"])
+    jobs = []
+    for seed, path in enumerate(files):
+        try:
+            predicted = read_predictions(path, gold, encoding=settings.encoding)
+        except InputError as error:
+            raise SettingError(("predictions",), f"{error} `ablate data export` writes the splits.") from None
+        jobs.append(
+            Job(
+                task="ner",
+                family=FAMILY,
+                version=VERSION,
+                settings={**resolved.settings, "predictions": Path(settings.predictions).name},
+                changed={},
+                inputs={"train": split["train"], "predictions": write_split(store, predicted)},
+                seed=seed,
+            )
+        )
+    named = [
+        f"{path.name} (digest {job.inputs['predictions']})" for path, job in zip(files, jobs, strict=True)
+    ]
+    return Prepared(
+        jobs, Test(inputs={"test": split["test"]}, version=scoring.VERSION), {"files": ", ".join(named)}
+    )
+
+
+def _files(folder: Path, pattern: str) -> list[Path]:
+    path = folder / Path(pattern).expanduser()
+    if path.is_dir():
+        found = [child for child in path.iterdir() if not child.name.startswith(".")]
+    else:
+        found = [path] if path.exists() else [folder / name for name in glob.glob(pattern, root_dir=folder)]
+    if not (files := [file for file in found if file.is_file()]):
+        raise SettingError(("predictions",), f"no file matches {path}. Paths are relative to the study file.")
+    return sorted(files, key=lambda file: re.sub(r"\d+", lambda number: number[0].zfill(12), str(file)))
+
+
+def train(job: Job, store: Store, loop: Loop) -> Training:
+    return Training(dev=None)
+
+
+@dataclass
+class Stored:
+    predicted: list[Sentence]
+
+    def predict(self, sentences: Sequence[Sentence], parses: Sequence[Parse] | None) -> list[Sentence]:
+        if [s.tokens for s in sentences] != [s.tokens for s in self.predicted]:
+            raise InputError("This system ran elsewhere: the store has its test predictions, but no model.")
+        pairs = zip(sentences, self.predicted, strict=True)
+        return [replace(sentence, spans=found.spans, loose=found.loose) for sentence, found in pairs]
+
+
+def load(job: Job, store: Store, device: str) -> Stored:
+    return Stored(read_split(store, job.inputs["predictions"]))
