@@ -19,7 +19,7 @@ _TYPES = ("type", "entity_type", "label", "class", "category")
 
 def parts(source: Source) -> Iterator[Corpus]:
     opening = next((line.lstrip()[0] for _, line in source.lines() if line.strip()), "{")
-    for record in _json_documents(source) if opening in "{[" else _xml_documents(source):
+    for record in _xml_documents(source) if opening == "<" else _json_documents(source):
         yield from _document(record, source)
 
 

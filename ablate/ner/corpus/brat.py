@@ -9,7 +9,9 @@ from ablate.ner.corpus.offsets import Mention, document, fitting
 from ablate.ner.corpus.sentence import Corpus
 from ablate.ner.corpus.source import BOM, Source, shown
 
-_MENTION = re.compile(r"T\S*\s+(\S+) +(\d{1,12} +\d{1,12}(?: *; *\d{1,12} +\d{1,12})*)(?:\s(.*))?", re.DOTALL)
+_MENTION = re.compile(
+    r"T\S*\s+(\S+)\s+(\d{1,12}\s+\d{1,12}(?:;\s*\d{1,12}\s+\d{1,12})*)(?:\s(.*))?", re.DOTALL
+)
 # Relations, events, attributes, normalisations, equivalences and notes.
 _OTHER = re.compile(r"[REAMN]\w*\d\w*\s|\*\s|#")
 
@@ -30,7 +32,8 @@ def parts(source: Source) -> Iterator[Corpus]:
         missing = source.plain.stem + (".ann" if text_path else ".txt")
         raise source.fault(
             None,
-            f"brat needs {missing} beside it. Add that (an empty .ann says there is no mention), or move this away.",
+            f"brat needs {missing} beside it. Add that (an empty .ann says there is no mention), "
+            "or move this away.",
         )
     text = replace(source, path=text_path).text()
     mentions = []

@@ -57,9 +57,7 @@ def _is_comment(line: str, width: int) -> bool:
     if "\t" in line or MARKER.match(line):
         return False
     words = _words(line)
-    if len(words) < 2 or (len(words) == width and is_tag(words[-1])):
-        return False
-    return bool(_METADATA.match(line)) or (not words[0].strip("#") and len(words) != width)
+    return bool(_METADATA.match(line)) or (not words[0].strip("#") and len(words) not in (1, width))
 
 
 def _spaced(line: str, width: int, tabbed: bool, source: Source) -> list[str]:

@@ -112,7 +112,8 @@ def _label(block: Block, record: Record, source: Source, preferred: tuple[str, .
             if not 0 <= start < end <= length:
                 raise source.fault(
                     record.line,
-                    f"the span {start}-{end} does not fit {length} tokens. Count tokens from 0, with the end exclusive.",
+                    f"the span {start}-{end} does not fit {length} tokens. "
+                    "Count tokens from 0, with the end exclusive.",
                 )
             spans.append(Span(start, end, kind))
         block.spans = tuple(offsets.longest(spans, source))
@@ -145,6 +146,8 @@ def _parse(block: Block, record: Record, source: Source) -> None:
 
 def _texts(records: Iterator[Record], source: Source) -> Iterator[Corpus]:
     keyed = False
+    total = 0
+    cutting: list[tuple[int | None, str]] = []
     for record in records:
         text, items = _first(record, _TEXT), _first(record, _SPANS) if source.labelled else []
         if not isinstance(text, str):
@@ -158,8 +161,23 @@ def _texts(records: Iterator[Record], source: Source) -> Iterator[Corpus]:
             raise source.fault(record.line, f"found the labels {shown(items)}, but expected a list of spans.")
         mentions = [_mention(item, record, source) for item in items or []]
         yield from offsets.document(source, _first(record, (*_DOC, "id")), text, mentions)
+        total += len(mentions)
+        cutting += [(m.line, text[slice(*m.fragments[0])]) for m in mentions if _cuts_a_word(text, m)]
+    # With no mention text to check them by, this is the only sign of offsets counted in another way.
+    if len(cutting) >= 10 and 2 * len(cutting) > total:
+        raise source.fault(
+            cutting[0][0],
+            f"{len(cutting):,} of {total:,} spans start or end inside a word, as {shown(cutting[0][1])} "
+            "does. Count characters from 0, with the end exclusive. "
+            "If they are meant so, give each span its `text`.",
+        )
     if not keyed:
         raise source.fault(None, "no text has `spans`, `entities` or `label`. Export the labels too.")
+
+
+def _cuts_a_word(text: str, mention: offsets.Mention) -> bool:
+    around = [text[at - 1 : at + 1] for at in mention.fragments[0] if 0 < at < len(text)]
+    return not mention.text and any(pair.isascii() and pair.isalnum() for pair in around)
 
 
 def _mention(item: object, record: Record, source: Source) -> offsets.Mention:
@@ -180,6 +198,7 @@ def _mention(item: object, record: Record, source: Source) -> offsets.Mention:
     if start is None or end is None or not isinstance(kind, str) or not kind.strip():
         raise source.fault(
             line,
-            f'found the span {shown(item)}, but expected [0, 4, "Disease"] or {{"start": 0, "end": 4, "label": "Disease"}}.',
+            f'found the span {shown(item)}, but expected [0, 4, "Disease"] '
+            'or {"start": 0, "end": 4, "label": "Disease"}.',
         )
     return offsets.Mention([(start, end)], kind, line, fields[3] if isinstance(fields[3], str) else None)

@@ -1,4 +1,4 @@
-"""From a text and mentions given by character offsets to sentences, mending and counting what does not fit."""
+"""From a text and mentions given in characters to sentences, mending and counting what does not fit."""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence

@@ -1,12 +1,12 @@
 """Prediction files from any tool, lined up with the gold sentences."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import zip_longest
 from pathlib import Path
 
 from ablate.ner.corpus import columns, conllu, formats, jsonl
+from ablate.ner.corpus.layout import is_stored
 from ablate.ner.corpus.paths import find_files
 from ablate.ner.corpus.reading import name_unmarked, read
 from ablate.ner.corpus.sentence import Sentence
@@ -14,7 +14,6 @@ from ablate.ner.corpus.source import Source, shown
 from ablate.ner.corpus.tagged import UNTYPED, Block, find_spans, is_tag
 
 _SAME = "Predict on the gold file's own tokens and sentences, in their order."
-_STORED = re.compile(r".*\.predictions\.tsv")
 
 
 def read_gold(path: Path, *, encoding: str | None = None) -> list[Sentence]:
@@ -23,7 +22,7 @@ def read_gold(path: Path, *, encoding: str | None = None) -> list[Sentence]:
     source = Source(files[0], encoding)
     if len(files) == 1 and (name := formats.detect(source)) in formats.TABLES:
         blocks = list(formats.TABLES[name](source, "gold"))
-        find_spans(blocks, source, predicted=_STORED.fullmatch(source.plain.name) is not None)
+        find_spans(blocks, source, predicted=is_stored(source))
         if blocks:
             return name_unmarked([block.sentence() for block in blocks])
     return read(path, encoding=encoding).sentences
@@ -32,8 +31,9 @@ def read_gold(path: Path, *, encoding: str | None = None) -> list[Sentence]:
 def read_predictions(path: Path, gold: Sequence[Sentence], *, encoding: str | None = None) -> list[Sentence]:
     """The gold sentences, with the file's spans in place of their own.
 
-    The file has tags in its last column, with or without tokens in its first; or it is JSONL with tokens,
-    or CoNLL-U. Spans with illegal tags are kept and are `loose`. Refuses the first line that differs from gold.
+    The file has tags in its last column, with or without tokens in its first; or it is JSONL with
+    tokens, or CoNLL-U. Spans with illegal tags are kept and are `loose`. The first line that differs from
+    gold is refused.
     """
     source = Source(path, encoding)
     blocks = _blocks(source)

@@ -78,7 +78,7 @@ def name_unmarked(sentences: list[Sentence]) -> list[Sentence]:
     named: list[Sentence] = []
     for doc, group in groupby(sentences, lambda sentence: sentence.doc):
         name = doc or names.document("unmarked")
-        named += group if doc else [replace(sentence, doc=name) for sentence in group]
+        named += [sentence if doc else replace(sentence, doc=name) for sentence in group]
     return named
 
 

@@ -32,6 +32,7 @@ def _blocks(rows: Iterator[Row], layout: Layout, source: Source) -> Iterator[Blo
     keyed = layout.sentence is not None or layout.doc is not None
     block = Block()
     doc_key = sentence_key = ""
+    seen: set[tuple[str, str]] = set()
     # A document gets its id with its first token, so that two markers in a row make one document.
     pending: str | None = None
     for number, cells in rows:
@@ -43,6 +44,9 @@ def _blocks(rows: Iterator[Row], layout: Layout, source: Source) -> Iterator[Blo
         first = cells[token_at if token_at < len(cells) and not cells[0].startswith(("-", "#")) else 0]
         if first.startswith(("-", "#")) and (marker := MARKER.match(first)):
             pending = _marked_id(" ".join([first[marker.end() :], *cells[token_at + 1 :]])) or pending or ""
+            continue
+        if token_at and cells[0].startswith("#") and len(cells) != width:
+            source.repairs["comment lines skipped"] += 1
             continue
         if cells == header:
             source.repairs["repeated headers skipped"] += 1
@@ -64,6 +68,11 @@ def _blocks(rows: Iterator[Row], layout: Layout, source: Source) -> Iterator[Blo
                 and key != sentence_key
             ):
                 ended, sentence_key = True, key
+                source.repairs["sentence ids that came again, read as new sentences"] += (
+                    doc_key,
+                    key,
+                ) in seen
+                seen.add((doc_key, key))
         if ended or pending is not None:
             if block.tokens:
                 yield block

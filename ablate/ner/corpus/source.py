@@ -108,17 +108,18 @@ class Source:
 
     def _check(self, text: str, line: int) -> None:
         if found := _NOT_TEXT.search(text):
-            raise self._not_text(line + text.count("\n", 0, found.start()))
+            cause = " (it holds a NUL character)" if found[0] == "\0" else ""
+            raise self._not_text(line + text.count("\n", 0, found.start()), cause)
         if len(text) > MAX_CHARACTERS:
             raise self.fault(
                 line, f"over {MAX_CHARACTERS:,} characters in one piece, the limit. Split the file."
             )
 
-    def _not_text(self, line: int | None) -> InputError:
+    def _not_text(self, line: int | None, cause: str = "") -> InputError:
         return self.fault(
             line,
-            f"this is not {self.encoding or 'UTF-8'} text. Save it as UTF-8, or name its encoding with the "
-            "`encoding` key, as in `encoding: cp1252` or `encoding: utf-16`.",
+            f"this is not {self.encoding or 'UTF-8'} text{cause}. Save it as UTF-8, or name its encoding "
+            "with the `encoding` key, as in `encoding: cp1252` or `encoding: utf-16`.",
         )
 
 

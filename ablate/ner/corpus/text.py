@@ -9,16 +9,24 @@ Offsets = list[tuple[int, int]]
 
 _ACCENTS = "\u0300-\u036f\u1ab0-\u1aff\u1dc0-\u1dff\u20d0-\u20ff\ufe00-\ufe0f"
 INVISIBLE = "\u200b\u2060\ufeff"
+# Chinese and Japanese put no spaces between words, so each of their characters is a token.
+_LETTER = r"[^\W_\u3040-\u30ff\u3400-\u9fff]"
 # A soft hyphen or a combining accent is part of its word.
-_TOKEN = re.compile(rf"[^\W_](?:[^\W_]+|[\u00ad{_ACCENTS}]+)*+|[^\s{INVISIBLE}][{_ACCENTS}]*")
+_TOKEN = re.compile(rf"{_LETTER}(?:{_LETTER}+|[\u00ad{_ACCENTS}]+)*+|[^\s{INVISIBLE}][{_ACCENTS}]*")
 _LINE_END = re.compile("\r\n|[\n\r\x85\u2028]|([\f\u2029])")
+
+
+def _words(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
 
 _STOPS = frozenset(".?!。？！")
 _CLOSERS = frozenset(")]\"'”’»")
 _OPENERS = frozenset("([\"'“‘«")
-_NEVER_LAST = frozenset("vs cf viz Dr Drs Prof Mr Mrs St approx Fig Figs fig figs Eq Ref Refs Suppl".split())
-_BEFORE_NUMBERS = frozenset("no No nos Nos ca al p pp vol Vol ref refs Tab resp".split())
-_JOINING = frozenset(", - ( / a an and as at by for from in of on or than that the to was were with".split())
+_NEVER_LAST = _words("vs cf viz Dr Drs Prof Mr Mrs St approx Fig Figs fig figs Eq Ref Refs Suppl")
+_BEFORE_NUMBERS = _words("no No nos Nos ca al p pp vol Vol ref refs Tab resp")
+_COMMON_FIRST = _words("A An The This These Those We It In Our They There However After All")
+_JOINING = _words(", - ( / a an and as at by for from in of on or than that the to was were with")
 
 
 def split_text(text: str) -> Iterator[Sentence]:
@@ -54,7 +62,11 @@ def _ends(text: str, sentence: Offsets, following: re.Match[str]) -> bool:
         while words and words[-1] in _CLOSERS:
             words.pop()
         if words and words[-1] in _STOPS:
-            opening = text[following.end() : following.end() + 1] if word in _OPENERS else word
+            after = text[following.end() : following.end() + 1]
+            if word in _OPENERS and words[-2:] == ["al", "."]:
+                return False
+            # `c-myc` and `beta-Blocker` keep their small letter at the start of a sentence.
+            opening = after if word in _OPENERS else word + after if after == "-" else word
             return _stop_ends(words, opening, first=len(sentence) <= 2, new_line=breaks > 0)
     # A heading or an item of a list ends with its line; wrapped prose goes on.
     return breaks > 0 and not _lower_word(word) and last not in _JOINING and word not in ",.;:()"
@@ -82,5 +94,5 @@ def _stop_ends(words: list[str], opening: str, first: bool, new_line: bool) -> b
         return new_line
     if opening[0].isdecimal():
         return not short
-    # "i.v. LPS" goes on, and "i.v. The" does not.
-    return not dotted or opening.istitle()
+    # "i.v. LPS" and "U.S. Food" go on; "i.v. Rats" and "U.S. The" do not.
+    return not dotted or (opening.istitle() if before.islower() else opening in _COMMON_FIRST)
