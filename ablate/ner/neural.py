@@ -29,11 +29,15 @@ CHUNK = 1024
 def build(job: Job, store: Store) -> tuple[Tagger, NerData]:
     settings, source = Settings.model_validate(job.settings), _source(job, store)
     sentences = {split: read_split(store, job.inputs[split]) for split in ("train", "dev")}
+    parses = {
+        split: read_parses(store, key) if (key := job.inputs.get(f"{split}_parses")) else None
+        for split in sentences
+    }
     lexicon, table = Lexicon.fit(sentences["train"], settings.words, source)
+    lexicon = lexicon.extended(settings, parses["train"])
 
     def encoded(split: str) -> Encoded:
-        parses = read_parses(store, key) if (key := job.inputs.get(f"{split}_parses")) else None
-        return Encoded(sentences[split], parses, lexicon, source, settings)
+        return Encoded(sentences[split], parses[split], lexicon, source, settings)
 
     data = NerData(encoded("train"), encoded("dev"), settings.train.batch_size, job.seed)
     return module_class(settings.model)(settings, lexicon, table), data

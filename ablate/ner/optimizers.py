@@ -1,5 +1,6 @@
 """The optimisers, all on PyTorch's fused Adam kernel."""
 
+import math
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -7,6 +8,17 @@ import torch
 from torch.optim.adam import adam
 
 from ablate.ner.settings import Train
+
+WARM_UP = 0.05
+
+
+def rate_factor(schedule: str, step: int, steps: int) -> float:
+    """What a falling schedule multiplies the rate by at `step`, counted from 0, of `steps` in all."""
+    rising = math.ceil(WARM_UP * steps)
+    if step < rising:
+        return (step + 1) / rising
+    spent = (step - rising) / (steps - rising)
+    return 1 - spent if schedule == "linear" else (1 + math.cos(math.pi * spent)) / 2
 
 
 def optimizer(weights: Iterable[torch.Tensor], settings: Train) -> torch.optim.Optimizer:

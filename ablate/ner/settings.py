@@ -27,6 +27,8 @@ class Words(Schema):
     """The standard deviation that the training words' vectors are scaled to."""
     rare: Share = 0.5
     """How often a word that occurs once in training is read as unknown, which trains the unknown-word row."""
+    dropout: Share = 0.0
+    """How often any word is read as unknown in training."""
 
 
 class Chars(Schema):
@@ -76,6 +78,8 @@ class Graph(Schema):
     """By default ReLU for GCN, and ELU for GAT."""
     skip: bool = False
     """Join the BiLSTM's output to the graph layers' output."""
+    labels: bool = False
+    """Each dependency label, in each direction, adds a learned vector to what is gathered. Parse only."""
 
     @model_validator(mode="after")
     def _divides(self) -> Self:
@@ -84,6 +88,13 @@ class Graph(Schema):
                 f"{self.units} units cannot be shared by {self.heads} heads. Change one of them."
             )
         return self
+
+
+class Decoder(Schema):
+    layer: Annotated[Literal["softmax", "crf"], AnyCase] = "softmax"
+    """`softmax` tags each token alone, and `crf` finds the best legal sequence of tags."""
+    scheme: Annotated[Literal["iob2", "bioes"], AnyCase] = "iob2"
+    """The tags that the model learns. `bioes` also marks a mention's end. Predictions are written as IOB2."""
 
 
 class Train(Schema):
@@ -99,6 +110,12 @@ class Train(Schema):
     """Stop after this many epochs with no gain on dev."""
     precision: Annotated[Literal["float32", "bfloat16"], AnyCase] = "float32"
     """`bfloat16` runs matrix products in it, which is faster only where the processor has it."""
+    average: Share = 0.0
+    """The decay per step of a moving average of the weights, which is what is scored and kept. 0 is off."""
+    clip: float = Field(0.0, ge=0)
+    """The gradient is scaled down to at most this norm. 0 is off."""
+    schedule: Annotated[Literal["constant", "linear", "cosine"], AnyCase] = "constant"
+    """`linear` and `cosine` rise to `lr` over the first 5% of `max_epochs`, and fall to 0 at its end."""
 
 
 class Settings(Schema):
@@ -108,6 +125,7 @@ class Settings(Schema):
     chars: Chars = Chars()
     lstm: Lstm = Lstm()
     graph: Graph = Graph()
+    decoder: Decoder = Decoder()
     train: Train = Train()
     parser: str = "en_core_web_sm"
     """A spaCy pipeline, by name or path, or `gold` for the trees of a CoNLL-U corpus."""
@@ -124,6 +142,9 @@ class Settings(Schema):
             self.graph.layer.upper(): self.graph.layer != "none",
             "parse": self.parsed,
             "skip": self.graph.layer != "none" and self.graph.skip,
+            "arc labels": self.parsed and self.graph.labels,
+            "CRF": self.decoder.layer == "crf",
+            "BIOES": self.decoder.scheme == "bioes",
         }
         return [part for part, present in parts.items() if present]
 
@@ -137,6 +158,8 @@ class Settings(Schema):
             unused["graph"] = {"norm"} if self.graph.layer == "gat" else {"heads", "units_per"}
             if self.graph.source == "self":
                 unused["graph"] |= {"gather", "norm"}
+            if not self.parsed:
+                unused["graph"] |= {"labels"}
         if not self.parsed:
             unused["parser"] = True
         return self.model_dump(exclude=unused)

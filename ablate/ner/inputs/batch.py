@@ -9,8 +9,7 @@ import torch
 from torch import Tensor
 
 from ablate.ner.corpus.sentence import Sentence
-from ablate.ner.corpus.tags import encode
-from ablate.ner.inputs.graphs import edges_of, heads_of
+from ablate.ner.inputs.graphs import edges_of, heads_of, labels_of
 from ablate.ner.inputs.lexicon import PADDING, UNKNOWN_WORD, Lexicon
 from ablate.ner.inputs.parses import Parse
 from ablate.ner.inputs.vectors import Source
@@ -41,6 +40,8 @@ class Batch:
     """[N]: each token's row in `chars`."""
     edges: Tensor
     """[2, E]: each token in row 0 gathers from the token in row 1. The first N are the self-loops."""
+    edge_labels: Tensor
+    """[E]: the number of each edge's dependency label and direction. Empty without `graph.labels`."""
     tags: Tensor
     """[N]: the gold tags' numbers."""
     cells: Tensor
@@ -97,11 +98,12 @@ class Encoded:
 
         # A type that training lacks cannot be predicted. Scores come from the spans, so it still counts.
         tags = {tag: number for number, tag in enumerate(lexicon.tags)}
-        self.tags = _array([tags.get(tag, 0) for s in sentences for tag in encode(s.spans, len(s.tokens))])
+        self.tags = _array([tags.get(tag, 0) for s in sentences for tag in lexicon.tags_of(s)])
         trees = zip(sentences, parses or [None] * len(sentences), strict=True)
         self.heads = _array(
             [*chain(*(heads_of(s.tokens, parse, settings.graph.source) for s, parse in trees))]
         )
+        self.relations = _numbered([p.relations for p in parses or []], lexicon.relations)
 
     def batch(self, sentences: Sequence[int] | np.ndarray) -> Batch:
         lengths = self.lengths[sentences]
@@ -114,6 +116,7 @@ class Encoded:
         # One filter's width of padding gives every word the maximum that padding to `max_length` would.
         columns = self.form_lengths[distinct].max() + self.settings.chars.width
         unseen = np.flatnonzero(self.vector_rows[forms] >= 0)
+        heads, gather = self.heads[tokens] + first, self.settings.graph.gather
         arrays = {
             "lengths": lengths,
             "words": self.rows[forms],
@@ -121,7 +124,10 @@ class Encoded:
             "unseen": unseen,
             "chars": self.chars[distinct, :columns].astype(np.int64),
             "spelling": spelling,
-            "edges": edges_of(self.heads[tokens] + first, self.settings.graph.gather),
+            "edges": edges_of(heads, gather),
+            "edge_labels": labels_of(heads, self.relations[tokens], gather)
+            if len(self.relations)
+            else _array([]),
             "tags": self.tags[tokens],
             "cells": position * len(lengths) + column,
             "reversed_cells": (lengths[column] - 1 - position) * len(lengths) + column,
@@ -132,6 +138,12 @@ class Encoded:
             unseen_vectors=self.vectors[self.vector_rows[forms[unseen]]],
             **{name: torch.from_numpy(array) for name, array in arrays.items()},
         )
+
+
+def _numbered(rows: Sequence[Sequence[str]], known: list[str]) -> np.ndarray:
+    """The labels end to end, numbered from 1, with 0 for an unknown one. Empty where none is known."""
+    numbers = {label: number for number, label in enumerate(known, 1)}
+    return _array([numbers.get(label, 0) for row in rows for label in row] if known else [])
 
 
 def _array(numbers: list[int]) -> np.ndarray:

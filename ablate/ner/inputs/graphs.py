@@ -33,3 +33,15 @@ def edges_of(heads: np.ndarray, gather: str) -> np.ndarray:
     arcs = np.stack([heads[children], children])
     chosen = {"children": [arcs], "head": [arcs[::-1]], "both": [arcs, arcs[::-1]]}[gather]
     return np.concatenate([np.stack([tokens, tokens]), *chosen], axis=1)
+
+
+def labels_of(heads: np.ndarray, relations: np.ndarray, gather: str) -> np.ndarray:
+    """[edges], in the order of `edges_of`: 0 for a self-loop, then two numbers a relation, one each way."""
+    up = 1 + 2 * relations[heads != np.arange(len(heads))]
+    chosen = {"children": [up], "head": [up + 1], "both": [up, up + 1]}[gather]
+    return np.concatenate([np.zeros_like(heads), *chosen])
+
+
+def label_count(relations: Sequence[str]) -> int:
+    """How many numbers `labels_of` can give, where relation 0 is any that training lacks."""
+    return 1 + 2 * (1 + len(relations))

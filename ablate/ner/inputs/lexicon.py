@@ -2,15 +2,17 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
 import torch
 
 from ablate.ner.corpus.sentence import Sentence
+from ablate.ner.corpus.tags import encode
+from ablate.ner.inputs.parses import Parse
 from ablate.ner.inputs.vectors import Source
-from ablate.ner.settings import Words
+from ablate.ner.settings import Settings, Words
 
 UNKNOWN_WORD = 0
 PADDING, UNKNOWN_CHAR = 0, 1
@@ -29,6 +31,9 @@ class Lexicon:
     shift: torch.Tensor
     projection: torch.Tensor
     """A source vector `v` becomes `(v - shift) @ projection`: the PCA and the scaling."""
+    scheme: str = "iob2"
+    relations: list[str] = field(default_factory=list)
+    """The dependency labels, where the model reads them."""
 
     @classmethod
     def fit(
@@ -50,9 +55,19 @@ class Lexicon:
         types = sorted({span.type for sentence in train for span in sentence.spans})
         return cls(list(rows), chars, types, settings.lowercase, shift, projection), table
 
+    def extended(self, settings: Settings, parses: Sequence[Parse] | None) -> Self:
+        """With what the parts other than the word table need. `parses` are the training split's."""
+        labelled = parses if parses and settings.graph.labels else []
+        relations = sorted({relation for parse in labelled for relation in parse.relations})
+        return replace(self, scheme=settings.decoder.scheme, relations=relations)
+
     @property
     def tags(self) -> list[str]:
-        return ["O", *(f"{prefix}-{kind}" for kind in self.types for prefix in "BI")]
+        prefixes = "BIES" if self.scheme == "bioes" else "BI"
+        return ["O", *(f"{prefix}-{kind}" for kind in self.types for prefix in prefixes)]
+
+    def tags_of(self, sentence: Sentence) -> list[str]:
+        return encode(sentence.spans, len(sentence.tokens), "iobes" if self.scheme == "bioes" else "iob2")
 
     def word_row(self, form: str) -> int:
         return self._word_rows.get(form.lower() if self.lowercase else form, UNKNOWN_WORD)

@@ -15,18 +15,20 @@ def edge_weights(edges: Tensor, tokens: int, norm: str) -> Tensor:
 
 
 class GCN(nn.Module):
-    """`h'_i = act(sum_j A_ij W h_j + b)`"""
+    """`h'_i = act(sum_j A_ij W h_j + b)`. With `labels`, each edge's own vector is added to `W h_j`."""
 
-    def __init__(self, width: int, units: int, norm: str, activation: nn.Module) -> None:
+    def __init__(self, width: int, units: int, norm: str, activation: nn.Module, labels: int = 0) -> None:
         super().__init__()
         self.width, self.norm, self.activation = units, norm, activation
         self.linear = nn.Linear(width, units, bias=False)
         self.bias = nn.Parameter(torch.zeros(units))
+        self.labels = nn.Parameter(torch.zeros(labels, units)) if labels else None
         nn.init.xavier_uniform_(self.linear.weight)
 
     def forward(self, x: Tensor, batch: Batch) -> Tensor:
         to, origin = batch.edges
-        messages = (
-            self.linear(x).index_select(0, origin) * edge_weights(batch.edges, len(x), self.norm)[:, None]
-        )
+        messages = self.linear(x).index_select(0, origin)
+        if self.labels is not None:
+            messages = messages + self.labels.index_select(0, batch.edge_labels)
+        messages = messages * edge_weights(batch.edges, len(x), self.norm)[:, None]
         return self.activation(messages.new_zeros(len(x), self.width).index_add_(0, to, messages) + self.bias)
