@@ -238,6 +238,7 @@ def test_refusals(name, content, words, saved):
     ("name", "content"),
     [
         ("a.txt", "Gout\nhurts\n\nFlu\n"),
+        ("a.csv", "Token\nGout\nhurts\n\nFlu\n"),
         ("a.txt", "Gout hurts\r\n\r\nFlu"),
         ("a.jsonl", lines({"text": "Gout hurts"}, {"text": "Flu"})),
         ("a.jsonl", lines({"tokens": ["Gout", "hurts"], "ner_tags": [1, 0]}, {"tokens": ["Flu"]})),
@@ -245,6 +246,14 @@ def test_refusals(name, content, words, saved):
 )
 def test_input_without_labels(name, content, saved):
     assert marked(blind(saved(name, content))) == ["Gout hurts", "Flu"]
+
+
+@pytest.mark.parametrize(
+    "text", ["Blood type O\nVitamin B\n", "Name:\tJo Li\nDx:\tflu and colic\n", "Gout.\nFlu.\n"]
+)
+def test_notes_are_not_taken_for_columns(text, saved):
+    found = blind(saved("a.txt", text))
+    assert len(found) == 2 and "".join(found[0].tokens + found[1].tokens) == "".join(text.split())
 
 
 def test_a_long_text_comes_in_parts_whose_offsets_point_into_it(saved):

@@ -57,7 +57,8 @@ def _is_comment(line: str, width: int) -> bool:
     if "\t" in line or MARKER.match(line):
         return False
     words = _words(line)
-    return bool(_METADATA.match(line)) or (not words[0].strip("#") and len(words) not in (1, width))
+    remark = not words[0].strip("#") and len(words) not in (1, width) and not is_tag(words[-1])
+    return remark or _METADATA.match(line) is not None
 
 
 def _spaced(line: str, width: int, tabbed: bool, source: Source) -> list[str]:

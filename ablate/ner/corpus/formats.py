@@ -16,7 +16,7 @@ from ablate.ner.corpus import (
     spreadsheet,
     tagged,
 )
-from ablate.ner.corpus.layout import MARKER, find_header
+from ablate.ner.corpus.layout import MARKER, usual_width
 from ablate.ner.corpus.sentence import Corpus
 from ablate.ner.corpus.source import BOM, Source
 from ablate.study.errors import InputError, suggest
@@ -116,13 +116,18 @@ def _table_or_text(source: Source, body: list[str], columns_by_name: bool) -> st
         source.labelled or len(body) > 1
     ):
         return "csv"
-    words = [line.split() for line in body]
-    if columns_by_name or not body or find_header([(1, words[0])] if len(words[0]) < 5 else []):
+    if columns_by_name or not body:
         return "columns"
     if source.labelled:
-        numbered = all(tagged.INTEGER.fullmatch(cells[-1]) for cells in words)
+        numbered = all(tagged.INTEGER.fullmatch(line.split()[-1]) for line in body)
         return "columns" if spaced or tabbed or numbered else "text"
-    one_token = all(len(cells) == 1 and len(cells[0]) < 100 for cells in words)
-    short = sum(len(cells) <= 12 for cells in words) == len(body)
-    table = short and 2 * max(spaced, tabbed) > len(body)
-    return "columns" if len(body) > 1 and (one_token or table) else "text"
+    # Prose taken for columns would lose all but the first word of each line, so this asks for more.
+    rows = [line.split("\t") if "\t" in line else line.split() for line in body]
+    width = usual_width(rows)
+    regular = [cells for cells in rows if len(cells) == width and " " not in "".join(cells[1:])]
+    if len(body) < 2 or len(regular) < 0.8 * len(rows):
+        return "text"
+    if width == 1:
+        sentences = sum(len(line) > 100 or re.search(r"\w[.?!。]$", line) is not None for line in body)
+        return "columns" if 2 * sentences < len(body) and len(regular) == len(rows) else "text"
+    return "columns" if 2 * max(spaced, tabbed) > len(body) else "text"

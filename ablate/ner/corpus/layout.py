@@ -30,6 +30,7 @@ _NAMES = {
     "predicted": _PREDICTED,
     "sentence": "sentenceid|sentid|sentenceidx|sentenceindex|sentenceno|sentencenr|sentencenum|sentencenumber"
     "|sentidx|sentno|sentnum|sid|sentence|sentences|sent",
+    "number": "id|index|tokenid|wordid",
     "doc": "docid|documentid|doc|document|pmid|articleid|abstractid|file|filename",
 }
 
@@ -44,9 +45,14 @@ class Layout:
     header: Row | None = None
 
 
-def find_header(rows: list[Row]) -> tuple[Row, dict[str, int]] | None:
-    """The row that names the columns, and the column of each role. Only a title can stand above it."""
-    for row in [row for row in rows[: TITLE_ROWS * 2] if row[1]][:TITLE_ROWS]:
+def find_header(rows: list[Row], sheet: bool = False) -> tuple[Row, dict[str, int]] | None:
+    """The row that names the columns, and the column of each role. Only a title can stand above it.
+
+    One name alone could be a token, so it is a header only in a `sheet`.
+    """
+    first = [row for row in rows[: TITLE_ROWS * 2] if row[1]][:TITLE_ROWS]
+    alone = sheet and all(len(cells) == 1 for _, cells in first)
+    for row in first:
         cells = row[1]
         if len(cells) > 1 and any(is_tag(cell.strip()) and cell.strip()[1:2] in "-" for cell in cells[1:]):
             return None
@@ -56,14 +62,15 @@ def find_header(rows: list[Row]) -> tuple[Row, dict[str, int]] | None:
             for role, known in _NAMES.items()
             if (found := [name for name in known.split("|") if name in names])
         }
-        if len(roles) > 1:
+        if len(roles) > 1 or (alone and row is first[0] and "token" in roles):
+            roles.pop("number", None)  # It may number either the tokens or the sentences.
             return row, roles
     return None
 
 
 def judge(rows: list[Row], source: Source, want: Want) -> Layout:
     """The layout of a table that starts with `rows`."""
-    header, roles = find_header(rows) or (None, {})
+    header, roles = find_header(rows, source.plain.suffix.lower() == ".csv") or (None, {})
     rows = [row for row in rows if not header or row[0] > header[0]]
     if header:
         if "token" not in roles:
@@ -129,7 +136,8 @@ def _place_tokens(layout: Layout, rows: list[Row]) -> None:
         if ids and (len(column) < 2 or not is_id or all(map(is_tag, _column(full, layout.token + 1)))):
             return
         steps = [int(b) - int(a) for a, b in pairwise(ids) if _small(a) and _small(b)]
-        if ids and not (len(ids) == len(column) and steps.count(0) < steps.count(1)):
+        repeats = sum(below in (above, "") for above, below in pairwise(column))
+        if ids and repeats and (len(ids) < len(column) or repeats >= steps.count(1)):
             same = zip(full, pairwise(column), strict=False)
             if sum(row[0] + 1 in empty_rows and below in (above, "") for row, (above, below) in same) > 1:
                 layout.doc = layout.token  # Empty rows part its sentences.
@@ -166,6 +174,11 @@ def _tag_column(layout: Layout, full: list[Row], source: Source, want: Want) -> 
         )
     if want == "predicted":
         return last
+    tokens = _column(full, layout.token)
+    if all(map(is_tag, tokens)) and any(len(token) > 2 for token in tokens):
+        raise source.fault(
+            full[0][0], "found tags where the tokens should be. Put the token first and its tag last."
+        )
     if want == "gold" and is_stored(source) and last == 2:
         return 1
     values = {at: set(_column(full, at)) for at in range(layout.token + 1, layout.width)}

@@ -128,7 +128,7 @@ def _standard_tags(blocks: list[Block], source: Source) -> tuple[dict[str, str],
     for tag, name in inside.items():
         if not any(map(str.isalpha, name)) or re.fullmatch(r"[BIESLU][-_]|O-.*", name):
             raise fault(tag, "which is no tag. Use O outside mentions, and tags such as B-Disease in them.")
-        if re.search(r"[|;,+] ?[BI]-\w", name):
+        if re.search(r"[|;,+] ?[BI]-\w| I-|(^| )O( |$)", name):
             raise fault(tag, "which holds several tags. Keep one a token.")
         if matches and tag not in matches:
             example = names[next(iter(matches))]

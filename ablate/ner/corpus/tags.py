@@ -10,7 +10,7 @@ SCHEMES = {"iob2": "BIIB", "iob1": "IIII", "iobes": "BIES", "bilou": "BILU", "io
 
 def encode(spans: Iterable[Span], length: int, scheme: str = "iob2") -> list[str]:
     """The tags of `length` tokens. Spans are in order. `io` cannot part neighbours of one type."""
-    first, inner, last, single = SCHEMES[scheme]
+    first, inner, last, single = tuple(SCHEMES[scheme])
     tags = ["O"] * length
     for start, end, kind in spans:
         if not 0 <= start < end <= length:
