@@ -3,11 +3,14 @@
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ablate.api.designs import design_of
 from ablate.study.loading import Study
 from ablate.study.plan import Plan
+
+if TYPE_CHECKING:
+    from ablate.api.reporting import Report
 
 
 def status(study: Study, *, home: str | Path | None = None) -> list[dict[str, Any]]:
@@ -25,6 +28,14 @@ def status(study: Study, *, home: str | Path | None = None) -> list[dict[str, An
         record.update(state=folder.state(use), epoch=folder.epochs(), path=str(folder.step(use.test)))
         records.append(record | use.model_dump(include={"fold", "point", "trial"}, exclude_defaults=True))
     return records
+
+
+def report(study: Study, *, home: str | Path | None = None, examples: bool = False) -> "Report":
+    """Write the study's report from the runs in the store. Trains nothing, and imports no torch."""
+    from ablate.api.reporting import write_report
+
+    design = design_of(study, home)
+    return write_report(study, design.stored_manifest(), design.task.store, examples=examples)
 
 
 @dataclass(frozen=True)

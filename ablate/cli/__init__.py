@@ -19,7 +19,15 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in studies.init, studies.run, studies.status, studies.report, scoring.score, scoring.compare:
+for command in (
+    studies.init,
+    studies.run,
+    studies.search,
+    studies.status,
+    studies.report,
+    scoring.score,
+    scoring.compare,
+):
     app.command()(command)
 for commands in predict.app, dashboard.app, housekeeping.app:
     app.add_typer(commands)

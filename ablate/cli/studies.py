@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 Examples = Annotated[
     bool, typer.Option("--examples", help="Quote sentences that one variant gets right and another wrong.")
 ]
+Online = Annotated[bool, typer.Option("--online", help="Send runs to W&B: --set wandb.mode=online.")]
 
 
 def init(folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path()) -> None:
@@ -34,29 +35,50 @@ def run(
     workers: Workers = None,
     device: Device = "auto",
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Check the study and count its runs.")] = False,
+    online: Online = False,
     examples: Examples = False,
 ) -> None:
     """Search if the study asks for it, run what is not done, and write the report."""
-    from ablate.api.running import train
-    from ablate.study.loading import load
+    from ablate.api.running import run
 
-    study = load(file, overrides or [])
+    study = _load(file, overrides, online)
     if dry_run:
         return _print_outlook(study)
-    finished = train(study, workers=workers, device=device)
+    finished = run(study, workers=workers, device=device, examples=examples)
+    if finished.report:
+        _print_report(finished.report)
+    exit_on_failures(finished.failures)
 
-    from ablate.api.reporting import write_report
 
-    _print_report(write_report(study, finished.manifest, finished.store, examples=examples))
+def search(
+    file: StudyFile,
+    overrides: Overrides = None,
+    workers: Workers = None,
+    device: Device = "auto",
+    online: Online = False,
+) -> None:
+    """Tune each variant on dev with Optuna, without the final runs."""
+    from ablate.api.running import search
+
+    finished = search(_load(file, overrides, online), workers=workers, device=device)
+    rows = [
+        [
+            found.dataset + (f" fold {found.fold}" if found.fold else ""),
+            found.variant,
+            len(found.trials),
+            found.name,
+        ]
+        for found in finished.manifest.searches
+    ]
+    print_table(["dataset", "variant", "trials", "Optuna study"], rows)
     exit_on_failures(finished.failures)
 
 
 def status(file: StudyFile, overrides: Overrides = None, as_json: AsJson = False) -> None:
     """Show the state of each run of a study."""
     from ablate.api.overview import status
-    from ablate.study.loading import load
 
-    runs = status(load(file, overrides or []))
+    runs = status(_load(file, overrides))
     if as_json:
         return print(json.dumps({"runs": runs}))
     columns = ["id", "kind", "dataset", "fold", "variant", "seed", "state", "epoch"]
@@ -68,18 +90,21 @@ def status(file: StudyFile, overrides: Overrides = None, as_json: AsJson = False
 
 def report(file: StudyFile, overrides: Overrides = None, examples: Examples = False) -> None:
     """Write a study's report from the runs in the store. Trains nothing."""
-    from ablate.api.designs import design_of
-    from ablate.api.reporting import write_report
-    from ablate.study.loading import load
+    from ablate.api.overview import report
 
-    design = design_of(load(file, overrides or []))
-    _print_report(write_report(design.study, design.stored_manifest(), design.task.store, examples=examples))
+    _print_report(report(_load(file, overrides), examples=examples))
 
 
 def exit_on_failures(failures: list[str]) -> None:
     if failures:
         typer.echo("\n  ".join(["Failed (the same command tries again):", *failures]), err=True)
         raise typer.Exit(1)
+
+
+def _load(file: Path, overrides: list[str] | None, online: bool = False) -> "Study":
+    from ablate.study.loading import load
+
+    return load(file, [*(overrides or []), *(["wandb.mode=online"] if online else [])])
 
 
 def _print_outlook(study: "Study") -> None:

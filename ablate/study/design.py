@@ -102,6 +102,12 @@ class Design:
                 with self.study.locating(*place, "space"):
                     for value in [values.low, values.high] if isinstance(values, Range) else values:
                         self.resolve(variant, {path: value})
+                    if self.spec.search.sampler == "grid" and _continuous(values):
+                        raise SettingError((path,), "a grid needs choices, integers or a `step`.")
                 if self.task.uses(self.untuned[variant], path):
                     space[path] = values
         return space
+
+
+def _continuous(values: list[Any] | Range) -> bool:
+    return isinstance(values, Range) and not values.step and float in (type(values.low), type(values.high))

@@ -47,8 +47,9 @@ class Study:
     def command(self) -> str:
         """What reproduces it. A path that leads out of the working folder shows only its base name."""
         words = ["ablate", "run", _inside(str(self.path or f"{self.spec.name}.yaml"))]
-        for override in self.overrides.values():
-            words += ["--set", _inside(override)]
+        for place, override in self.overrides.items():
+            if place[0] != "wandb":
+                words += ["--set", _inside(override)]
         return shlex.join(words)
 
     @contextmanager

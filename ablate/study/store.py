@@ -62,6 +62,10 @@ class Store:
         name = digest(use.model_dump(exclude={"pruned"}))
         write_json(self.manifest_path(manifest).with_suffix(".sweeps") / f"{name}.json", use.model_dump())
 
+    def sweep_uses(self, manifest: Manifest) -> list[Use]:
+        jobs = sorted(self.manifest_path(manifest).with_suffix(".sweeps").glob("*.json"))
+        return [Use.model_validate(read_json(job)) for job in jobs]
+
     def has_study(self, name: str) -> bool:
         return any((self.studies / _checked(name)).glob("*.json"))
 
@@ -71,8 +75,7 @@ class Store:
         for path in (self.studies / _checked(name)).glob(f"{key}.*.json"):
             try:
                 manifest = Manifest.model_validate(read_json(path))
-                jobs = sorted(path.with_suffix(".sweeps").glob("*.json"))
-                manifest.uses += [Use.model_validate(read_json(job)) for job in jobs]
+                manifest.uses += self.sweep_uses(manifest)
             except ValueError:
                 log.warning("%s is damaged, and is passed over. Running its study writes it again.", path)
             else:

@@ -1,0 +1,133 @@
+"""Drive all of a study's searches, a batch of each at a time, and plan the final runs that follow them."""
+
+import logging
+from contextlib import ExitStack
+
+from filelock import FileLock, Timeout
+
+from ablate.engine.journal import open_storage
+from ablate.engine.orders import order_for
+from ablate.engine.runner import Runner
+from ablate.engine.search import Searcher
+from ablate.study.errors import InputError
+from ablate.study.manifest import Manifest
+from ablate.study.plan import Plan, Planned
+
+log = logging.getLogger(__name__)
+
+
+class Tuning:
+    def __init__(self, plan: Plan, manifest: Manifest) -> None:
+        """`manifest` has the runs that wait for no search. The others are added as they become known."""
+        self.plan, self.manifest, self.store = plan, manifest, plan.task.store
+        self.fixed = list(manifest.uses)
+        self.searchers = [Searcher(plan, cell) for cell in plan.cells() if cell.variant in plan.design.spaces]
+
+    def run(self, runner: Runner, device: str) -> None:
+        storage = open_storage(self.store)
+        with ExitStack() as locks:
+            # In the order of their names, so that two commands cannot each wait for the other.
+            for name in sorted({searcher.name for searcher in self.searchers}):
+                lock = FileLock(self.store.optuna / f"{name}.lock")
+                try:
+                    locks.enter_context(lock.acquire(blocking=False))
+                except Timeout:
+                    log.info("Another command is running the search %s. Waiting for it.", name)
+                    locks.enter_context(lock)
+            for searcher in self.searchers:
+                searcher.open(storage)
+            self._announce()
+            while self._round(runner, device):
+                pass
+        runner.display.later = 0
+        for searcher in self.searchers:
+            if best := searcher.best:
+                point = ", ".join(
+                    f"{path}={value:.4g}" if isinstance(value, float) else f"{path}={value}"
+                    for path, value in best.params.items()
+                )
+                log.info(
+                    "%s: trial %d is best, with dev %s %.4g at %s",
+                    _title(searcher),
+                    best.number,
+                    searcher.metric.name,
+                    best.value,
+                    point,
+                )
+
+    def read(self) -> None:
+        """Take the searches as they are stored. They must have ended."""
+        storage = open_storage(self.store)
+        for searcher in self.searchers:
+            searcher.open(storage)
+            if not searcher.ended:
+                raise InputError(
+                    f"The search of {_title(searcher)} has not ended. Run `ablate search` first."
+                )
+        self._save()
+
+    def finals(self) -> list[Planned]:
+        runs = [
+            run
+            for searcher in self.searchers
+            if searcher.ended and (best := searcher.best)
+            for run in self.plan.runs(searcher.cell, "final", best.params)
+        ]
+        return sorted(runs, key=lambda run: run.use.seed)
+
+    def failures(self) -> list[str]:
+        return [
+            f"{_title(searcher)}: all {len(searcher.trials)} trials failed, so it has no final runs. "
+            f"The first: {searcher.trials[0].user_attrs['reason']}"
+            for searcher in self.searchers
+            if searcher.trials and not searcher.best
+        ]
+
+    def _round(self, runner: Runner, device: str) -> bool:
+        for searcher in self.searchers:
+            searcher.ask()
+        self._save()
+        asked = [trial for searcher in self.searchers for trial in searcher.asked]
+        runner.display.later = sum(searcher.remaining for searcher in self.searchers)
+        orders = [
+            order_for(run, self.plan.design, device, trial.pruner) for trial in asked for run in trial.runs
+        ]
+        outcomes = iter(runner.run(orders))
+        for searcher in self.searchers:
+            searcher.tell([[next(outcomes) for _ in trial.runs] for trial in searcher.asked])
+        return bool(asked)
+
+    def _save(self) -> None:
+        trials = [use for searcher in self.searchers for use in searcher.uses()]
+        self.manifest.uses = [*trials, *(run.use for run in self.finals()), *self.fixed]
+        self.manifest.searches = [searcher.record() for searcher in self.searchers]
+        self.store.save(self.manifest)
+
+    def _announce(self) -> None:
+        earlier = {
+            (search.dataset, search.fold, search.variant): search
+            for manifest in self.store.manifests(self.manifest.name)
+            for search in manifest.searches
+        }
+        for searcher in self.searchers:
+            cell, spec, title = searcher.cell, searcher.spec, _title(searcher)
+            before = earlier.get((cell.dataset.name, cell.fold, cell.variant))
+            if searcher.trials:
+                log.info(
+                    "%s: the search %s has %d trials already.", title, searcher.name, len(searcher.trials)
+                )
+            elif before and before.name != searcher.name:
+                what = "space has" if before.space != searcher.record().space else "settings or inputs have"
+                log.info("%s: the %s changed, so a new search starts. Stored runs are reused.", title, what)
+            if spec.sampler == "grid" and spec.trials < searcher.sampler.size:
+                log.warning(
+                    "%s: `trials` covers %d of the grid's %d points.",
+                    title,
+                    spec.trials,
+                    searcher.sampler.size,
+                )
+
+
+def _title(searcher: Searcher) -> str:
+    cell = searcher.cell
+    return f"{cell.dataset.name}{f' fold {cell.fold}' if cell.fold else ''} {cell.variant}"
