@@ -31,7 +31,7 @@ def pull(
     sources: Annotated[
         list[str],
         typer.Argument(
-            help="ncbi-disease, jnlpba, bc5cdr-disease, glove.6B, or a study for all that it needs."
+            metavar="SOURCE...", help="ncbi-disease, jnlpba, bc5cdr-disease, glove.6B, or a study file."
         ),
     ],
     overrides: Overrides = None,
@@ -48,14 +48,16 @@ def pull(
 
 @app.command()
 def inspect(
-    source: Annotated[str, typer.Argument(help="A file, a folder, a glob, a catalogue corpus or a study.")],
+    source: Annotated[
+        str, typer.Argument(metavar="SOURCE", help="A file, a folder, a glob, a catalogue corpus or a study.")
+    ],
     overrides: Overrides = None,
     format: Format = None,
     encoding: Encoding = None,
     labels: Labels = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show a corpus's counts, types, repairs and overlap between splits."""
+    """Show counts, types, repairs and overlap between splits."""
     from ablate.api import data
 
     found = data.inspect(source, overrides or (), format=format, encoding=encoding, labels=_listed(labels))
@@ -64,8 +66,10 @@ def inspect(
 
 @app.command()
 def convert(
-    file: Annotated[Path, typer.Argument(help="A file, a folder or a glob.")],
-    out: Annotated[Path, typer.Argument(help="Ends in .jsonl for JSONL, or in .tsv for IOB2 columns.")],
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A file, a folder or a glob.")],
+    out: Annotated[
+        Path, typer.Argument(metavar="OUT", help="Ends in .jsonl for JSONL, or in .tsv for IOB2 columns.")
+    ],
     format: Format = None,
     encoding: Encoding = None,
     labels: Labels = None,
@@ -83,7 +87,7 @@ def export(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="Gets a folder for each dataset.")],
     overrides: Overrides = None,
 ) -> None:
-    """Write the exact splits of a study as columns, to run another system on them."""
+    """Write the exact splits of a study as columns."""
     from ablate.api import data
 
     for path in data.export(study, folder, overrides or ()):
