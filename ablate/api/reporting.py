@@ -19,6 +19,11 @@ log = logging.getLogger(__name__)
 
 EXAMPLES = 4
 """How many sentences are shown each way, for each comparison."""
+_LEGEND = (
+    "Sentences that most seeds of one variant get wholly right, and most of the other's get wrong: the "
+    "clearest, then the shortest. The wrong variant shows its commonest mistake. A dashed mention is not in "
+    "gold; an arc points from head to dependent."
+)
 
 
 def write_report(
@@ -45,12 +50,7 @@ def write_report(
     if examples and not blocks:
         log.warning("There are no examples to show: they need an `against` pair of taggers scored on test.")
     if blocks:
-        blocks.insert(
-            0,
-            "Sentences that most seeds of one variant get wholly right, and most of the other's get wrong: the "
-            "clearest, then the shortest. Each row is a variant's commonest prediction. A dashed mention is "
-            "wrong; an arc points from head to dependent.",
-        )
+        blocks.insert(0, _LEGEND)
     return write(records, (folder or Path("reports", manifest.name)).absolute(), quoted, blocks)
 
 
@@ -76,5 +76,5 @@ def _examples(records: Records, store: Store, dataset: Dataset) -> Iterator[Bloc
                         ours.tokens, rows, parse.heads if parse else None, parse.relations if parse else None
                     )
                 )
-            title = f"{dataset.name}: {right} is right and {wrong} wrong in {wording.count(len(found), 'sentence')}"
-            yield Examples(title, items)
+            number = wording.count(len(found), "sentence")
+            yield Examples(f"{dataset.name}: {right} is right and {wrong} wrong in {number}", items)

@@ -55,7 +55,7 @@ class Comparison:
 
 
 def score(gold: str | Path, predicted: str | Path, *, encoding: str | None = None) -> Score:
-    """Entity-level scores of one prediction file. Raises InputError at the first line that differs from gold."""
+    """Entity-level scores of one file. Raises InputError at the first line that differs from gold."""
     sentences = read_gold(Path(gold), encoding=encoding)
     scores = scoring.score(sentences, read_predictions(Path(predicted), sentences, encoding=encoding))
     assert scores.strict is not None

@@ -21,7 +21,7 @@ class Tagged(NamedTuple):
     tokens: tuple[str, ...]
     gold: Spans
     usual: Spans
-    """What its seeds predict most often."""
+    """Gold where most of its seeds are right, and else their commonest mistake."""
     share: float
     """Of its seeds that get the whole sentence right."""
     parse: Parse | None
@@ -38,7 +38,8 @@ def tagged(store: Store, uses: Sequence[Use]) -> list[Tagged]:
         seeds = [_predictions(store, use, len(gold)) for use in own]
         for index, sentence in enumerate(gold):
             votes = Counter(seed[index] for seed in seeds)
-            usual, share = votes.most_common(1)[0][0], votes[sentence.spans] / len(seeds)
+            share = votes.pop(sentence.spans, 0) / len(seeds)
+            usual = sentence.spans if share > 0.5 else votes.most_common(1)[0][0]
             sentences.append(
                 Tagged(sentence.tokens, sentence.spans, usual, share, parses[index] if parses else None)
             )
@@ -46,11 +47,10 @@ def tagged(store: Store, uses: Sequence[Use]) -> list[Tagged]:
 
 
 def wins(winner: Sequence[Tagged], loser: Sequence[Tagged]) -> list[tuple[Tagged, Tagged]]:
-    """The sentences right in most seeds of one and wrong in most of the other: the clearest, then shortest, first."""
+    """The sentences that most seeds of one get right and most of the other wrong, the clearest first."""
     pairs = [
         (ours, theirs) for ours, theirs in zip(winner, loser, strict=True) if ours.share > 0.5 > theirs.share
     ]
-    pairs = [(ours, theirs) for ours, theirs in pairs if theirs.usual != theirs.gold]
     return sorted(pairs, key=lambda pair: (pair[1].share - pair[0].share, len(pair[0].tokens)))
 
 

@@ -23,6 +23,11 @@ class Comparison:
     alpha: float
     """The level that its p must fall below, beside the pairs that are settled already."""
 
+    @property
+    def outcome(self) -> str:
+        """The verdict, but for a pair without a p-value."""
+        return self.verdict if self.p_adjusted is not None else "not tested"
+
 
 def compare_all(records: Records) -> list[Comparison]:
     manifest, metric = records.manifest, records.metric
@@ -84,23 +89,28 @@ def sentence(comparison: Comparison, records: Records, scale: Scale) -> str:
     difference = comparison.difference
     if difference is None:
         return f"{start}{ours} cannot be compared with {theirs}: one of them has no score."
-    ids = [
-        [run.use.id for run in records.finals[comparison.dataset, name].runs]
-        for name in (comparison.variant, comparison.against)
-    ]
+    pair = comparison.variant, comparison.against
+    ids = [[run.use.id for run in records.finals[comparison.dataset, name].runs] for name in pair]
     if ids[0] == ids[1]:
         return f"{start}{ours} and {theirs} do not differ: their settings come to the same runs."
     delta = f"{scale.signed(difference.delta)} {scale.name}"
     if comparison.p_adjusted is None:
+        fix = "Run at least two, and better five"
+        if any(
+            records.variants[name].external and len(own) == 1 for name, own in zip(pair, ids, strict=True)
+        ):
+            fix = "Give a file per seed, or set 'deterministic: true' for a system with no randomness"
         why = {
-            "one seed": "a single seed says nothing of chance. Run at least two, and better five",
+            "one seed": f"a single seed says nothing of chance. {fix}",
             "one document": f"the {records.split} set is too small to resample",
             "no spread": "every seed gave the same score, and there are no per-example results",
         }[difference.untested or "one seed"]
         return f"{start}{ours} differs from {theirs} by {delta}, which is not tested: {why}."
     interval = scale.interval(difference.low, difference.high)
     figures = f"{delta} (95% interval {interval}; adjusted {wording.p_clause(comparison.p_adjusted)})"
+    tuned = [records.labels[name] for name in pair if name in records.tuned]
+    uneven = f" Only {tuned[0]} was tuned here." if len(tuned) == 1 else ""
     if comparison.verdict != "inconclusive":
-        return f"{start}{ours} is {comparison.verdict} than {theirs}: {figures}."
+        return f"{start}{ours} is {comparison.verdict} than {theirs}: {figures}.{uneven}"
     ahead = outlook(difference, records.metric, scale, comparison.alpha, records.split)
-    return f"{start}{ours} against {theirs} is inconclusive: {figures}. {ahead}"
+    return f"{start}{ours} against {theirs} is inconclusive: {figures}. {ahead}{uneven}"

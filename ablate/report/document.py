@@ -48,6 +48,14 @@ class Table:
     def rows(self) -> list[list[str]]:
         return self.frame.to_numpy().tolist()
 
+    @property
+    def spreads(self) -> list[str]:
+        """Per column, one of its standard deviations or "". A bare mean leaves room for it, to line up."""
+        return [
+            next((text.partition(" ± ")[2] for text in column if " ± " in text), "") if letter == "r" else ""
+            for letter, column in zip(self.align, zip(*self.rows, strict=True), strict=True)
+        ]
+
 
 @dataclass
 class Figure:

@@ -18,7 +18,10 @@ def runs_frame(records: Records) -> pd.DataFrame:
         **dict.fromkeys(["id", "kind", "dataset", "variant"], "str"),
         "seed": "int64",
         **dict.fromkeys(scores, "float64"),
-        **{"epochs": "int64", "parameters": "Int64", "seconds": "float64", "fold": "Int64"},
+        "epochs": "int64",
+        "parameters": "Int64",
+        "seconds": "float64",
+        "fold": "Int64",
     }
     rows = []
     for run in records.runs:

@@ -195,7 +195,7 @@ def _fan(points: int, reach: float) -> Any:
 
 
 def _text(text: str, width: int) -> str:
-    """At most two lines. A character that the font lacks is written as its code point, not as an empty box."""
+    """At most two lines. A character that the font lacks shows as its code point, not as a box."""
     known = "".join(c if ord(c) in _glyphs() else f"[U+{ord(c):04X}]" for c in " ".join(text.split()))
     lines = textwrap.wrap(known, width)
     return "\n".join(lines if len(lines) <= 2 else [lines[0], "…" + known[1 - width :]])

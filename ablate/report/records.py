@@ -8,6 +8,7 @@ from statistics import fmean
 
 import numpy as np
 
+from ablate.report import wording
 from ablate.report.stats import from_counts
 from ablate.study.manifest import Dataset, Manifest, Use, Variant
 from ablate.study.results import Counts, Metric, Result, Scores
@@ -95,7 +96,7 @@ class Records:
         parts = [f"{self.labels[use.variant]} on {use.dataset}"]
         parts += [f"fold {use.fold}"] if use.fold else []
         parts += [f"trial {use.trial}"] if use.kind == "trial" else []
-        parts += [f"{k} = {v}" for k, v in use.point.items()] if use.kind in ("factor", "sweep") else []
+        parts += [wording.point(use.point)] if use.point and use.kind in ("factor", "sweep") else []
         return ", ".join([*parts, f"seed {use.seed}"])
 
     def _final(self, dataset: Dataset, variant: Variant, uses: list[Use]) -> Sample:

@@ -116,7 +116,7 @@ def difference(a: System, b: System, formula: str = "f1") -> Difference:
     elif delta == 0:
         p, margin = 1.0, 0.0
     elif documents:
-        # Every document shows the same difference. t would be infinite, however few they are: use a sign test.
+        # Every document shows the same difference. t is infinite however few they are, so use a sign test.
         p, margin = 0.5 ** (documents - 1), 0.0
     else:
         return Difference(delta, untested="no spread")

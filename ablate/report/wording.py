@@ -1,6 +1,7 @@
 """How numbers and lists are written, the same in every table and sentence."""
 
 import math
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
@@ -9,6 +10,8 @@ from typing import Any
 from ablate.study.results import Metric
 
 NOTHING = "–"
+DRAWN = 4
+"""Significant digits of a setting that a sampler drew."""
 TICK = "✓"
 MARKS = {"better": "▲", "worse": "▼", "inconclusive": "○"}
 
@@ -24,7 +27,7 @@ class Scale:
     def of(cls, metric: Metric, values: Iterable[float] = ()) -> "Scale":
         if metric.formula == "f1":
             return cls("F1" if metric.name == "f1" else metric.name)
-        # Four significant digits of the smallest value: a loss of 0.0123 and an accuracy of 97.5 both read well.
+        # Four significant digits of the smallest value suit both a loss of 0.01 and an accuracy of 97.
         least = min((abs(value) for value in values if value and math.isfinite(value)), default=10)
         return cls(metric.name, min(max(3 - math.floor(math.log10(least)), 0), 10))
 
@@ -76,17 +79,19 @@ def duration(seconds: float | None) -> str:
     return f"{seconds / 60:.1f} min" if seconds < 6000 else f"{seconds / 3600:,.1f} h"
 
 
-def setting(value: Any) -> str:
-    """As a study file would hold it."""
+def setting(value: Any, digits: int = 15) -> str:
+    """As a study file would hold it, but with no path of the machine."""
     if value is None or isinstance(value, bool):
         return {None: "null", True: "true", False: "false"}[value]
     if isinstance(value, list):
         return f"[{', '.join(map(setting, value))}]"
-    return f"{value:.6g}" if isinstance(value, float) else str(value)
+    if isinstance(value, float):
+        return f"{value:.{digits}g}"
+    return re.sub(r"^(\w+:)?(?:~?/|[A-Za-z]:\\)(?:.*[/\\](?=.))?", r"\1", str(value))
 
 
 def point(settings: dict[str, Any]) -> str:
-    return ", ".join(f"{path} = {setting(value)}" for path, value in settings.items())
+    return ", ".join(f"{path} = {setting(value, DRAWN)}" for path, value in settings.items())
 
 
 def count(number: int, noun: str) -> str:

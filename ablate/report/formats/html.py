@@ -16,6 +16,7 @@ def render(document: Document, images: Mapping[str, bytes]) -> str:
     environment = Environment(
         autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
+    environment.filters["unbroken"] = _unbroken
     template = environment.from_string(files(__package__).joinpath("page.html").read_text("utf-8"))
     page = template.render(
         document=document,
@@ -25,3 +26,8 @@ def render(document: Document, images: Mapping[str, bytes]) -> str:
         lay_out=lay_out,
     )
     return page + "\n"
+
+
+def _unbroken(text: str) -> str:
+    """Keep a mark with its meaning, and p with its value, on one line."""
+    return re.sub(r"[▲▼○†‡] |\bp [<=] ", lambda found: found[0].replace(" ", "\N{NO-BREAK SPACE}"), text)

@@ -1,4 +1,4 @@
-"""booktabs tables to `\\input`. They need no other package, and shrink to the line where graphicx is loaded."""
+"""booktabs tables. They need no other package, and shrink to the line where graphicx is loaded."""
 
 import re
 import unicodedata
@@ -13,43 +13,43 @@ _WRAP = 36
 _NARROW = 48
 """A table of more characters than this spans both columns of a two-column paper."""
 
-_GREEK = "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi o pi rho varsigma sigma tau upsilon phi chi psi omega"
-_CAPITALS = (
-    r"A B \Gamma \Delta E Z H \Theta I K \Lambda M N \Xi O \Pi P - \Sigma T \Upsilon \Phi X \Psi \Omega"
+_GREEK = (
+    r"\alpha \beta \gamma \delta \epsilon \zeta \eta \theta \iota \kappa \lambda \mu \nu \xi o \pi \rho "
+    r"\varsigma \sigma \tau \upsilon \phi \chi \psi \omega"
 )
-_MATH = {
-    **{chr(0x3B1 + n): name if name == "o" else f"\\{name}" for n, name in enumerate(_GREEK.split())},
-    **{chr(0x391 + n): rf"\mathrm{{{name}}}" for n, name in enumerate(_CAPITALS.split()) if name != "-"},
-    **{"<": "<", ">": ">", "|": "|", "−": "-", "\\": r"\backslash", "{": r"\{", "}": r"\}", "~": r"\sim"},
-    **{"±": r"\pm", "×": r"\times", "·": r"\cdot", "≤": r"\leq", "≥": r"\geq", "≈": r"\approx", "≠": r"\neq"},
-    **{"→": r"\rightarrow", "←": r"\leftarrow", "↔": r"\leftrightarrow", "∞": r"\infty", "°": r"^\circ"},
-    **{"▲": r"\uparrow", "▼": r"\downarrow", "○": r"\circ", "†": r"^\dagger", "‡": r"^\ddagger"},
-    **{"²": "^2", "³": "^3", "′": "'", "•": r"\bullet"},
-}
+_CAPITALS = r"A B \Gamma \Delta E Z H \Theta I K \Lambda M N \Xi O \Pi P \Sigma T \Upsilon \Phi X \Psi \Omega"
+_SIGNS = (
+    r"< > | - \backslash \{ \} \sim \pm \times \cdot \leq \geq \approx \neq \rightarrow \leftarrow "
+    r"\leftrightarrow \infty ^\circ \uparrow \downarrow \circ ^\dagger ^\ddagger ^2 ^3 ' \bullet"
+)
+_LETTERS = "ae AE oe OE o O l L ss i"
+
+
+def _spelt(characters: str, commands: str, form: str) -> dict[str, str]:
+    return {character: form % word for character, word in zip(characters, commands.split(), strict=True)}
+
+
 _SYMBOLS = {
-    **{character: f"${math}$" for character, math in _MATH.items()},
-    **{character: f"\\{character}" for character in "&%$#_"},
-    # After a row's `\\`, a bare `[` or `*` would be read as part of that command.
-    **{character: f"{{{character}}}" for character in "[]*"},
-    **{"^": r"\^{}", '"': r"\texttt{\char34}", "`": r"\`{}", "–": "{--}", "—": "{---}", "…": r"\ldots{}"},
-    **{"‘": "{`}", "’": "{'}", "“": "{``}", "”": "{''}", "ß": r"\ss{}", "ı": r"\i{}"},
-    **{
-        letter: f"\\{name}{{}}"
-        for letter, name in zip("æÆœŒøØłŁ", "ae AE oe OE o O l L".split(), strict=True)
-    },
+    **_spelt("αβγδεζηθικλμνξοπρςστυφχψω", _GREEK, "$%s$"),
+    **_spelt("ΑΒΓΔΕΖΗΘΙΚΛΜΝΞΟΠΡΣΤΥΦΧΨΩ", _CAPITALS, r"$\mathrm{%s}$"),
+    **_spelt("<>|−\\{}~±×·≤≥≈≠→←↔∞°▲▼○†‡²³′•", _SIGNS, "$%s$"),
+    **_spelt("æÆœŒøØłŁßı", _LETTERS, r"\%s{}"),
+    **_spelt("&%$#_", "& % $ # _", r"\%s"),
+    # The braces keep a `[` or `*` out of the `\\` that ends the row above, and quotes out of ligatures.
+    **_spelt("[]*–—‘’“”", "[ ] * -- --- ` ' `` ''", "{%s}"),
+    **_spelt("^`…", "^ ` ldots", r"\%s{}"),
+    '"': r"\texttt{\char34}",
     "✓": r"\ifdefined\checkmark\checkmark\else$\surd$\fi{}",
 }
-_ACCENTS = dict(
-    zip(
-        "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0323\u0327",
-        "`'^~=u.\"rHvdc",
-        strict=True,
-    )
+_ACCENTS = _spelt(
+    "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0323\u0327",
+    "` ' ^ ~ = u . \" r H v d c",
+    r"\%s",
 )
 
 
 def escape(text: str) -> str:
-    """Text that pdflatex can set. What it has no glyph for shows as a code point, and as itself in XeTeX and LuaTeX."""
+    """Text that pdflatex can set. Other scripts show there as code points, and as themselves in XeTeX."""
     parts = []
     text = unicodedata.normalize("NFC", " ".join(text.split()))
     for settable, characters in groupby(text, lambda character: _set(character) is not None):
@@ -75,7 +75,7 @@ def _set(character: str) -> str | None:
     if not (base.isascii() and base.isalpha()):
         return None
     for mark in marks:
-        base = f"\\{_ACCENTS[mark]}{{{base}}}"
+        base = f"{_ACCENTS[mark]}{{{base}}}"
     return base
 
 
@@ -90,16 +90,19 @@ def render(table: Table) -> str:
 
 
 def _float(table: Table, rows: list[list[str]], start: int, last: bool) -> str:
+    spreads = table.spreads
     share = 0.4 if table.align.count("p") < 2 else 0.3
-    lines = [" & ".join(_head(text) for text in table.header) + r" \\", r"\midrule"]
+    lines = [" & ".join(map(_head, table.header, spreads)) + r" \\", r"\midrule"]
     for y, row in enumerate(rows[start : start + MAX_ROWS], start):
         lines += [r"\midrule"] if y in table.rules and y > start else []
-        cells = [_cell(text, table.align[x], (y, x) in table.bold, share) for x, text in enumerate(row)]
+        cells = [
+            _cell(text, table.align[x], (y, x) in table.bold, spreads[x], share) for x, text in enumerate(row)
+        ]
         lines.append(" & ".join(cells) + r" \\")
     width = sum(max(map(len, column)) + 1 for column in zip(table.header, *rows, strict=True))
     kind = "table*" if width > _NARROW else "table"
     caption = escape(table.caption) + (" Continued." if start else "")
-    notes = escape(" ".join(table.notes)) if last else ""
+    notes = re.sub(r"(arrow|circ|dagger)\$ ", r"\1$~", escape(" ".join(table.notes))) if last else ""
     return "\n".join(
         [
             rf"\begin{{{kind}}}[tp]",
@@ -120,15 +123,17 @@ def _float(table: Table, rows: list[list[str]], start: int, last: bool) -> str:
     )
 
 
-def _head(text: str) -> str:
-    return re.sub(r"(^|(?<= ))p$", "$p$", escape(text))
+def _head(text: str, spread: str) -> str:
+    head = re.sub(r"(^|(?<= ))p$", "$p$", escape(text))
+    return rf"\multicolumn{{1}}{{c}}{{{head}}}" if spread else head
 
 
-def _cell(text: str, align: str, bold: bool, share: float) -> str:
-    mean, plus_minus, spread = text.partition(" ± ") if align == "r" else (text, "", "")
+def _cell(text: str, align: str, bold: bool, room: str, share: float) -> str:
+    mean, _, spread = text.partition(" ± ") if room else (text, "", "")
     cell = rf"\textbf{{{escape(mean)}}}" if bold else escape(mean)
-    if plus_minus:
-        return rf"{cell}{{\scriptsize\,$\pm${escape(spread)}}}"
+    if room and text:
+        small = rf"{{\scriptsize\,$\pm${escape(spread or room)}}}"
+        return cell + (small if spread else rf"\phantom{small}")
     if align == "p" and len(text) > _WRAP:
         return rf"\parbox[t]{{{share}\linewidth}}{{\raggedright {cell}\strut}}"
     return cell

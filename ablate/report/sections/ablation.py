@@ -64,7 +64,7 @@ def ablation_table(
         f"Ablation on {dataset.name}: {records.split} {'scores' if len(measures) > 1 else scale.name}.",
         columns,
         [rows],
-        [*_notes(records, [dataset], bool(comparisons)), "Params and time are those of one training run."],
+        [*_notes(records, [dataset], comparisons), "Params and time are those of one training run."],
     )
     for name in best(records, dataset):
         table.bold.add((first_rows[name], 1 + len(ticks) + list(measures).index(metric.name)))
@@ -98,7 +98,7 @@ def overview_table(records: Records, comparisons: Sequence[Comparison], scale: S
                 row += [score, _delta(pairs[number][variant.name][index], scale) if against else ""]
             rows.append(row)
     caption = f"{wording.capital(records.split)} {scale.name} on each dataset."
-    table = Table.of("overview", caption, columns, [rows], _notes(records, datasets, bool(comparisons)))
+    table = Table.of("overview", caption, columns, [rows], _notes(records, datasets, comparisons))
     table.bold = bold
     return table
 
@@ -114,7 +114,7 @@ def compact_frame(records: Records, comparisons: Sequence[Comparison], scale: Sc
             start = [dataset.name if several else "", records.labels[variant.name], seeds_cell(sample)]
             start.append(scale.spread(sample.values(records.metric.name)))
             tests = [
-                [records.labels[c.against], scale.signed(c.difference and c.difference.delta), _verdict(c)]
+                [records.labels[c.against], scale.signed(c.difference and c.difference.delta), c.outcome]
                 for c in pairs[variant.name]
             ] or [[]]
             rows += [[*start, *tests[0]], *([*[""] * len(start), *test] for test in tests[1:])]
@@ -151,7 +151,7 @@ def caveats(records: Records, datasets: Sequence[Dataset]) -> list[str]:
     return notes
 
 
-def _notes(records: Records, datasets: Sequence[Dataset], tested: bool) -> list[str]:
+def _notes(records: Records, datasets: Sequence[Dataset], comparisons: Sequence[Comparison]) -> list[str]:
     notes = ["Mean ± SD over seeds; the best mean is bold."]
     variants = records.manifest.variants
     ticks = _ticks(variants)
@@ -160,7 +160,9 @@ def _notes(records: Records, datasets: Sequence[Dataset], tested: bool) -> list[
     ):
         notes.append(f"Every variant has {wording.listing(shared)}.")
     notes += ["Lower is better."] if records.metric.direction == "min" else []
-    notes += [LEGEND] if tested else []
+    notes += [LEGEND] if comparisons else []
+    if any(c.difference and c.p_adjusted is None for c in comparisons):
+        notes.append("? Could not be tested.")
     if any(variant.external for variant in records.manifest.variants):
         notes.append("† Ran elsewhere; only its predictions were scored here.")
     if records.tuned == records.variants.keys():
@@ -196,8 +198,5 @@ def _by_variant(comparisons: Sequence[Comparison], dataset: Dataset) -> dict[str
 def _delta(comparison: Comparison, scale: Scale) -> str:
     if comparison.difference is None:
         return NOTHING
-    return f"{scale.signed(comparison.difference.delta)} {MARKS[comparison.verdict]}"
-
-
-def _verdict(comparison: Comparison) -> str:
-    return comparison.verdict if comparison.p_adjusted is not None else "not tested"
+    mark = MARKS[comparison.verdict] if comparison.p_adjusted is not None else "?"
+    return f"{scale.signed(comparison.difference.delta)} {mark}"

@@ -63,10 +63,8 @@ def _parts(records: Records, dataset: Dataset, scale: Scale) -> Iterator[Table]:
             ("Gold", "r"),
             *((records.labels[name], "r") for name in shown),
         ]
-        notes = [
-            "Mean ± SD over seeds. Gold is the size of each part. These figures describe, and are not tested."
-        ]
-        caption = f"{capital(records.split)} {scale.name} on parts of {dataset.name}{', continued' if start else ''}."
+        notes = ["Mean ± SD over seeds. Gold counts the mentions in each part. Nothing here is tested."]
+        caption = f"{capital(records.split)} {scale.name} on parts of {dataset.name}."
         yield Table.of(
             f"breakdown {dataset.name}", caption, columns, groups, notes + caveats(records, [dataset])
         )

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import product
 
 from ablate.report import wording
 from ablate.report.comparisons import Comparison, sentence
@@ -9,7 +10,8 @@ from ablate.report.records import Records
 from ablate.report.sections.ablation import best
 from ablate.report.wording import Scale
 
-MAX_SENTENCES = 12
+_OUTCOMES = ("better", "worse", "inconclusive", "not tested")
+MAX_SENTENCES = 8
 MAX_DATASETS = 4
 
 
@@ -38,20 +40,32 @@ def findings(records: Records, comparisons: Sequence[Comparison], scale: Scale) 
             found.append(f"On {dataset.name}, {who} {verb} {what} {records.split} {scale.name}: {score}.")
 
     told = [comparison for comparison in comparisons if comparison.difference]
-    if len(told) > MAX_SENTENCES:
-        tally = Counter(comparison.verdict for comparison in told)
-        settled = [comparison for comparison in told if comparison.verdict != "inconclusive"]
-        found.append(
-            f"Of {len(told):,} comparisons, the variant is better in {tally['better']:,} and worse in "
-            f"{tally['worse']:,}; the other {tally['inconclusive']:,} are inconclusive. "
-            "The clearest follow; the table of differences has them all."
-        )
-        told = sorted(settled or told, key=lambda c: (c.p_adjusted is None, c.p_adjusted))[
-            : MAX_SENTENCES // 2
-        ]
-    found += [sentence(comparison, records, scale) for comparison in told]
+    if len(told) <= MAX_SENTENCES:
+        found += [sentence(comparison, records, scale) for comparison in told]
+    else:
+        found += _grouped(records, told, scale)
     if not comparisons and len(records.variants) > 1:
         found.append("No difference was tested, since no variant names another under 'against'.")
+    return found
+
+
+def _grouped(records: Records, comparisons: Sequence[Comparison], scale: Scale) -> list[str]:
+    """Too many comparisons for a sentence each: a sentence per dataset and verdict."""
+    tally = Counter(comparison.outcome for comparison in comparisons)
+    counts = wording.listing(f"{tally[outcome]:,} {outcome}" for outcome in _OUTCOMES if tally[outcome])
+    found = [f"The {len(comparisons):,} comparisons came out {counts}."]
+    datasets = records.manifest.datasets
+    for dataset, outcome in product(datasets if len(datasets) <= MAX_DATASETS else [], _OUTCOMES):
+        pairs = [
+            f"{records.labels[c.variant]} against {records.labels[c.against]} "
+            f"({scale.signed(c.difference.delta)})"
+            for c in comparisons
+            if c.difference and c.dataset == dataset.name and c.outcome == outcome
+        ]
+        if pairs:
+            found.append(f"On {dataset.name}, {outcome}: {wording.listing(pairs, comma='; ')}.")
+    if tally["inconclusive"]:
+        found.append("Under Differences, each inconclusive pair has its interval and what could settle it.")
     return found
 
 

@@ -120,7 +120,8 @@ def _machines(records: Records) -> Iterator[str]:
     if results:
         machines = {f"{r.hardware} ({r.device}, {wording.count(r.threads, 'thread')} a run)" for r in results}
         yield f"Hardware: {'; '.join(sorted(machines))}."
-        yield f"Versions: {', '.join(f'{name} ' + ' and '.join(sorted(found)) for name, found in versions.items())}."
+        used = [f"{package} {' and '.join(sorted(found))}" for package, found in versions.items()]
+        yield f"Versions: {', '.join(used)}."
 
 
 def _compute(records: Records) -> str:
@@ -132,4 +133,5 @@ def _compute(records: Records) -> str:
     }
     pruned = {key: seconds for key, seconds in records.pruned_seconds.items() if key not in trained}
     text = f"Compute: {wording.duration(sum(trained.values()) + sum(pruned.values()))} of training, in "
-    return f"{text}{wording.count(len(trained), 'finished run')}{f' and {len(pruned):,} pruned' if pruned else ''}."
+    text += wording.count(len(trained), "finished run")
+    return f"{text} and {len(pruned):,} pruned." if pruned else f"{text}."

@@ -62,9 +62,7 @@ def differences(records: Records, comparisons: Sequence[Comparison], scale: Scal
                 *map(wording.p_value, (d.p, c.p_adjusted)),
             ]
             rows.append([ours, theirs, *figures, verdict, _remedy(c, d, records.split)])
-            drawn.append(
-                [ours, theirs, d.delta, d.low, d.high, c.verdict if d.p is not None else "not tested"]
-            )
+            drawn.append([ours, theirs, d.delta, d.low, d.high, c.outcome])
         columns = [("Variant", "l"), ("Against", "l"), (f"Δ {scale.name}", "r"), ("95% interval", "r")]
         columns += [("p", "r"), ("Adjusted p", "r"), ("Verdict", "l"), ("To settle it", "l")]
         notes = [
@@ -97,7 +95,7 @@ def quoted(records: Records, published: Sequence[Published], scale: Scale) -> Se
             [
                 records.labels[name],
                 *(scale.spread(s.values(key)) for key in ("precision", "recall", "f1")),
-                "this study",
+                "scored here" if records.variants[name].external else "this study",
             ]
             for name, s in records.scored(dataset).items()
         ]
@@ -108,9 +106,7 @@ def quoted(records: Records, published: Sequence[Published], scale: Scale) -> Se
             theirs.append(
                 [row.system, *map(scale.plain, (row.precision, row.recall, row.f1)), f"quoted [{number}]"]
             )
-        notes = [
-            "Quoted figures were not rerun and are not tested against: their protocols differ from ours."
-        ]
+        notes = ["Quoted figures were not rerun and are not tested against: their protocols may differ."]
         for (source, protocol), number in sources.items():
             notes.append(f"[{number}] {source.rstrip('.')}{protocol and '; '}{protocol.rstrip('.')}.")
         columns = [("System", "l"), ("P", "r"), ("R", "r"), (scale.name, "r"), ("Source", "l")]

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from pathlib import PurePath
 from statistics import fmean
 from typing import Any
 
@@ -31,23 +32,30 @@ def factors(records: Records, scale: Scale) -> Section:
 def _factor(records: Records, variant: str, path: str, uses: list[Use], scale: Scale) -> Iterator[Block]:
     manifest, metric = records.manifest, records.metric
     tested = manifest.factors_on == "test" and any(use.test for use in uses)
-    untuned = wording.setting(paths.flatten(records.variants[variant].settings).get(path, ...))
+    own_value = paths.flatten(records.variants[variant].settings).get(path)
+    values = {repr(use.point[path]): use.point[path] for use in uses}
+    # A variant's settings name files by base name.
+    untuned = [
+        k for k, v in values.items() if own_value in (v, PurePath(v).name if isinstance(v, str) else v)
+    ]
+    untuned = untuned if len(untuned) == 1 else []
     cells: dict[str, dict[str, list[Use]]] = defaultdict(lambda: defaultdict(list))
     for use in uses:
-        cells[use.dataset][wording.setting(use.point[path])].append(use)
+        cells[use.dataset][repr(use.point[path])].append(use)
     datasets = [dataset for dataset in manifest.datasets if dataset.name in cells]
     groups: list[list[list[str]]] = []
     panels, bold = [], set()
     for dataset in datasets:
         rows: list[list[str]] = []
         points = []
-        for value, own in cells[dataset.name].items():
+        for key, own in cells[dataset.name].items():
+            value = wording.setting(values[key])
             dev, test = (records.sample(dataset, own, split) for split in ("dev", "test"))
-            row = [dataset.name if len(datasets) > 1 and not rows else "", value + " *" * (value == untuned)]
+            row = [dataset.name if len(datasets) > 1 and not rows else "", value + " *" * (key in untuned)]
             row += [scale.spread(dev.values(metric.name)), scale.spread(test.values(metric.name)) * tested]
             rows.append([*row, seeds_cell(dev), *cost_cells(dev)])
             points.append((value, dev.values(metric.name)))
-        if means := {index: fmean(values) for index, (_, values) in enumerate(points) if values}:
+        if means := {index: fmean(seeds) for index, (_, seeds) in enumerate(points) if seeds}:
             top = (max if metric.direction == "max" else min)(means, key=means.__getitem__)
             bold.add((sum(map(len, groups)) + top, 1 + (len(datasets) > 1)))
             panels.append([dataset.name, points])
@@ -56,7 +64,7 @@ def _factor(records: Records, variant: str, path: str, uses: list[Use], scale: S
     columns = [("Dataset", "l"), (path, "l"), (f"Dev {scale.name}", "r"), (f"Test {scale.name}", "r")]
     columns += [("Seeds", "r"), ("Params", "r"), ("Time", "r")]
     notes = ["Mean ± SD over seeds; the best dev mean is bold. All other settings are the untuned ones."]
-    notes += ["* The variant's own value."] if any(untuned in values for values in cells.values()) else []
+    notes += ["* The variant's own value."] if untuned else []
     if tested:
         notes.append("The test scores are descriptive: choose no setting by them.")
         notes += [f"{d.name}: {text}" if len(datasets) > 1 else text for d in datasets for text in d.caveats]
@@ -67,7 +75,7 @@ def _factor(records: Records, variant: str, path: str, uses: list[Use], scale: S
     yield table
     if panels:
         caption = f"Dev {scale.name} of {label} by {path}: each seed (circles), and the mean ± SD."
-        numeric = all(type(use.point[path]) in (int, float) for use in uses)
+        numeric = all(type(value) in (int, float) for value in values.values())
         data = {
             "panels": panels[:MAX_PANELS],
             "setting": path,
@@ -84,9 +92,7 @@ def searches(records: Records, scale: Scale) -> Section:
             continue
         columns = [("Variant", "l"), ("Trials", "r"), ("Pruned", "r"), ("Failed", "r"), ("Stopped", "l")]
         columns += [(f"Best dev {scale.name}", "r"), ("Best settings", "p")]
-        notes = [
-            "The best trial's dev score is optimistic, since it was chosen for it. Final runs use other seeds."
-        ]
+        notes = ["The best dev score is optimistic, being the best of many. Final runs use other seeds."]
         rows = [_search_row(records, search, scale) for search in own]
         blocks.append(
             Table.of(f"search {dataset.name}", f"Best settings on {dataset.name}.", columns, [rows], notes)
@@ -96,7 +102,8 @@ def searches(records: Records, scale: Scale) -> Section:
             [_title(records, s), [[t.number, t.value, t.state] for t in s.trials]] for s in own if s.trials
         ]
         if histories:
-            caption = f"Each search on {dataset.name}, trial by trial.{first(MAX_PANELS, len(histories), 'searches')}"
+            caption = f"Each search on {dataset.name}, trial by trial."
+            caption += first(MAX_PANELS, len(histories), "searches")
             data = {
                 "panels": histories[:MAX_PANELS],
                 "axis": f"Dev {scale.name}",
@@ -141,7 +148,8 @@ def _search_row(records: Records, search: Search, scale: Scale) -> list[str]:
 def _plan(search: Search) -> str:
     space = "; ".join(f"{path} {_range(values)}" for path, values in search.space.items())
     return (
-        f"a budget of {wording.count(search.budget, 'trial')} with {wording.count(len(search.seeds), 'seed')} each, "
+        f"a budget of {wording.count(search.budget, 'trial')} "
+        f"with {wording.count(len(search.seeds), 'seed')} each, "
         f"sampler {search.sampler}, pruner {search.pruner}, over {space}."
     )
 
@@ -180,7 +188,10 @@ def sweeps(records: Records, scale: Scale) -> Section:
         rows = [
             [
                 records.labels[use.variant],
-                *(wording.setting(use.point[path]) if path in use.point else NOTHING for path in settings),
+                *(
+                    wording.setting(use.point[path], wording.DRAWN) if path in use.point else NOTHING
+                    for path in settings
+                ),
                 *(str(use.fold or ""), str(use.seed), scale.plain(value), state),
             ]
             for value, state, use in jobs[:MAX_JOBS]

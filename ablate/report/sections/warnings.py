@@ -49,7 +49,7 @@ def _missing(records: Records) -> Iterator[str]:
         where = f"The search of {records.labels[search.variant]} on {search.dataset}"
         where += f", fold {search.fold}," if search.fold else ""
         if search.ended is None:
-            yield f"{where} has not ended ({len(search.trials)} of {search.budget} trials), so it has no final runs."
+            yield f"{where} has not ended: it has {len(search.trials)} of {search.budget} trials."
         elif search.best is None:
             why = next((f" Reason: {reason(t.reason, records)}." for t in search.trials if t.reason), "")
             yield f"{where} finished no trial, so it has no final runs.{why}"
@@ -68,7 +68,8 @@ def _suspect(records: Records) -> Iterator[str]:
 
 def _silent(run: Run) -> bool:
     scores = run.result.test or run.result.dev
-    return bool(scores and scores.counts) and scores is not None and not any(row[1] for row in scores.counts)
+    predicted = [row[1] for row in scores.counts] if scores else []
+    return bool(predicted) and not any(predicted)
 
 
 def _tally(records: Records, uses: Iterable[Use]) -> str:
