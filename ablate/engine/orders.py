@@ -2,8 +2,9 @@
 
 from typing import Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
+from ablate.engine import wandb_client
 from ablate.engine.pruning import Pruner
 from ablate.study.design import Design
 from ablate.study.manifest import Use
@@ -26,6 +27,10 @@ class Order(BaseModel):
     pruner: Pruner | None = None
     device: str = "auto"
     wandb: WandbSpec = WandbSpec()
+    external: bool = False
+    """It ran elsewhere, so its inputs differ from seed to seed."""
+    command: str = Field(default_factory=wandb_client.current_command)
+    """Names the command that gave the order, whose workers share one warning if W&B fails."""
 
     @property
     def title(self) -> str:
@@ -58,5 +63,6 @@ def order_for(run: Planned, design: Design, device: str, pruner: Pruner | None =
         metric=design.metric,
         pruner=pruner,
         device=device,
-        wandb=design.spec.wandb,
+        wandb=design.spec.wandb.in_effect(),
+        external=design.untuned[run.use.variant].external,
     )

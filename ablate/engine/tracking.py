@@ -1,82 +1,113 @@
 """Mirror a run to W&B. The store is the record, so a fault here never stops training."""
 
-import os
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
+from collections.abc import Callable
 from typing import Any
 
+from ablate.engine import wandb_client
 from ablate.engine.orders import Order, Outcome
 from ablate.study.files import digest
 from ablate.study.results import Epoch, Result
+from ablate.study.store import Store
+from ablate.study.wandb_spec import WandbSpec
 
 
 class Tracker:
-    def __init__(self, order: Order) -> None:
-        self.order = order
+    def __init__(self, order: Order, on_stop: Callable[[], None] = lambda: None) -> None:
+        """`on_stop` is called, in another thread, if W&B's server stops the run."""
+        self.order, self.on_stop, self.store = order, on_stop, Store(order.home)
         self.run: Any = None
         self.logged = 0
         self.warnings: list[str] = []
-        if order.wandb.mode != "disabled":
-            with self._guarded():
-                self.run = self._start()
+        self._start(wandb_client.fallback(self.store, order.command, order.wandb))
+        if not self.run and self.spec.mode == "online":
+            self._start(self.spec.model_copy(update={"mode": "offline"}))
 
     def log_curve(self, curve: list[Epoch]) -> None:
         """Log the epochs that are new to this W&B run: after a resume, all of them."""
-        if self.run:
-            with self._guarded():
-                for epoch in curve[self.logged :]:
-                    dev = {f"dev_{self.order.metric.name}": epoch.dev}
-                    self.run.log({"epoch": epoch.epoch, "train_loss": epoch.loss, **dev})
-                self.logged = len(curve)
+        run, new = self.run, curve[self.logged :]
+
+        def log() -> None:
+            for epoch in new:
+                loss = {} if epoch.loss is None else {"train_loss": epoch.loss}
+                run.log({"epoch": epoch.epoch, f"dev_{self.order.metric.name}": epoch.dev, **loss})
+
+        if run and new:
+            self.logged = len(curve)
+            self._guarded(log)
 
     def finish(self, outcome: Outcome, result: Result | None) -> None:
+        """Returns once an offline run is whole on disk, so its worker may end at any time after."""
         if result:
             self.log_curve(result.curve)
-        if self.run:
-            with self._guarded():
-                self.run.summary.update({"state": outcome.state, **(_summary(result) if result else {})})
-                self.run.finish(exit_code=int(outcome.state == "failed"))
 
-    def _start(self) -> Any:
+        def finish() -> None:
+            run.summary.update({"state": outcome.state, **(_summary(result) if result else {})})
+            wandb_client.finish_run(run, exit_code=int(outcome.state not in ("done", "pruned")))
+
+        if run := self.run:
+            self.run = None
+            self._guarded(finish)
+
+    def _start(self, spec: WandbSpec) -> None:
         order, use, job = self.order, self.order.use, self.order.job
-        os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
-        import wandb
 
-        same_but_for_seed = digest(job.model_dump(exclude={"seed", "settings"}))[:8]
-        run = wandb.init(
-            dir=Path(order.home),
-            mode=order.wandb.mode,
-            project=order.wandb.project,
-            entity=order.wandb.entity,
-            name=order.title,
-            group=f"{use.dataset}-{use.variant}-{same_but_for_seed}",
-            job_type=use.kind,
-            config={
-                **job.settings,
-                **use.model_dump(include={"dataset", "fold", "variant", "seed", "kind"}),
-                "study": order.study,
-                "run_id": job.id,
-            },
-            reinit="create_new",
-            settings=wandb.Settings(
-                silent=True, console="off", x_disable_stats=True, x_disable_meta=True, disable_git=True
-            ),
-        )
-        run.define_metric("*", step_metric="epoch")
-        return run
+        def start() -> Any:
+            run = wandb_client.start_run(
+                self.store,
+                spec,
+                self.on_stop,
+                name=order.title[:128],
+                group=group(order, wandb_client.store_tag(self.store)),
+                job_type=use.kind,
+                config={
+                    **job.settings,
+                    **use.model_dump(
+                        include={"dataset", "fold", "variant", "seed", "kind", "trial", "sweep"},
+                        exclude_none=True,
+                    ),
+                    "study": order.study,
+                    "run_id": job.id,
+                },
+            )
+            run.define_metric("epoch", hidden=True)
+            for name in "train_loss", f"dev_{order.metric.name}":
+                run.define_metric(name, step_metric="epoch")
+            return run
 
-    @contextmanager
-    def _guarded(self) -> Iterator[None]:
+        self.spec = spec
+        if spec.mode != "disabled":
+            self.run = self._guarded(start)
+
+    def _guarded(self, call: Callable[[], Any]) -> Any:
         try:
-            yield
+            wandb_client.client(self.store)  # A slow import is no hang, so it has no time limit.
+            return wandb_client.in_time(call)
         except Exception as error:
             self.run = None
-            self.warnings.append(f"W&B failed, and training goes on without it: {error}")
+            reason = wandb_client.describe(error)
+            warning = wandb_client.note_failure(self.store, self.order.command, self.spec, reason)
+            if warning and not self.warnings:
+                self.warnings.append(warning)
+            return None
+
+
+def group(order: Order, store_tag: str) -> str:
+    """The same for the runs of one store and study that differ only in seed, and for no others."""
+    use = order.use
+    apart_from_seed = [
+        order.study,
+        order.job.model_dump(exclude={"seed", "settings", *(["inputs"] if order.external else [])}),
+        use.model_dump(exclude={"id", "seed", "trial", "pruned"}),
+    ]
+    words = [use.dataset, *([f"fold{use.fold}"] if use.fold else []), use.variant]
+    if use.kind != "final":
+        words += [use.kind, *(f"{path}={value}" for path, value in use.point.items() if use.kind == "factor")]
+    return f"{'-'.join(words)[:100]}-{digest(apart_from_seed)[:6]}-{store_tag}"
 
 
 def _summary(result: Result) -> dict[str, Any]:
-    summary = result.model_dump(include={"epochs", "best_epoch", "parameters", "seconds"})
+    """The dev scores are the best epoch's, in place of the last that was logged."""
+    summary = result.model_dump(include={"epochs", "best_epoch", "parameters", "seconds"}, exclude_none=True)
     for split, scores in ("dev", result.dev), ("test", result.test):
         summary.update(
             {f"{split}_{name}": value for name, value in (scores.values if scores else {}).items()}

@@ -2,8 +2,12 @@
 
 import os
 import secrets
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from filelock import FileLock
 
@@ -13,6 +17,23 @@ from ablate.study.store import Store
 from ablate.study.wandb_spec import WandbSpec
 
 PATIENCE_SECONDS = 30.0
+GRACE_SECONDS = 10.0
+"""For W&B's own time limits to strike first: they leave its client in order."""
+
+T = TypeVar("T")
+
+_command = secrets.token_hex(6)
+_stuck: list[threading.Thread] = []
+
+
+def begin_command() -> None:
+    """Give W&B a new chance, whatever befell an earlier call in this process."""
+    global _command
+    _command = secrets.token_hex(6)
+
+
+def current_command() -> str:
+    return _command
 
 
 def patience() -> float:
@@ -21,6 +42,27 @@ def patience() -> float:
         return float(os.environ["WANDB_INIT_TIMEOUT"])
     except (KeyError, ValueError):
         return PATIENCE_SECONDS
+
+
+def in_time(call: Callable[[], T]) -> T:
+    """`call()`, or TimeoutError. W&B's client waits without end for a service that has frozen."""
+    if any(thread.is_alive() for thread in _stuck):
+        raise TimeoutError("it did not answer")
+    result: Future[T] = Future()
+
+    def work() -> None:
+        try:
+            result.set_result(call())
+        except BaseException as error:
+            result.set_exception(error)
+
+    thread = threading.Thread(target=work, daemon=True)
+    thread.start()
+    thread.join(patience() + GRACE_SECONDS)
+    if thread.is_alive():
+        _stuck.append(thread)
+        raise TimeoutError("it did not answer")
+    return result.result()
 
 
 def notes(store: Store) -> Path:
@@ -40,17 +82,18 @@ def store_tag(store: Store) -> str:
 def environment(store: Store) -> dict[str, str]:
     """This process's variables, and those that keep W&B from the home folder and from reporting errors."""
     ours = {
+        "WANDB_SILENT": "true",
         "WANDB_ERROR_REPORTING": "false",
+        "WANDB_DIR": str(store.home),
         "WANDB_CACHE_DIR": str(store.cache / "wandb"),
-        "WANDB_DATA_DIR": str(notes(store)),  # Offline runs keep their tables here until they are sent.
+        "WANDB_DATA_DIR": str(notes(store)),  # An offline run's tables wait here to be sent.
     }
-    return {**ours, **os.environ, "WANDB_DIR": str(store.home)}
+    return ours | dict(os.environ)
 
 
 def client(store: Store) -> Any:
     """The `wandb` module."""
-    os.environ.update(environment(store))
-    os.environ.setdefault("WANDB_SILENT", "true")
+    os.environ.update({key: value for key, value in environment(store).items() if key not in os.environ})
     import wandb
 
     return wandb
@@ -58,26 +101,33 @@ def client(store: Store) -> Any:
 
 def require_key(store: Store, otherwise: str = "") -> None:
     """Raise InputError unless W&B finds credentials. Asks neither the user nor the server."""
-    wandb = client(store)
+    if (mode := os.environ.get("WANDB_MODE", "").lower()) in ("offline", "disabled"):
+        raise InputError(f"This needs W&B's server, but WANDB_MODE is {mode}. Unset it{otherwise}.")
     try:
-        if wandb.login(prompt=False, verify=False):
+        wandb = client(store)
+        if wandb.run or wandb.login(prompt=False, verify=False):
             return
         problem = "there is no API key"
-    except wandb.Error as error:
-        problem = f"its key is refused ({describe(error)})"
+    except Exception as error:
+        problem = f"its key or settings are amiss ({describe(error)})"
     raise InputError(
         f"W&B is to be used online, but {problem}. Run `wandb login` or set WANDB_API_KEY{otherwise}."
     )
 
 
-def start_run(store: Store, spec: WandbSpec, **fields: Any) -> Any:
-    """A W&B run of its own. `fields` go to `wandb.init`."""
+def start_run(
+    store: Store, spec: WandbSpec, on_stop: Callable[[], None] = lambda: None, **fields: Any
+) -> Any:
+    """A W&B run of its own. `on_stop` is called if the server stops it. `fields` go to `wandb.init`."""
     wandb = client(store)
+    # W&B would turn to the system's temporary folder, where nobody would find the run.
+    (store.home / "wandb").mkdir(parents=True, exist_ok=True)
     settings = wandb.Settings(
         console="off",
         init_timeout=patience(),
         finish_timeout=patience(),
         finish_timeout_raises=True,
+        stop_fn=on_stop,
         use_dot_wandb=False,
         # Nothing about the machine, the user's code or their repository is recorded.
         disable_git=True,
@@ -87,12 +137,49 @@ def start_run(store: Store, spec: WandbSpec, **fields: Any) -> Any:
         x_disable_machine_info=True,
         x_save_requirements=False,
     )
-    fields.setdefault("id", secrets.token_hex(6))
-    return wandb.init(dir=store.home, reinit="create_new", settings=settings, **spec.model_dump(), **fields)
+    # An id of our own, or WANDB_RUN_ID would make one run of all. An agent's id overrides it.
+    own = {"id": secrets.token_hex(6), "dir": store.home, "reinit": "create_new", "settings": settings}
+    return wandb.init(**own, **spec.model_dump(), **fields)
+
+
+def finish_run(run: Any, exit_code: int = 0) -> None:
+    """Raises if the run did not reach the server whole."""
+    log = Path(run.settings.log_internal)
+    run.finish(exit_code=exit_code)
+    # When the server refuses a run's data, the client gives up and tells only its log.
+    if log.exists() and b"filestream: fatal error" in log.read_bytes():
+        raise ConnectionError("the server refused a run's data")
+
+
+def fallback(store: Store, command: str, spec: WandbSpec) -> WandbSpec:
+    """Once W&B has failed a command, its further runs are offline, and wait for no server."""
+    failed = spec.mode == "online" and os.path.exists(_failure_mark(store, command))
+    return spec.model_copy(update={"mode": "offline"}) if failed else spec
+
+
+def note_failure(store: Store, command: str, spec: WandbSpec, reason: str) -> str | None:
+    """The warning to give, unless another process of the same command has given one."""
+    mark = _failure_mark(store, command)
+    with suppress(OSError):
+        mark.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            mark.touch(exist_ok=False)
+        except FileExistsError:
+            return None
+    warning = f"W&B failed: {reason}. Training and the report do not depend on it."
+    if spec.mode == "online":
+        warning += f" Runs are kept offline from here on. Send them later: wandb sync {store.home / 'wandb'}"
+    return warning
 
 
 def describe(error: BaseException) -> str:
     """An error's first line, without the key, should it quote that."""
     text = (str(error).strip() or type(error).__name__).splitlines()[0]
+    if isinstance(error, TimeoutError) or "timed out" in text.lower():
+        return "it did not answer in time"
     key = os.environ.get("WANDB_API_KEY", "").strip()
     return (text.replace(key, "[key]") if len(key) > 8 else text)[:200].rstrip(".")
+
+
+def _failure_mark(store: Store, command: str) -> Path:
+    return store.cache / "wandb" / f"failed-{command}"
