@@ -1,13 +1,59 @@
 """Give a study its task."""
 
-import pkgutil
 from pathlib import Path
 
+from ablate.study import paths
 from ablate.study.design import Design
+from ablate.study.errors import SettingError
 from ablate.study.loading import Study
 from ablate.study.store import Store
+from ablate.study.task import Task
+from ablate.study.variants import FULL, Generated
 
 
 def design_of(study: Study, home: str | Path | None = None) -> Design:
-    task = pkgutil.resolve_name("ablate.ner.task:NerTask")
-    return Design(study, task(Store(home), study.folder))
+    task = _task(study, Store(home))
+    _check_components(study, task)
+    design = Design(study, task)
+    _refuse_idle_components(design)
+    return design
+
+
+def _task(study: Study, store: Store) -> Task:
+    """A study that names a module or a metric is of the user's own model."""
+    spec = study.spec
+    layers = [spec.base, *(variant.model_extra or {} for variant in study.variants.values())]
+    if any("module" in layer or "metric" in layer for layer in layers):
+        from ablate.custom.task import CustomTask
+
+        return CustomTask(store, study.folder, spec.datasets, test=spec.evaluate == "test")
+    from ablate.ner.task import NerTask
+
+    return NerTask(store, study.folder)
+
+
+def _check_components(study: Study, task: Task) -> None:
+    """Show a fault in a component's settings on its own line, since no line holds a generated variant."""
+    if not study.spec.components:
+        return
+    try:
+        task.resolve(FULL, study.spec.base, study.variants[FULL].settings)
+    except SettingError as error:
+        path = ".".join(map(str, error.place)) + "."
+        for name, settings in reversed(study.spec.components.items()):
+            if any(f"{leaf}.".startswith(path) for leaf in paths.flatten(settings)):
+                raise study.fault(("components", name, *error.place), error.problem) from None
+        raise study.fault(("base", *error.place), error.problem) from None
+
+
+def _refuse_idle_components(design: Design) -> None:
+    variants = {name: v for name, v in design.study.variants.items() if isinstance(v, Generated)}
+    for name, variant in variants.items():
+        for other in variant.against:
+            if design.untuned[name].changed == design.untuned[other].changed:
+                (idle,) = set(variant.components) ^ set(variants[other].components)
+                raise design.study.fault(
+                    ("components", idle),
+                    f"it changes nothing: '{name}' and '{other}' are the same model. "
+                    "`base` must have it switched off, and it must follow the components that it needs.",
+                )

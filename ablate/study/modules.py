@@ -78,15 +78,25 @@ def blaming(doing: str) -> Iterator[None]:
     except (InputError, RunError):
         raise
     except (Exception, SystemExit) as error:
-        roots = [root + os.sep for root in _Finder.roots.values()]
-        lines = [f"{doing} raised {type(error).__name__}: {error}"]
-        for frame in traceback.extract_tb(error.__traceback__):
-            for root in filter(frame.filename.startswith, roots):
-                lines.append(f"  {frame.filename.removeprefix(root)}, line {frame.lineno}: {frame.line}")
-        message = "\n".join(lines)
-        for package, root in _Finder.roots.items():
-            message = message.replace(f"{package}.", "").replace(root + os.sep, "")
-        raise InputError(message) from None
+        raise InputError(f"{doing} raised {explain(error)}") from None
+
+
+def raised_by_user(error: BaseException) -> bool:
+    return bool(_own_frames(error))
+
+
+def explain(error: BaseException) -> str:
+    """The exception, and under it the lines of its traceback that are in a user's files."""
+    lines = [f"  {frame.filename}, line {frame.lineno}: {frame.line}" for frame in _own_frames(error)[-10:]]
+    message = "\n".join([f"{type(error).__name__}: {error}", *lines])
+    for package, root in _Finder.roots.items():
+        message = message.replace(f"{package}.", "").replace(root + os.sep, "")
+    return message
+
+
+def _own_frames(error: BaseException) -> list[traceback.FrameSummary]:
+    roots = tuple(root + os.sep for root in _Finder.roots.values())
+    return [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename.startswith(roots)]
 
 
 def check_arguments(cls: type, options: Mapping[str, Any], *, given: Sequence[str]) -> None:

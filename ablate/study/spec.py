@@ -10,6 +10,7 @@ from ablate.study.schema import AnyCase, Listed, Schema, Text
 from ablate.study.wandb_spec import WandbSpec
 
 MAX_SEEDS = 10_000
+MAX_COMPONENTS = 200
 
 
 def _file_name(name: str) -> str:
@@ -162,6 +163,12 @@ class Spec(Schema):
     """Settings for all variants."""
     variants: dict[str, Annotated[VariantSpec, BeforeValidator(lambda entry: entry or {})]] = {}
     """The rows of the table, by name."""
+    components: dict[Text, Settings] = Field({}, max_length=MAX_COMPONENTS)
+    """Parts of a model by name, each with the settings that switch it on. `base` has them all off."""
+    generate: Annotated[
+        list[Annotated[Literal["leave-one-out", "cumulative"], AnyCase]], Listed, AfterValidator(_distinct)
+    ] = []
+    """Variants to make from `components`: all but one at a time, or one more at a time, or both."""
     factors: dict[str, Annotated[dict[str, Choices], BeforeValidator(_dotted)]] = {}
     """For a variant, settings to vary one at a time, each with its values."""
     factors_on: Split = "dev"

@@ -1,16 +1,34 @@
 """A study's rows: the variants that it lists, and those that its shorthands stand for."""
 
+from collections.abc import Iterator
+
+from ablate.study import paths
 from ablate.study.errors import SettingError, suggest
 from ablate.study.spec import Spec, VariantSpec
 
+MAX_VARIANTS = 5_000
+BARE, FULL = "base", "full"
+
+
+class Generated(VariantSpec):
+    components: list[str]
+    """The names of the study's components that it has."""
+
 
 def all_variants(spec: Spec) -> dict[str, VariantSpec]:
-    variants = dict(spec.variants)
+    variants: dict[str, VariantSpec] = dict(_generated(spec))
+    for name in variants.keys() & spec.variants.keys():
+        raise SettingError(("variants", name), "`generate` makes a variant of this name. Rename yours.")
+    variants |= spec.variants
     for name in spec.baselines:
         if name != "published":
             variants.setdefault(name, VariantSpec.model_validate({"model": name}))
     if not variants:
         raise SettingError(("variants",), "the study has none. Add one, as in `char: {model: char}`.")
+    if len(variants) > MAX_VARIANTS:
+        raise SettingError(
+            ("variants",), f"there are {len(variants):,}, and the limit is {MAX_VARIANTS:,}. Split the study."
+        )
     for name, variant in variants.items():
         for other in variant.against:
             if other == name or other not in variants:
@@ -20,3 +38,38 @@ def all_variants(spec: Spec) -> dict[str, VariantSpec]:
         if name not in variants:
             raise SettingError(("factors", name), f"no variant has this name. {suggest(name, variants)}")
     return variants
+
+
+def _generated(spec: Spec) -> Iterator[tuple[str, Generated]]:
+    """`base` has no component, and `full` has all. Later components are laid over earlier ones."""
+    if spec.components and not spec.generate:
+        raise SettingError(
+            ("components",), "nothing uses them. Add `generate: leave-one-out`, or cumulative."
+        )
+    if spec.generate and not spec.components:
+        raise SettingError(("generate",), "it needs `components:`, as in `crf: {decoder.layer: crf}`.")
+    for name, settings in spec.components.items():
+        if not settings:
+            raise SettingError(("components", name), "it has no settings. Give those that switch it on.")
+        for key in settings.keys() & Generated.model_fields.keys():
+            raise SettingError(("components", name, key), "a component holds only settings. Remove this.")
+
+    def variant(label: str, having: list[str], against: list[str]) -> Generated:
+        settings = paths.merge(*(spec.components[name] for name in having))
+        return Generated.model_validate(
+            {**settings, "label": label, "against": against, "components": having}
+        )
+
+    names, before = list(spec.components), []
+    if "cumulative" in spec.generate:
+        yield BARE, variant(BARE, [], [])
+        before = [BARE]
+        for count, name in enumerate(names[:-1], 1):
+            yield f"with-{name}", variant(f"+ {name}", names[:count], before)
+            before = [f"with-{name}"]
+    if names:
+        yield FULL, variant(f"+ {names[-1]} ({FULL})" if before else FULL, names, before)
+    if "leave-one-out" in spec.generate:
+        # With both, leaving out the last component is the cumulative step before `full`, and is tested there.
+        for name in names[:-1] if before else names:
+            yield f"without-{name}", variant(f"without {name}", [n for n in names if n != name], [FULL])

@@ -14,7 +14,7 @@ CODE = {
     "helpers.py": "BASE = 2\n",
     "late.py": "MORE = 1\n",
     "kit/__init__.py": "",
-    "kit/deep.py": "from . import near\nimport kit.near as same\n\ndef scale():\n    return near.N * same.N\n",
+    "kit/deep.py": "from . import near\nimport kit.near as it\n\ndef scale():\n    return near.N * it.N\n",
     "kit/near.py": "N = 3\n",
 }
 
@@ -114,8 +114,8 @@ def test_a_damaged_copy_is_refused_and_then_restored(store, tmp_path):
 
 class Layer:
     def __init__(
-        self, width, size: "int", gate: float | None = 0.5, mode: Literal["a", "b"] = "a", x: "No" = 0
-    ):  # noqa: F821
+        self, width, size: "int", gate: float | None = 0.5, mode: Literal["a", "b"] = "a", x: "sys.No" = 0
+    ):
         pass
 
 

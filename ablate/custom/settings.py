@@ -1,0 +1,57 @@
+"""The settings of a study of a user's own model. A default is part of every stored run's id."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, JsonValue
+
+from ablate.study.schema import AnyCase, Schema, Text
+
+Arguments = dict[str, JsonValue]
+
+
+class Measure(Schema):
+    name: Annotated[Text, Field(min_length=1)]
+    """What tables call it."""
+    direction: Annotated[Literal["max", "min"], AnyCase]
+    """`min` where lower is better."""
+    dev: str | None = None
+    """The name that the module logs it under in validation. By default, `val_NAME`."""
+    test: str | None = None
+    """The name that the module logs it under on test. By default, `test_NAME`."""
+
+
+class Train(Schema):
+    max_epochs: int = Field(100, ge=1)
+    """The best of them on dev is kept."""
+    patience: int = Field(25, ge=1)
+    """Stop after this many epochs with no gain on dev."""
+    precision: Annotated[Literal["float32", "bfloat16"], AnyCase] = "float32"
+    """`bfloat16` is Lightning's `bf16-mixed`."""
+    clip: float | None = Field(None, gt=0)
+    """The greatest norm of a step's gradient."""
+    accumulate: int = Field(1, ge=1)
+    """Batches per step."""
+
+
+class Settings(Schema):
+    module: str
+    """The LightningModule, as `module:Class`."""
+    options: Arguments = {}
+    """Its arguments."""
+    data: Arguments = {}
+    """Arguments for every dataset's data module, such as a batch size."""
+    metric: Measure
+    train: Train = Train()
+
+
+class Entry(Schema):
+    """One of a study's `datasets`."""
+
+    module: str
+    """The LightningDataModule, as `module:Class`."""
+    name: Annotated[Text, Field(min_length=1)] | None = None
+    """By default, the class's name."""
+    options: Arguments = {}
+    """Its arguments."""
+    files: dict[str, str] = {}
+    """Arguments that name a file or folder. Each is copied into the store, and the copy's path is passed."""

@@ -1,0 +1,161 @@
+"""A user's own model as a task."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from ablate.custom import checks, datasets
+from ablate.custom.datasets import about
+from ablate.custom.settings import Settings, Train
+from ablate.study import modules, paths
+from ablate.study.errors import InputError, RunError, SettingError
+from ablate.study.files import digest, write_bytes
+from ablate.study.manifest import Dataset
+from ablate.study.results import Job, Metric, Scores, Test, Training
+from ablate.study.schema import validate
+from ablate.study.store import Store
+from ablate.study.task import Loop, Prepared, Resolved, Task
+
+VERSION = 1
+"""Raised by hand when a change alters results."""
+
+
+class CustomTask(Task):
+    def __init__(
+        self, store: Store, folder: Path = Path(), entries: Sequence[Any] = (), *, test: bool = True
+    ) -> None:
+        """`check` needs the study's datasets, and whether it scores on test. A worker needs neither."""
+        super().__init__(store, folder)
+        self.entries, self.test = entries, test
+        self._datasets: list[Dataset] | None = None
+        self._fault: SettingError | None = None
+        """What `check` found wrong with a dataset. `load` raises it, so that it gets that dataset's line."""
+        self._code: dict[str, str] = {}
+
+    def metric(self, settings: dict[str, Any]) -> Metric:
+        metric = settings["metric"]
+        return Metric(name=metric["name"], direction=metric["direction"], formula="mean")
+
+    def resolve(self, name: str, base: dict[str, Any], own: dict[str, Any]) -> Resolved:
+        settings = validate(Settings, paths.merge(base, own))
+        used, metric = settings.model_dump(), settings.metric
+        used["metric"].update(
+            dev=metric.dev or f"val_{metric.name}", test=metric.test or f"test_{metric.name}"
+        )
+        with about("module"):
+            module = modules.plain(settings.module)
+        same = paths.flatten({"train": Train().model_dump()}) | {"metric.test": used["metric"]["test"]}
+        changed = {
+            path: value for path, value in paths.flatten(used).items() if (path, value) not in same.items()
+        }
+        return Resolved(used, changed | {"module": module})
+
+    def uses(self, resolved: Resolved, path: str) -> bool:
+        # An argument that the study leaves at its class's default can be varied too.
+        return not path.startswith("metric.")
+
+    def check(self, resolved: Resolved) -> None:
+        settings = Settings.model_validate(resolved.settings)
+        with about("module"):
+            code = self._snapshot(settings.module)
+        try:
+            keys = [dataset.folds[0]["train"] for dataset in self.load(self.entries)]
+        except SettingError as error:
+            self._fault = error
+            return
+        # Remembered, since checking imports torch, which the rerun of a finished study should not wait for.
+        passed = self.store.cache / "checked" / digest([VERSION, code, keys, resolved.changed, self.test])
+        if passed.exists():
+            return
+        with about("module"):
+            module = modules.load(self.store, code, settings.module)
+            checks.check_hooks(module, "LightningModule", test=self.test)
+        with about("options"):
+            modules.check_arguments(module, settings.options, given=[])
+        for index, key in enumerate(keys):
+            self._check_data(index, datasets.read(self.store, key), module, settings.data)
+        if not self._fault:
+            write_bytes(passed, b"")
+
+    def load(self, entries: Sequence[Any]) -> list[Dataset]:
+        if self._fault:
+            raise self._fault
+        if self._datasets is None:
+            self._datasets = datasets.load(entries, self.folder, self.store)
+        return self._datasets
+
+    def prepare(
+        self,
+        dataset: Dataset,
+        fold: int | None,
+        resolved: Resolved,
+        seeds: Sequence[int],
+        *,
+        test: bool,
+        dry: bool,
+    ) -> Prepared:
+        name = resolved.changed["module"]
+        with about("module"):
+            code = self._snapshot(resolved.settings["module"])
+        job = {
+            "task": "custom",
+            "family": "lightning",
+            "version": VERSION,
+            "settings": resolved.settings | {"module": name},
+            "changed": resolved.changed,
+            "inputs": {"module": code, "data": dataset.folds[0]["train"]},
+        }
+        scoring = Test(inputs={"logged": resolved.settings["metric"]["test"]}, version=VERSION)
+        return Prepared(
+            [Job(**job, seed=seed) for seed in seeds],
+            scoring if test else None,
+            {"code": f"{name} (digest {code})"},
+        )
+
+    def train(self, job: Job, loop: Loop) -> Training:
+        from ablate.custom import training
+
+        with _own_traceback():
+            return training.train(job, self.store, loop)
+
+    def score(self, job: Job, test: Test, device: str) -> Scores:
+        from ablate.custom import training
+
+        with _own_traceback():
+            return training.test(job, self.store, test.inputs["logged"], device)
+
+    def _snapshot(self, name: str) -> str:
+        """Once a command, so that an edit made while it runs splits no study in two."""
+        if name not in self._code:
+            self._code[name] = modules.snapshot(self.store, self.folder, name)
+        return self._code[name]
+
+    def _check_data(
+        self, index: int, stored: datasets.DataModule, module: type, shared: dict[str, Any]
+    ) -> None:
+        own = stored.arguments(self.store)
+        for name in shared.keys() & own.keys():
+            raise SettingError(("data", name), "a dataset gives this argument too. Remove one.")
+        try:
+            data = modules.load(self.store, stored.code, stored.module)
+            checks.check_hooks(data, "LightningDataModule", test=self.test)
+            checks.check_pair(module, data)
+            modules.check_arguments(data, own | shared, given=[])
+        except SettingError as error:
+            if error.place and error.place[0] in shared:
+                raise SettingError(("data", *error.place), error.problem) from None
+            part = "files" if error.place and error.place[0] in stored.files else "options"
+            self._fault = SettingError((index, part, *error.place), error.problem)
+        except InputError as error:
+            self._fault = SettingError((index, "module"), str(error))
+
+
+@contextmanager
+def _own_traceback() -> Iterator[None]:
+    try:
+        yield
+    except (Exception, SystemExit) as error:
+        if not modules.raised_by_user(error):
+            raise
+        raise RunError(modules.explain(error)) from error
