@@ -8,10 +8,10 @@ STARTERS = Path(__file__).parents[1] / "resources" / "starters"
 def init(folder: str | Path = ".") -> dict[Path, bool]:
     """Copy the starter studies into `folder/sweeps`. Gives each file, and whether it is new: none is replaced."""
     target = Path(folder) / "sweeps"
-    target.mkdir(parents=True, exist_ok=True)
     files = {}
-    for starter in sorted(STARTERS.glob("*.yaml")):
-        path = target / starter.name
+    for starter in sorted(STARTERS.rglob("*.yaml")):
+        path = target / starter.relative_to(STARTERS)
+        path.parent.mkdir(parents=True, exist_ok=True)
         files[path] = not path.exists()
         if files[path]:
             path.write_bytes(starter.read_bytes())

@@ -1,3 +1,45 @@
+"""`ablate dashboard`."""
+
+import sys
+from contextlib import suppress
+from typing import Annotated
+
 import typer
 
+from ablate.cli.options import Overrides, StudyFile
+
 app = typer.Typer()
+
+
+@app.command()
+def dashboard(
+    file: StudyFile,
+    overrides: Overrides = None,
+    online: Annotated[bool, typer.Option("--online", help="W&B's site: --set wandb.mode=online.")] = False,
+    optuna: Annotated[bool, typer.Option("--optuna", help="Show the searches in optuna-dashboard.")] = False,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="For --optuna. 0 takes a free one.")] = 8080,
+) -> None:
+    """Open W&B: its site if the study is online, and else its viewer for the terminal."""
+    from ablate.api import dashboards
+    from ablate.study.loading import load
+
+    study = load(file, [*(overrides or []), *(["wandb.mode=online"] if online else [])])
+    if optuna:
+        with dashboards.optuna_server(port) as server, suppress(KeyboardInterrupt):
+            _open(f"http://127.0.0.1:{server.server_port}/dashboard")
+            typer.echo("Read-only. Ctrl-C ends it.", err=True)
+            server.serve_forever()
+    elif study.spec.wandb.in_effect().mode == "online":
+        _open(dashboards.wandb_url(study))
+    else:
+        raise typer.Exit(dashboards.show_in_terminal())
+
+
+def _open(url: str) -> None:
+    print(url, flush=True)
+    if sys.stdout.isatty():
+        import threading
+        import webbrowser
+
+        # A browser for the terminal would block, and wait for a server that has yet to serve.
+        threading.Thread(target=webbrowser.open, args=(url,)).start()

@@ -1,3 +1,94 @@
+"""`ablate sweep`: W&B sweeps."""
+
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
-app = typer.Typer()
+from ablate.cli.options import Device, Overrides, StudyFile, Workers
+from ablate.cli.studies import Online, exit_on_failures
+
+app = typer.Typer(help="W&B sweeps, with W&B's server or without.", no_args_is_help=True)
+
+SweepFile = Annotated[
+    Path,
+    typer.Argument(metavar="FILE", help="A W&B sweep file, or a study with a search.", show_default=False),
+]
+OtherStudy = Annotated[
+    Path | None, typer.Option("--study", metavar="STUDY", help="In place of the file's `program`.")
+]
+
+
+@app.command()
+def export(
+    file: StudyFile,
+    overrides: Overrides = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="By default, standard output.")
+    ] = None,
+    variant: Annotated[str | None, typer.Option(help="Only this variant.")] = None,
+    dataset: Annotated[str | None, typer.Option(help="Only this dataset.")] = None,
+    fold: Annotated[int | None, typer.Option(help="Only this fold.")] = None,
+) -> None:
+    """Write a study's search as a W&B sweep file."""
+    from ablate.api import sweeping
+    from ablate.study.errors import InputError
+    from ablate.study.loading import load
+
+    text = sweeping.export(load(file, overrides or []), variant=variant, dataset=dataset, fold=fold)
+    if not output:
+        return print(text, end="")
+    if output.exists() and output.samefile(file):
+        raise InputError(f"--output {output}: that is the study. Try {file.with_suffix('.wandb.yaml')}.")
+    output.write_text(text, encoding="utf-8")
+    print(f"Wrote {output}")
+
+
+@app.command()
+def create(file: SweepFile, overrides: Overrides = None, study: OtherStudy = None) -> None:
+    """Check a sweep, register it with W&B's server, and print its id."""
+    from ablate.api import sweeping
+
+    sweep_id = sweeping.create(sweeping.load_sweep(file, study, overrides or []))
+    print(sweep_id)
+    typer.echo(f"Work on it, from this folder: ablate sweep agent {sweep_id}", err=True)
+
+
+@app.command()
+def agent(
+    sweep_id: Annotated[str, typer.Argument(metavar="ID", help="As `ablate sweep create` printed it.")],
+    count: Annotated[int | None, typer.Option(min=1, help="End after so many jobs.")] = None,
+) -> None:
+    """Work on a registered sweep, a job at a time. `ablate report` then shows the jobs."""
+    from ablate.api import sweeping
+
+    sweeping.agent(sweep_id, count=count)
+
+
+@app.command()
+def run(
+    file: SweepFile,
+    overrides: Overrides = None,
+    study: OtherStudy = None,
+    count: Annotated[int | None, typer.Option(min=1, help="At most so many jobs in all.")] = None,
+    workers: Workers = None,
+    device: Device = "auto",
+    online: Online = False,
+) -> None:
+    """Run a sweep here, with no server, and write its study's report."""
+    from ablate.api import sweeping
+
+    sweep = sweeping.load_sweep(file, study, [*(overrides or []), *(["wandb.mode=online"] if online else [])])
+    finished = sweeping.run(sweep, count=count, workers=workers, device=device)
+    if finished.report:
+        print(f"Report: {finished.report.folder}")
+    exit_on_failures(finished.failures)
+
+
+@app.command(hidden=True)
+def job(file: StudyFile, parameters: str, overrides: Overrides = None, device: Device = "auto") -> None:
+    """What a W&B agent starts for each job."""
+    from ablate.api import sweeping
+    from ablate.study.loading import load
+
+    exit_on_failures(sweeping.job(load(file, overrides or []), parameters, device=device))

@@ -66,7 +66,7 @@ def _log(summary: Summary) -> None:
         for name, table in summary.tables.items()
     }
     run.log(tables | {f"figures/{name}": wandb.Image(path) for name, path in summary.figures.items()})
-    run.finish()
+    wandb_client.finish_run(run)
 
 
 def _main() -> None:
