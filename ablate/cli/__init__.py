@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from ablate import __version__
-from ablate.cli import dashboard, data, housekeeping, predict, scoring, studies, sweep
+from ablate.cli import dashboard, data, housekeeping, predict, schema, scoring, studies, sweep
 from ablate.cli.printing import show_messages
 from ablate.study.errors import InputError, RunError
 
@@ -27,6 +27,7 @@ for command in (
     studies.report,
     scoring.score,
     scoring.compare,
+    schema.schema,
 ):
     app.command()(command)
 for commands in predict.app, dashboard.app, housekeeping.app:
