@@ -11,26 +11,15 @@ from ablate.ner.corpus import (
     conllu,
     docbin,
     jsonl,
-    offsets,
+    plain,
     pubtator,
     spreadsheet,
     tagged,
 )
 from ablate.ner.corpus.layout import MARKER, usual_width
 from ablate.ner.corpus.sentence import Corpus
-from ablate.ner.corpus.source import BOM, Source
+from ablate.ner.corpus.source import Source
 from ablate.study.errors import InputError, suggest
-
-
-def _text(source: Source) -> Iterator[Corpus]:
-    if source.labelled:
-        raise source.fault(
-            None,
-            f"this is plain text, with no labels. For brat, put {source.plain.stem}.ann beside it. "
-            "If it is a corpus, name its `format`; if not, move it away.",
-        )
-    return offsets.document(source, source.plain.stem, source.text().removeprefix(BOM), [])
-
 
 TABLES = {"columns": columns.blocks, "csv": spreadsheet.blocks}
 READERS: dict[str, Callable[[Source], Iterator[Corpus]]] = {
@@ -42,7 +31,7 @@ READERS: dict[str, Callable[[Source], Iterator[Corpus]]] = {
     "brat": brat.parts,
     "jsonl": jsonl.parts,
     "docbin": docbin.parts,
-    "text": _text,
+    "text": plain.parts,
 }
 FORMATS = tuple(READERS)
 

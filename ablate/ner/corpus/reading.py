@@ -46,7 +46,7 @@ def stream(
 ) -> Iterator[Corpus]:
     """As `read`, but lazily, in parts. No part holds two documents; a long one may take several parts.
 
-    Where the file has a text, a part's `text` is that of its whole document. With `labelled=False`, labels
+    Where the file has a text, a part's `text` covers its sentences. With `labelled=False`, labels
     are not needed and not looked at: there are no spans, and no token or sentence is mended to fit one.
     A part that only carries `repairs` has no sentences.
     """

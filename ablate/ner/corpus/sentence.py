@@ -36,4 +36,6 @@ class Corpus:
     repairs: Counter[str] = field(default_factory=Counter)
     """How often reading had to mend something, by a plain phrase such as 'overlapping mentions dropped'."""
     text: str | None = None
-    """In a part given by `stream`: the whole text of its document, into which `offsets` point."""
+    """In a part given by `stream`: the text of its document from `start` on, into which `offsets` point."""
+    start: int = 0
+    """Above 0 only in a long raw text, which is never held whole."""

@@ -77,24 +77,24 @@ class Source:
 
     def lines(self) -> Iterator[tuple[int, str]]:
         """Numbered lines without their ends. Joined files have byte-order marks inside, so any line may."""
-        with self._opened(newline=None) as stream:
+        with self.opened(newline=None) as stream:
             number = 0
             while line := stream.readline(MAX_CHARACTERS + 1):
                 number += 1
                 if not line.isascii() or "\0" in line or len(line) > MAX_CHARACTERS:
-                    self._check(line, number)
+                    self.check(line, number)
                     line = line.lstrip(BOM)
                 yield number, line.rstrip("\n")
 
     def text(self) -> str:
         """The whole file, with its line ends and byte-order mark as they are."""
-        with self._opened(newline="") as stream:
+        with self.opened(newline="") as stream:
             text = stream.read(MAX_CHARACTERS + 1)
-        self._check(text, 1)
+        self.check(text, 1)
         return text
 
     @contextmanager
-    def _opened(self, newline: str | None) -> Iterator[IO[str]]:
+    def opened(self, newline: str | None) -> Iterator[IO[str]]:
         with self.binary() as raw:
             try:
                 stream = io.TextIOWrapper(raw, self.encoding or "utf-8", "surrogateescape", newline)
@@ -106,7 +106,8 @@ class Source:
             except UnicodeError:
                 raise self._not_text(None) from None
 
-    def _check(self, text: str, line: int) -> None:
+    def check(self, text: str, line: int) -> None:
+        """Refuse what `opened` gave, from this line on, if it is no text or is too long."""
         if found := _NOT_TEXT.search(text):
             cause = " (it holds a NUL character)" if found[0] == "\0" else ""
             raise self._not_text(line + text.count("\n", 0, found.start()), cause)

@@ -1,4 +1,4 @@
-"""Sentences to files that `read` reads back. Offsets are left out, as the text they point into is."""
+"""Sentences to files that `read` reads back."""
 
 import json
 from collections.abc import Iterable
@@ -20,14 +20,22 @@ def write_jsonl(sentences: Iterable[Sentence], stream: TextIO) -> None:
         stream.write(json.dumps(line, ensure_ascii=False) + "\n")
 
 
-def write_columns(sentences: Iterable[Sentence], stream: TextIO) -> None:
-    """Token, tab, IOB2 tag; an empty line after each sentence; `-DOCSTART- (id)` before each document."""
+def write_columns(sentences: Iterable[Sentence], stream: TextIO, *, offsets: bool = False) -> None:
+    """Token, tab, IOB2 tag; an empty line after each sentence; `-DOCSTART- (id)` before each document.
+
+    `offsets` puts a token's first and end character before its tag, where they are known.
+    """
     doc = None
     for sentence in sentences:
         if sentence.doc not in (doc, None):
             doc = sentence.doc
             stream.write(f"-DOCSTART- ({' '.join(str(doc).split())})\tO\n\n")
-        rows = zip(sentence.tokens, iob2(sentence), strict=True)
+        tags = iob2(sentence)
+        if offsets and sentence.offsets:
+            tags = [
+                f"{start}\t{end}\t{tag}" for (start, end), tag in zip(sentence.offsets, tags, strict=True)
+            ]
+        rows = zip(sentence.tokens, tags, strict=True)
         stream.write("".join(f"{_cell(token)}\t{tag}\n" for token, tag in rows) + "\n")
 
 
