@@ -118,7 +118,7 @@ def test_gold_takes_the_corpus_s_trees(store, tmp_path, caplog):
     assert read_parses(store, key(1, 1, 1)) == [Parse((1, 1, 1), ("x", "y", "z"), ("", "", ""))]
     assert read_parses(store, key(0, 2, 2))[0].heads == (0, 2, 0)
     assert "several roots" in caplog.text
-    with pytest.raises(InputError, match="1 of a split's 1 sentences have none"):
+    with pytest.raises(InputError, match="1 of 1 sentences have none"):
         prepare_parses(store, stored(store, "a b"), "gold", tmp_path, dry=True)
 
 

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from filelock import FileLock
 
+from ablate.ner.corpus.sentence import Sentence
 from ablate.ner.inputs.pipelines import find_pipeline
 from ablate.ner.inputs.splits import read_split, tokens_digest
 from ablate.study.errors import InputError, RunError
@@ -53,7 +54,7 @@ def check_parser(parser: str, folder: Path) -> str:
 def prepare_parses(store: Store, split: str, parser: str, folder: Path, *, dry: bool = False) -> str:
     """Parse a stored split unless that was done, and give the key for `read_parses`. `dry` parses nothing."""
     if parser.lower() == GOLD:
-        trees = _gold_trees(store, split)
+        trees = gold_trees(read_split(store, split))
         key = digest([VERSION, GOLD, tokens_digest(store, split), trees])
         if not dry and not _intact(store, key):
             _write(store, key, trees)
@@ -138,8 +139,7 @@ def _report_joined(count: int) -> None:
         log.warning("Sentences with several roots, which now hang from the first: %s.", f"{count:,}")
 
 
-def _gold_trees(store: Store, split: str) -> list[Parse]:
-    sentences = read_split(store, split)
+def gold_trees(sentences: Sequence[Sentence]) -> list[Parse]:
     rooted = [
         _rooted(s.heads, s.relations or ["dep"] * len(s.heads), [""] * len(s.heads))
         for s in sentences
@@ -147,8 +147,8 @@ def _gold_trees(store: Store, split: str) -> list[Parse]:
     ]
     if len(rooted) < len(sentences):
         raise InputError(
-            f"the parser 'gold' takes the corpus's own trees, but {len(sentences) - len(rooted):,} of a "
-            f"split's {len(sentences):,} sentences have none. Give CoNLL-U files with heads and a root "
+            f"the parser 'gold' takes the corpus's own trees, but {len(sentences) - len(rooted):,} of "
+            f"{len(sentences):,} sentences have none. Give CoNLL-U files with heads and a root "
             "for every sentence, or choose a spaCy pipeline such as en_core_web_sm."
         )
     _report_joined(sum(changed for _, changed in rooted))
