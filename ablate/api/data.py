@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TextIO
 
-from ablate.api.designs import design_of
+from ablate.api.designs import design_of, of_own_model
 from ablate.ner import audit, datasets
 from ablate.ner.corpus import FORMATS, Corpus, Sentence, read
 from ablate.ner.corpus.paths import find_files
@@ -150,6 +150,12 @@ def _check_overrides(sources: Sequence[str | Path], overrides: Sequence[str]) ->
 def _load(source: str | Path, overrides: Sequence[str], store: Store) -> tuple[loading.Study, list[Dataset]]:
     study = loading.load(source, overrides)
     with study.locating("datasets"):
+        if of_own_model(study):
+            raise SettingError(
+                (),
+                "this study is of your own model, whose data modules make its splits. `ablate data` reads "
+                "only corpora of named entities. Check this study with `ablate run --dry-run`.",
+            )
         if not study.spec.datasets:
             raise SettingError((), "the study names no corpus. Add one, as in `datasets: [ncbi-disease]`.")
         return study, datasets.load(study.spec.datasets, study.folder, store)
@@ -157,6 +163,8 @@ def _load(source: str | Path, overrides: Sequence[str], store: Store) -> tuple[l
 
 def _needed(study: loading.Study) -> list[str]:
     """Its catalogue corpora, and GloVe if a variant, a factor or a search can use it."""
+    if of_own_model(study):
+        return []
     with study.locating("datasets"):
         names = [entry.corpus for entry in datasets.parse_entries(study.spec.datasets) if entry.corpus]
     design, sources = design_of(study), []

@@ -1,5 +1,6 @@
 """Give a study its task."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from ablate.study import paths
@@ -16,14 +17,19 @@ def design_of(study: Study, home: str | Path | None = None) -> Design:
     _check_components(study, task)
     design = Design(study, task)
     _refuse_idle_components(design)
+    _tick_components(design)
     return design
 
 
-def _task(study: Study, store: Store) -> Task:
+def of_own_model(study: Study) -> bool:
     """A study that names a module or a metric is of the user's own model."""
+    layers = [study.spec.base, *(variant.settings for variant in study.variants.values())]
+    return any("module" in layer or "metric" in layer for layer in layers)
+
+
+def _task(study: Study, store: Store) -> Task:
     spec = study.spec
-    layers = [spec.base, *(variant.model_extra or {} for variant in study.variants.values())]
-    if any("module" in layer or "metric" in layer for layer in layers):
+    if of_own_model(study):
         from ablate.custom.task import CustomTask
 
         return CustomTask(store, study.folder, spec.datasets, test=spec.evaluate == "test")
@@ -57,3 +63,11 @@ def _refuse_idle_components(design: Design) -> None:
                     f"it changes nothing: '{name}' and '{other}' are the same model. "
                     "`base` must have it switched off, and it must follow the components that it needs.",
                 )
+
+
+def _tick_components(design: Design) -> None:
+    """The table ticks the study's own components, unless a listed variant would seem to have none."""
+    variants = {name: v for name, v in design.study.variants.items() if isinstance(v, Generated)}
+    if len(variants) == len(design.untuned):
+        for name, variant in variants.items():
+            design.untuned[name] = replace(design.untuned[name], components=variant.components)

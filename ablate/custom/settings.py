@@ -36,9 +36,9 @@ class Train(Schema):
 class Settings(Schema):
     module: str
     """The LightningModule, as `module:Class`."""
-    options: Arguments = {}
+    options: Arguments = Field({})
     """Its arguments."""
-    data: Arguments = {}
+    data: Arguments = Field({})
     """Arguments for every dataset's data module, such as a batch size."""
     metric: Measure
     train: Train = Train()
@@ -51,7 +51,7 @@ class Entry(Schema):
     """The LightningDataModule, as `module:Class`."""
     name: Annotated[Text, Field(min_length=1)] | None = None
     """By default, the class's name."""
-    options: Arguments = {}
+    options: Arguments = Field({})
     """Its arguments."""
-    files: dict[str, str] = {}
+    files: dict[str, str] = Field({})
     """Arguments that name a file or folder. Each is copied into the store, and the copy's path is passed."""

@@ -1,0 +1,99 @@
+"""Studies for notebooks and scripts: the command line's functions, giving DataFrames."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from ablate.api import overview, running
+from ablate.study import loading
+from ablate.study.errors import InputError
+from ablate.study.loading import Study
+
+if TYPE_CHECKING:
+    from ablate.api.reporting import Report
+
+StudyLike = Study | str | Path | Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Results:
+    """What a study found."""
+
+    folder: Path
+    """The report's folder."""
+    findings: list[str]
+    """In plain sentences."""
+    warnings: list[str]
+    failures: list[str]
+    """A line for each run that failed in this call."""
+    table: pd.DataFrame = field(repr=False)
+    """The ablation table, as text."""
+    runs: pd.DataFrame = field(repr=False)
+    """As in `runs.csv`."""
+    comparisons: pd.DataFrame = field(repr=False)
+    """As in `comparisons.csv`."""
+
+
+def load_study(source: str | Path | Mapping[str, Any], overrides: Sequence[str] = ()) -> Study:
+    """A study from a file, or from a dictionary of the same keys. An override is `PATH=VALUE`."""
+    overrides = [overrides] if isinstance(overrides, str) else overrides
+    return loading.load(_plain(source) if isinstance(source, Mapping) else source, overrides)
+
+
+def run(
+    study: StudyLike, *, workers: int | None = None, device: str = "auto", home: str | Path | None = None
+) -> Results:
+    """As `ablate run`: search if asked, train what the store lacks, and write the report.
+
+    `workers` is by default the number of usable cores; 0 trains in this process. `home` stands in for
+    `ABLATE_HOME`. A run that fails raises nothing: it is listed in `failures`.
+    """
+    finished = running.run(_study(study), workers=workers, device=device, home=home)
+    assert finished.report
+    return _results(finished.report, finished.failures)
+
+
+def results(study: StudyLike, *, home: str | Path | None = None) -> Results:
+    """As `ablate report`: write the report of the runs in the store. Trains nothing."""
+    return _results(overview.report(_study(study), home=home), [])
+
+
+def status(study: StudyLike, *, home: str | Path | None = None) -> pd.DataFrame:
+    """As `ablate status --json`: a row for each run, finished or not."""
+    return pd.DataFrame(overview.status(_study(study), home=home))
+
+
+def _study(study: StudyLike) -> Study:
+    return study if isinstance(study, Study) else load_study(study)
+
+
+def _results(report: "Report", failures: list[str]) -> Results:
+    return Results(
+        report.folder,
+        report.findings,
+        report.warnings,
+        failures,
+        report.table,
+        report.runs,
+        report.comparisons,
+    )
+
+
+def _plain(value: Any) -> Any:
+    """What YAML would have given: paths as text, and tuples, ranges and numpy's values as plain ones."""
+    if isinstance(value, type):
+        raise InputError(
+            f"Workers cannot be handed the class {value.__name__}. Put it in a file, and name it as "
+            f"'my_file:{value.__name__}'."
+        )
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {str(key): _plain(inner) for key, inner in value.items()}
+    return [_plain(inner) for inner in value] if isinstance(value, list | tuple | range) else value
