@@ -43,8 +43,8 @@ class Order(BaseModel):
 
 
 class Outcome(BaseModel):
-    state: Literal["done", "pruned", "failed", "busy", "lost"]
-    """`busy`: another command holds the run. `lost`: its worker died."""
+    state: Literal["done", "pruned", "failed", "busy", "lost", "halted"]
+    """`busy`: another command holds the run. `lost`: its worker died. `halted`: the store is at fault."""
     reason: str = ""
     pruned_at: int = 0
     """The epoch after which the pruner stopped it."""
