@@ -43,3 +43,9 @@ def test_a_fault_in_a_later_block_names_its_line(saved, end, said):
     path = saved("long.txt", b"We gave aspirin.\n\n" * 5_000 + end)
     with pytest.raises(InputError, match=f"line 10001: {said}"):
         list(stream(path, labelled=False))
+
+
+@pytest.mark.parametrize("text", ["# Title\n", "#1 cause of death is cancer\n", "Vitamin B\nVitamin E\n"])
+def test_short_texts_are_not_taken_for_columns(text):
+    (part,) = piped.parts(io.BytesIO(text.encode()))
+    assert "".join(token for s in part.sentences for token in s.tokens) == "".join(text.split())

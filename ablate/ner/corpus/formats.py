@@ -105,7 +105,7 @@ def _table_or_text(source: Source, body: list[str], columns_by_name: bool) -> st
         source.labelled or len(body) > 1
     ):
         return "csv"
-    if columns_by_name or not body:
+    if columns_by_name or (source.labelled and not body):
         return "columns"
     if source.labelled:
         numbered = all(tagged.INTEGER.fullmatch(line.split()[-1]) for line in body)
@@ -119,4 +119,6 @@ def _table_or_text(source: Source, body: list[str], columns_by_name: bool) -> st
     if width == 1:
         sentences = sum(len(line) > 100 or re.search(r"\w[.?!。]$", line) is not None for line in body)
         return "columns" if 2 * sentences < len(body) and len(regular) == len(rows) else "text"
+    # `Vitamin B` and `Vitamin E` end in tags, but a tagged file has `O` too, or types.
+    spaced *= any(re.fullmatch(r"O|[BIESLU]-\w.*", cells[-1]) for cells in rows)
     return "columns" if 2 * max(spaced, tabbed) > len(body) else "text"
