@@ -52,6 +52,8 @@ def load_sweep(path: Path, study_path: Path | None = None, overrides: Sequence[s
     if not isinstance(data, dict):
         raise InputError(f"{path}: expected a W&B sweep, with `method:` and `parameters:`.")
     if not data.keys() & {"method", "parameters", "program"}:
+        if study_path:
+            raise InputError(f"--study {study_path}: {path} is a study itself. Name only one.")
         study = load(path, overrides)
         file = _exported(study, None, None, None)
         return Sweep(file, study, file.data)

@@ -46,14 +46,14 @@ def workspace_url(store: Store, spec: WandbSpec, study: str, metric: Metric, spl
         project=project,
         name=f"{study.encode('ascii', 'replace').decode()}: final runs",  # W&B refuses emoji here.
         sections=[ws.Section(name="Mean and SD over seeds", panels=[bars, *curves], is_open=True)],
-        settings=ws.WorkspaceSettings(x_axis="epoch"),
+        settings=ws.WorkspaceSettings(x_axis="epoch", max_runs=50),
         runset_settings=ws.RunsetSettings(
-            # An interrupted attempt has no state, and would count its seed twice.
-            filters=[
+            # An interrupted attempt has no outcome, and would count its seed twice.
+            filters=ws.And(
                 ws.Metric("JobType") == "final",
                 ws.Config("study") == study,
-                ws.Summary("state") == "done",
-            ],
+                ws.Summary("outcome") == "done",
+            ),
             groupby=[ws.Metric("Group")],
         ),
     ).save()

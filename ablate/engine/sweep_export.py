@@ -18,6 +18,7 @@ log = logging.getLogger(__name__)
 
 METHODS = {"tpe": "bayes", "random": "random", "grid": "grid"}
 MAX_STEPS = 1000
+_EACH = "Make one for each, by `ablate sweep export` with"
 
 
 def export(
@@ -30,10 +31,10 @@ def export(
     names = _narrowed("dataset", dataset, [found.name for found in datasets])
     numbers = {tuple(found.fold_numbers) for found in datasets if found.name in names}
     if len(numbers) > 1 or (len(names) > 1 and search.sampler == "tpe"):
-        raise InputError(f"One sweep cannot compare these datasets. Pass --dataset: {', '.join(names)}.")
+        raise InputError(f"One sweep cannot compare these datasets. {_EACH} --dataset: {', '.join(names)}.")
     folds = _narrowed("fold", fold, list(filter(None, numbers.pop())))
     if len(folds) > 1 and search.sampler == "tpe":
-        raise InputError(f"One sweep would favour the easiest fold. Pass --fold, from 1 to {len(folds)}.")
+        raise InputError(f"One sweep would favour the easiest fold. {_EACH} --fold, 1 to {len(folds)}.")
     seeds = dev_seeds(design, variants, search.seeds)
     # A study's only dataset goes unnamed, so that `--set datasets=...` moves the sweep to another.
     choosers = {"variant": variants, "dataset": names if datasets[1:] else [], "fold": folds, "seed": seeds}
@@ -97,7 +98,8 @@ def _shared_space(design: Design, variants: list[str]) -> dict[str, list[Any] | 
         }
         if used != design.spaces[name]:
             raise InputError(
-                f"The variants search different spaces, and a sweep has one. Pass --variant: {', '.join(variants)}."
+                "The variants search different spaces, and a sweep has one. "
+                f"{_EACH} --variant: {', '.join(variants)}."
             )
     return space
 

@@ -18,7 +18,7 @@ from ablate.study.schema import Schema, Text, validate
 from ablate.study.wandb_spec import Name
 
 JOB = ["ablate", "sweep", "job", "${program}", "${args_json}"]
-"""`${args}` would pass nested values as Python's repr, and `${interpreter}` is whichever `python` comes first."""
+"""`${args}` would pass nested values as Python's repr, and `${interpreter}` is any `python`."""
 
 
 class Objective(Schema):
@@ -43,7 +43,7 @@ class Config(Schema):
     project: Name | None = None
     entity: Name | None = None
     program: str | None = None
-    command: list[Text] = []
+    command: list[Text] = Field([])
 
 
 @dataclass
@@ -153,7 +153,7 @@ class SweepFile:
                 self._check_setting(plan.design, sorted(variants), path, parameter)
 
     def _check_setting(self, design: Design, variants: list[str], path: str, parameter: Parameter) -> None:
-        """Each value must suit some job. It is tried beside the untuned settings, then the other parameters'."""
+        """Each value must suit some job: beside the untuned settings, or beside the other parameters'."""
         others = {key: other.probes[-1] for key, other in self.parameters.items() if key not in CHOOSERS}
         used = False
         for value in parameter.probes:

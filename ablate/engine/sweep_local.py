@@ -22,7 +22,7 @@ from ablate.study.plan import MAX_RUNS, Plan
 log = logging.getLogger(__name__)
 
 BATCH = 2
-"""How many jobs start at once where their scores decide what follows. The worker count then changes nothing."""
+"""How many jobs start at once where scores decide what follows. The worker count then changes nothing."""
 LONG_BATCH = 100
 STARTUP = 5
 """How many points `bayes` draws at random before it learns."""
@@ -87,7 +87,7 @@ class LocalSweep:
         runner.display.later = 0
 
     def _draw(self, number: int, earlier: list[FrozenTrial]) -> dict[str, Any]:
-        """It follows from the job's number and the earlier batches alone, so a killed sweep draws it again."""
+        """From the job's number and the earlier batches alone, so that a killed sweep draws it again."""
         if self.sweep.config.method == "grid":
             drawn = {}
             for parameter in reversed(self.parameters.values()):

@@ -39,7 +39,7 @@ class Entry(Schema):
     distribution: str | None = None
     value: Any = None
     values: list[Any] = Field([], min_length=1)
-    probabilities: list[float] = []
+    probabilities: list[float] = Field([])
     min: int | float = 0
     max: int | float = 0
     q: int | float = Field(1.0, gt=0)

@@ -16,7 +16,7 @@ class Tracker:
         """`on_stop` is called, in another thread, if W&B's server stops the run."""
         self.order, self.on_stop, self.store = order, on_stop, Store(order.home)
         self.run: Any = None
-        self.logged = 0
+        self.curve: list[Epoch] = []
         self.warnings: list[str] = []
         self._start(wandb_client.fallback(self.store, order.command, order.wandb))
         if not self.run and self.spec.mode == "online":
@@ -24,7 +24,7 @@ class Tracker:
 
     def log_curve(self, curve: list[Epoch]) -> None:
         """Log the epochs that are new to this W&B run: after a resume, all of them."""
-        run, new = self.run, curve[self.logged :]
+        run, new = self.run, curve[len(self.curve) :]
 
         def log() -> None:
             for epoch in new:
@@ -32,7 +32,7 @@ class Tracker:
                 run.log({"epoch": epoch.epoch, f"dev_{self.order.metric.name}": epoch.dev, **loss})
 
         if run and new:
-            self.logged = len(curve)
+            self.curve = list(curve)
             self._guarded(log)
 
     def finish(self, outcome: Outcome, result: Result | None) -> None:
@@ -40,8 +40,16 @@ class Tracker:
         if result:
             self.log_curve(result.curve)
 
+        # Not "state": a saved workspace would filter on W&B's own column of that name.
+        summary = {"outcome": outcome.state, **(_summary(result) if result else {})}
+        if self.curve and not result:
+            # A sweep ranks a stopped job beside finished ones, which give their best epoch too.
+            metric = self.order.metric
+            best = max if metric.direction == "max" else min
+            summary[f"dev_{metric.name}"] = best(epoch.dev for epoch in self.curve)
+
         def finish() -> None:
-            run.summary.update({"state": outcome.state, **(_summary(result) if result else {})})
+            run.summary.update(summary)
             wandb_client.finish_run(run, exit_code=int(outcome.state not in ("done", "pruned")))
 
         if run := self.run:

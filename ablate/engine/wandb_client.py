@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import shlex
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -129,7 +130,7 @@ def start_run(
         finish_timeout_raises=True,
         stop_fn=on_stop,
         use_dot_wandb=False,
-        # Nothing about the machine, the user's code or their repository is recorded.
+        # No hardware, package list, code or repository is recorded.
         disable_git=True,
         save_code=False,
         x_disable_meta=True,
@@ -168,7 +169,8 @@ def note_failure(store: Store, command: str, spec: WandbSpec, reason: str) -> st
             return None
     warning = f"W&B failed: {reason}. Training and the report do not depend on it."
     if spec.mode == "online":
-        warning += f" Runs are kept offline from here on. Send them later: wandb sync {store.home / 'wandb'}"
+        sync = shlex.join(["wandb", "sync", "--include-online", str(store.home / "wandb")])
+        warning += f" Runs are kept offline from here on. Send them later: {sync}"
     return warning
 
 

@@ -25,8 +25,8 @@ class StandIn(ThreadingHTTPServer):
         self.jobs = []
         """The parameters that agents are handed, in turn. The n-th job's run is `job{n}`."""
         self.handed = 0
-        self.stop_by_agent, self.stop_by_run = set(), set()
-        """Runs to stop once they have logged an epoch, by either of W&B's two ways."""
+        self.stop_by_agent = self.stop_by_run = lambda name: False
+        """Whether to stop a run now, by either of W&B's two ways."""
         self.hang = self.refuse = lambda operation: False
         self.closing = threading.Event()
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
@@ -35,6 +35,9 @@ class StandIn(ThreadingHTTPServer):
         self.closing.set()
         self.shutdown()
         self.server_close()
+
+    def of_type(self, job_type):
+        return [run for run in self.runs.values() if run.get("jobType") == job_type]
 
     def handle_error(self, request, address):
         pass  # A client that has given up leaves a broken pipe.
@@ -46,7 +49,7 @@ class StandIn(ThreadingHTTPServer):
             run["summary"] = json.loads(line)
         if body.get("complete"):
             run["exit_code"] = body["exitcode"]
-        return {"stopped": self._stops(name, self.stop_by_run)}
+        return {"stopped": self.stop_by_run(name)}
 
     def graphql(self, operation, given):
         project = {"id": "p", "name": given.get("project") or given.get("projectName")}
@@ -63,13 +66,33 @@ class StandIn(ThreadingHTTPServer):
                 bucket = {"id": name, "name": name, "displayName": run.get("displayName"), "project": project}
                 return {"upsertBucket": {"bucket": bucket | {"config": run["config"]}, "inserted": True}}
             case "RunStoppedStatus":
-                return {"project": {"run": {"stopped": self._stops(given["runId"], self.stop_by_run)}}}
+                return {"project": {"run": {"stopped": self.stop_by_run(given["runId"])}}}
             case "CreateRunFiles":
                 files = [
                     {"name": name, "uploadUrl": f"{self.url}/upload/{given['run']}/{name}"}
                     for name in given["files"]
                 ]
                 return {"createRunFiles": {"runID": given["run"], "uploadHeaders": [], "files": files}}
+            case "ArtifactType":
+                return {"project": {"artifact": None}}
+            case "CreateArtifact":
+                name = given["input"]["artifactCollectionName"]
+                artifact = {"id": name, "state": "PENDING", "artifactSequence": {"latestArtifact": None}}
+                return {"createArtifact": {"artifact": artifact}}
+            case "CreateArtifactManifest" | "UpdateArtifactManifest":
+                file = {"id": "f", "uploadUrl": f"{self.url}/upload/manifest", "uploadHeaders": []}
+                return {operation[0].lower() + operation[1:]: {"artifactManifest": {"id": "m", "file": file}}}
+            case "CreateArtifactFiles":
+                nodes = [
+                    {"uploadUrl": f"{self.url}/upload/{file['artifactID']}/{file['name']}"}
+                    | {"uploadHeaders": [], "artifact": {"id": file["artifactID"]}}
+                    for file in given["input"]["artifactFiles"]
+                ]
+                return {"createArtifactFiles": {"files": {"edges": [{"node": node} for node in nodes]}}}
+            case "CommitArtifact":
+                return {"commitArtifact": {"artifact": {"id": given["artifactID"], "digest": ""}}}
+            case "ClientIDMapping":
+                return {"clientIDMapping": {"serverID": given["clientID"]}}
             case "UpsertSweep":
                 self.sweep = given
                 return {"upsertSweep": {"sweep": {"name": "sw1", "project": project}}}
@@ -88,14 +111,9 @@ class StandIn(ThreadingHTTPServer):
                 return {"project": {"allViews": {"edges": [{"node": view} for view in self.views]}}}
         return {}
 
-    def _stops(self, name, names):
-        return name in names and bool(self.runs[name]["history"])
-
     def _commands(self, running):
         if running:
-            return [
-                {"type": "stop", "run_id": name} for name in running if self._stops(name, self.stop_by_agent)
-            ]
+            return [{"type": "stop", "run_id": name} for name in running if self.stop_by_agent(name)]
         if not self.jobs:
             return [{"type": "exit"}]
         self.handed += 1

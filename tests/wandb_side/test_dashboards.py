@@ -1,0 +1,75 @@
+"""`ablate dashboard`."""
+
+import json
+import signal
+from importlib.util import find_spec
+
+import pytest
+import requests
+
+from ablate.api import dashboards
+from ablate.engine.journal import journal_path, open_study
+from ablate.study.errors import InputError
+from ablate.study.loading import load
+from tests.needs import need
+from tests.wandb_side.lab import TIMEOUT
+
+pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:wandb_workspaces")
+
+
+def test_optunas_dashboard_follows_a_search_and_cannot_change_it(lab):
+    need(find_spec("optuna_dashboard"), "optuna-dashboard")
+    search = open_study(lab.store, "a search", "max")
+    with lab.start("ablate", "dashboard", "study.yaml", "--optuna", "--port", 0) as server:
+        try:
+            url = server.stdout.readline().strip().removesuffix("/dashboard")
+            assert url.startswith("http://127.0.0.1:")
+            search.tell(search.ask(), 61.5)
+            search.ask()
+            journal = journal_path(lab.store).read_bytes()
+            with requests.Session() as browser:
+                browser.trust_env = False
+                trials = browser.get(f"{url}/api/studies/0", timeout=TIMEOUT).json()["trials"]
+                assert [trial.get("values") for trial in trials] == [[61.5], None]
+                assert browser.delete(f"{url}/api/studies/0", timeout=TIMEOUT).status_code == 403
+                told = browser.post(f"{url}/api/trials/1/tell", json={"state": "Fail"}, timeout=TIMEOUT)
+                assert told.status_code == 403
+            assert journal_path(lab.store).read_bytes() == journal
+            with pytest.raises(InputError, match="Choose another"):
+                dashboards.optuna_server(int(url.rpartition(":")[2]))
+        finally:
+            server.send_signal(signal.SIGINT)
+    assert server.returncode == 0
+
+
+def test_with_nothing_to_show_it_says_what_to_run(lab):
+    need(find_spec("optuna_dashboard"), "optuna-dashboard")
+    with pytest.raises(InputError, match="ablate search"):
+        dashboards.optuna_server(0)
+    with pytest.raises(InputError, match="Run the study first"):
+        dashboards.show_in_terminal()
+
+
+def test_the_workspace_is_saved_once_and_its_filters_fit_the_logged_runs(lab):
+    need(find_spec("wandb_workspaces"), "wandb-workspaces")
+    lab.run()
+    logged = json.loads(lab.leet("summary", lab.folders()[0]))
+    lab.log_in()
+    url = lab.call("ablate", "dashboard", "study.yaml", "--online")[0].strip()
+    assert url.startswith(f"{lab.server.url}/lab/ablate?nw=")
+    assert dashboards.wandb_url(load("study.yaml")) == url
+    (view,) = lab.server.views
+    (shown,) = json.loads(view["spec"])["section"]["runSets"]
+    assert shown["grouping"] == [{"section": "run", "name": "group"}]
+    logged["run"] = {"jobType": "final"}
+    assert len(shown["filters"]["filters"]) == 3
+    for rule in shown["filters"]["filters"]:
+        assert logged[rule["key"]["section"]][rule["key"]["name"]] == rule["value"]
+
+
+def test_if_the_workspace_is_refused_the_project_opens(lab, warnings):
+    need(find_spec("wandb_workspaces"), "wandb-workspaces")
+    lab.log_in()
+    lab.server.refuse = lambda operation: operation == "UpsertView2"
+    assert dashboards.wandb_url(load("study.yaml")) == f"{lab.server.url}/lab/ablate"
+    assert ["did not save the workspace" in warning for warning in warnings()] == [True]

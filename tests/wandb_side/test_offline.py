@@ -1,0 +1,121 @@
+"""Offline runs, as W&B's own tools read them back."""
+
+import json
+import os
+from collections import defaultdict
+
+import pytest
+
+from tests.wandb_side.lab import STUDY, open_lab
+
+EXPLORING = """\
+  char: {model: char, against: glove, space: {chars.dim: [4]}}
+factors: {glove: {lstm.hidden: [8]}}
+search: {trials: 1}
+"""
+
+
+def read(lab, folder):
+    records = [json.loads(line) for line in lab.leet("inspect", "--json", folder).splitlines()]
+    start = next(record["run"] for record in records if record["type"] == "run")
+    return start | {"config": start["config"]["update"], "folder": folder}
+
+
+def scores(lab, run):
+    return json.loads(lab.leet("summary", run["folder"]))["summary"]
+
+
+class TestAStudyWithEveryKindOfRun:
+    @pytest.fixture(scope="class")
+    @classmethod
+    def lab(cls, tmp_path_factory):
+        with open_lab(tmp_path_factory.mktemp("offline")) as lab:
+            lab.write("study.yaml", STUDY + EXPLORING)
+            lab.log_in()  # A key alone must put nothing online.
+            lab.run()
+            lab.finished = lab.run("seeds=2")
+            yield lab
+
+    @pytest.fixture(scope="class")
+    @classmethod
+    def logged(cls, lab):
+        return [read(lab, folder) for folder in lab.folders()]
+
+    def test_each_stored_run_is_one_wandb_run_of_its_kind(self, lab, logged):
+        runs = [run for run in logged if run["job_type"] != "summary"]
+        assert sorted((run["config"]["run_id"], run["job_type"]) for run in runs) == sorted(
+            (run["id"], run["kind"]) for run in lab.status("seeds=2")
+        )
+        assert {run["job_type"] for run in runs} == {"final", "factor", "trial"}
+        listed = json.loads(lab.leet("runs", lab.store.home / "wandb"))["runs"]
+        assert [run["state"] for run in listed] == ["finished"] * len(logged)
+
+    def test_settings_curves_and_scores_are_the_stored_ones(self, lab, logged):
+        by_id = {run["config"].get("run_id"): run for run in logged}
+        for use in {use.kind: use for use in lab.finished.manifest.uses}.values():
+            run, result = by_id[use.id], lab.store.run(use.id).result(use.test)
+            summary = scores(lab, run)
+            assert run["config"].items() >= {**result.settings, "seed": use.seed}.items()
+            assert summary["dev_f1"] == pytest.approx(result.dev.values["f1"])
+            assert summary.get("test_f1") == (result.test and pytest.approx(result.test.values["f1"]))
+            assert ("test_f1" in summary) == (use.kind == "final")
+        history = json.loads(lab.leet("history", "--keys", "epoch,dev_f1,train_loss", run["folder"]))
+        assert any(epoch.dev for epoch in result.curve)
+        assert history["axes"]["dev_f1"] == "epoch"
+        assert [(row["epoch"], row["dev_f1"], row["train_loss"]) for row in history["rows"]] == [
+            (epoch.epoch, epoch.dev, epoch.loss) for epoch in result.curve
+        ]
+
+    def test_a_group_is_the_runs_that_differ_only_in_seed(self, logged):
+        groups = defaultdict(list)
+        for run in logged:
+            if run["job_type"] != "summary":
+                groups[run["run_group"]].append(
+                    (run["job_type"], run["config"]["variant"], run["config"]["seed"])
+                )
+        assert sorted(map(sorted, groups.values())) == [
+            [("factor", "glove", 0), ("factor", "glove", 1)],
+            [("final", "char", 0), ("final", "char", 1)],
+            [("final", "glove", 0), ("final", "glove", 1)],
+            [("trial", "char", 1000)],
+        ]
+
+    def test_the_summary_holds_tables_plots_and_the_reused_runs_too(self, lab, logged):
+        _, last = (run for run in logged if run["job_type"] == "summary")
+        files, summary, report = last["folder"] / "files", scores(lab, last), lab.finished.report
+        tables = {
+            name: json.loads((files / summary[name]["path"]).read_text())
+            for name in ("table", "comparisons", "runs")
+        }
+        assert tables["table"]["data"] == report.table.to_numpy().tolist()
+        assert [row[1:3] for row in tables["comparisons"]["data"]] == [["char", "glove"]]
+        assert {row[0] for row in tables["runs"]["data"]} == {run["id"] for run in lab.status("seeds=2")}
+        assert report.figures
+        for figure in report.figures:
+            assert (files / summary[f"figures/{figure.stem}"]["path"]).stat().st_size > 1000
+
+    def test_a_second_call_logs_nothing(self, lab):
+        before = lab.folders()
+        lab.run("seeds=2")
+        assert lab.folders() == before
+
+    def test_nothing_reaches_a_server_or_the_home_folder(self, lab, logged):
+        assert lab.server.requests == []
+        assert [path for path in (lab.folder / "user").rglob("*") if path.is_file()] == []
+
+
+@pytest.mark.parametrize("by_variable", [False, True])
+def test_it_can_be_switched_off(lab, by_variable):
+    if by_variable:
+        os.environ["WANDB_MODE"] = "disabled"
+    lab.run("wandb.mode=online" if by_variable else "wandb.mode=disabled")
+    assert [run["state"] for run in lab.status()] == ["done"]
+    assert lab.folders() == lab.server.requests == []
+
+
+def test_a_folder_that_wandb_cannot_use_costs_one_warning(lab, warnings):
+    lab.store.home.mkdir()
+    (lab.store.home / "wandb").write_text("in the way")
+    lab.run("seeds=2")
+    assert [run["state"] for run in lab.status("seeds=2")] == ["done", "done"]
+    assert len([warning for warning in warnings() if "W&B failed" in warning]) == 1
