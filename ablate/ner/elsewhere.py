@@ -1,6 +1,7 @@
 """The family of systems that ran elsewhere: their prediction files are scored here like any run's."""
 
 import glob
+import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -24,7 +25,7 @@ FAMILY, VERSION = "elsewhere", 1
 
 class Elsewhere(Schema):
     predictions: str
-    """Test predictions, a file per seed, as a file, a folder or a glob. `{dataset}` and `{fold}` are filled in."""
+    """A file, folder or glob of test predictions, a file per seed. `{dataset}` and `{fold}` are filled in."""
     deterministic: bool = False
     """The system has no randomness, so that one file is enough for a p-value."""
     encoding: str | None = None
@@ -43,9 +44,11 @@ def prepare(
     """A run for each file. Its seed is the file's place in the order of their names."""
     settings = Elsewhere(**resolved.settings)
     if not test:
-        raise SettingError(("predictions",), "these are of the test split, which this study does not score.")
-    pattern = settings.predictions.replace("{dataset}", dataset.name).replace("{fold}", str(fold or 1))
-    files = _files(folder, pattern)
+        left_out = (
+            "Systems that ran elsewhere have only test predictions, and are left out of a study on dev."
+        )
+        return Prepared([], None, warnings=[left_out])
+    files = _files(folder, settings.predictions, dataset.name, fold)
     if settings.deterministic and len(files) > 1:
         raise SettingError(
             ("deterministic",), f"a deterministic system has one file, but {len(files)} match."
@@ -57,7 +60,12 @@ def prepare(
         try:
             predicted = read_predictions(path, gold, encoding=settings.encoding)
         except InputError as error:
-            raise SettingError(("predictions",), f"{error} `ablate data export` writes the splits.") from None
+            where = f"{dataset.name}, fold {fold}" if fold else dataset.name
+            raise SettingError(
+                ("predictions",),
+                f"{error} It was compared with the test split of {where}, which `ablate data export` writes. "
+                "In the path, {dataset} and {fold} tell several splits' files apart.",
+            ) from None
         jobs.append(
             Job(
                 task="ner",
@@ -69,20 +77,25 @@ def prepare(
                 seed=seed,
             )
         )
-    named = [
-        f"{path.name} (digest {job.inputs['predictions']})" for path, job in zip(files, jobs, strict=True)
-    ]
-    return Prepared(
-        jobs, Test(inputs={"test": split["test"]}, version=scoring.VERSION), {"files": ", ".join(named)}
-    )
+    keys = [job.inputs["predictions"] for job in jobs]
+    named = ", ".join(f"{path.name} (digest {key})" for path, key in zip(files, keys, strict=True))
+    # A file that was copied would pass for a seed, and shrink the spread.
+    equal = ", ".join(path.name for path, key in zip(files, keys, strict=True) if keys.count(key) > 1)
+    warnings = [f"Files that count as different seeds hold equal predictions: {equal}."] if equal else []
+    scored = Test(inputs={"test": split["test"]}, version=scoring.VERSION)
+    return Prepared(jobs, scored, {"files": named}, warnings)
 
 
-def _files(folder: Path, pattern: str) -> list[Path]:
-    path = folder / Path(pattern).expanduser()
+def _files(folder: Path, pattern: str, dataset: str, fold: int | None) -> list[Path]:
+    pattern = os.path.expanduser(pattern).replace("{fold}", str(fold or 1))
+    path = folder / pattern.replace("{dataset}", dataset)
     if path.is_dir():
         found = [child for child in path.iterdir() if not child.name.startswith(".")]
+    elif path.exists():
+        found = [path]
     else:
-        found = [path] if path.exists() else [folder / name for name in glob.glob(pattern, root_dir=folder)]
+        pattern = pattern.replace("{dataset}", glob.escape(dataset))
+        found = [folder / name for name in glob.glob(pattern, root_dir=folder, recursive=True)]
     if not (files := [file for file in found if file.is_file()]):
         raise SettingError(("predictions",), f"no file matches {path}. Paths are relative to the study file.")
     return sorted(files, key=lambda file: re.sub(r"\d+", lambda number: number[0].zfill(12), str(file)))

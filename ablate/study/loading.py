@@ -46,7 +46,10 @@ class Study:
     @property
     def command(self) -> str:
         """What reproduces it. A path that leads out of the working folder shows only its base name."""
-        words = ["ablate", "run", _inside(str(self.path or f"{self.spec.name}.yaml"))]
+        path = self.path or Path(f"{self.spec.name}.yaml")
+        if path.is_relative_to(Path.cwd()):
+            path = path.relative_to(Path.cwd())
+        words = ["ablate", "run", _inside(str(path))]
         for place, override in self.overrides.items():
             if place[0] != "wandb":
                 words += ["--set", _inside(override)]
@@ -78,7 +81,7 @@ class Study:
         origin = str(self.path or "the study")
         keys = tuple(part for key in place for part in (key.split(".") if isinstance(key, str) else [key]))
         for changed, override in reversed(self.overrides.items()):
-            if keys and keys[: len(changed)] == changed[: len(keys)]:
+            if keys and tuple(map(str, keys[: len(changed)])) == changed[: len(keys)]:
                 return InputError(f"{origin}, --set {override}: {SettingError(place, problem)}")
         known = (keys[:end] for end in range(len(keys), 0, -1))
         if line := next(filter(None, map(self.lines.get, known)), None):
@@ -89,7 +92,7 @@ class Study:
 def load(source: str | Path | Mapping[str, Any], overrides: Sequence[str] = ()) -> Study:
     """A study from a file, or from the same data in a dictionary. An override is `PATH=VALUE`."""
     if isinstance(source, Mapping):
-        study = Study({"name": "study", **source}, Path.cwd())
+        study = Study(dict(source), Path.cwd())
     else:
         path = Path(source)
         data, lines = read_yaml(path)
@@ -97,10 +100,17 @@ def load(source: str | Path | Mapping[str, Any], overrides: Sequence[str] = ()) 
             raise InputError(
                 f"{path}: expected a study, with `datasets:` and `variants:`. See `ablate init`."
             )
-        stated = {key: value for key, value in data.items() if value is not None}
-        study = Study({"name": path.stem, **stated}, path.absolute().parent, path, lines=lines)
+        if {"method", "parameters"} <= data.keys():
+            raise InputError(f"{path}: this is a W&B sweep file, not a study. Use `ablate sweep run {path}`.")
+        study = Study(data, path.absolute().parent, path, lines=lines)
     for override in overrides:
         _override(study, override)
+    stated = {key: value for key, value in study.data.items() if value is not None}
+    study.data = {"name": study.path.stem if study.path else "study", **stated}
+    for key, value in stated.items():
+        near = suggest(key, Spec.model_fields, cutoff=0.7)
+        if key not in Spec.model_fields and isinstance(value, Mapping) and not near.startswith("Did"):
+            raise study.fault((key,), f"unknown key. Put settings under `base:`. {near}")
     study.variants  # noqa: B018 (checks the study)
     return study
 
@@ -120,7 +130,12 @@ def _override(study: Study, override: str) -> None:
     typed_here = isinstance(value, str) and os.path.isfile(value) and place not in (("name",), ("notes",))
     if typed_here and not (study.folder / value).exists():
         value = os.path.relpath(os.path.realpath(value), study.folder.resolve())
-    study.data = _replaced(study.data, place, value)
+    if place[0] == "datasets" and len(place) > 1:
+        study.data = {**study.data, "datasets": _as_entries(study.data.get("datasets"), place[1])}
+    try:
+        study.data = _replaced(study.data, place, value)
+    except IndexError as error:
+        raise InputError(f"--set {override}: {error}") from None
     study.overrides.pop(place, None)
     study.overrides[place] = override
 
@@ -129,12 +144,26 @@ def _replaced(data: Any, place: tuple[str, ...], value: Any) -> Any:
     if not place:
         return value
     key, rest = place[0], place[1:]
-    if isinstance(data, list) and key.isdigit() and int(key) < len(data):
+    if isinstance(data, list):
+        if not key.isdecimal() or int(key) >= len(data):
+            raise IndexError(
+                f"'{key}' is no item of a list of {len(data)}. Name one by its number, counted from 0, "
+                "as in datasets.0.limit=100, or give the whole list."
+            )
         return [_replaced(item, rest, value) if i == int(key) else item for i, item in enumerate(data)]
     data = dict(data) if isinstance(data, Mapping) else {}
-    if (dotted := ".".join(place)) in data:
-        return {**data, dotted: value}
+    # The file may spell several of the steps as one dotted key.
+    steps = max((end for end in range(1, len(place) + 1) if ".".join(place[:end]) in data), default=1)
+    key, rest = ".".join(place[:steps]), place[steps:]
+    inside = ".".join(place) + "."
+    data = {name: item for name, item in data.items() if not name.startswith(inside)}
     return {**data, key: _replaced(data.get(key), rest, value)}
+
+
+def _as_entries(datasets: Any, index: str) -> list[Any]:
+    """The list of datasets, with the one at `index` spelt out so that keys can be added to it."""
+    listed = datasets if isinstance(datasets, list) else [datasets] if datasets else []
+    return [{"name": e} if isinstance(e, str) and str(i) == index else e for i, e in enumerate(listed)]
 
 
 def _holds(settings: dict[str, Any], place: Place) -> bool:

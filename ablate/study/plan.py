@@ -5,12 +5,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ablate.study.design import Design
+from ablate.study.design import Design, samples
 from ablate.study.errors import InputError, SettingError
 from ablate.study.files import digest
 from ablate.study.manifest import Dataset, Kind, Manifest, Point, Use, Variant
 from ablate.study.results import Job, Test
-from ablate.study.spec import Range
 from ablate.study.task import Prepared
 
 log = logging.getLogger(__name__)
@@ -45,14 +44,19 @@ class Plan:
         self._check()
         with design.study.locating("datasets"):
             self.datasets = self.task.load(self.spec.datasets)
+        if not self.datasets:
+            raise design.study.fault(
+                ("datasets",), "the study has none. Add one, as in `datasets: [sample]`."
+            )
         self._refuse_if_huge(sum(len(dataset.folds) for dataset in self.datasets))
         for index, dataset in enumerate(self.datasets):
             self._say(logging.INFO, dataset.name, dataset.notes)
             self._say(logging.WARNING, dataset.name, dataset.warnings)
-            if "test" in (self.spec.evaluate, self.spec.factors_on) and "test" not in dataset.folds[0]:
+            if self.spec.evaluate == "test" and "test" not in dataset.folds[0]:
                 raise design.study.fault(
                     ("datasets", index), "it has no test split. Add `test:`, or set `evaluate: dev`."
                 )
+        self._say(logging.WARNING, "", list(self._idle()))
 
     def cells(self) -> Iterator[Cell]:
         for dataset in self.datasets:
@@ -116,7 +120,7 @@ class Plan:
                     against=design.study.variants[name].against,
                     seeds=[job.seed for job in prepared.jobs],
                     components=resolved.components,
-                    settings=prepared.jobs[0].settings,
+                    settings=prepared.jobs[0].settings if prepared.jobs else {},
                     deterministic=resolved.deterministic,
                     external=resolved.external,
                 ),
@@ -176,13 +180,21 @@ class Plan:
                 (("factors", name), point) for point in design.factors.get(name, [])
             ]
             for path, values in design.spaces.get(name, {}).items():
-                ends = [values.low, values.high] if isinstance(values, Range) else values
-                points += [(("search", "space"), {path: value}) for value in ends]
+                holder = ("variants", name) if path in study.variants[name].space else ("search",)
+                points += [((*holder, "space"), {path: value}) for value in samples(values)]
             for place, point in points:
                 try:
                     self.task.check(design.resolve(name, point))
                 except SettingError as error:
                     raise study.fault((*place, *point), error.problem) from None
+
+    def _idle(self) -> Iterator[str]:
+        """What the study asks for to no effect."""
+        if self.spec.factors and (self.spec.evaluate, self.spec.factors_on) == ("dev", "test"):
+            yield "With `evaluate: dev` nothing is scored on test, whatever `factors_on` says."
+        for path in self.spec.search.space if self.spec.search else {}:
+            if not any(path in space for space in self.design.spaces.values()):
+                yield f"No variant searches {path}: each states it, or does not use it."
 
     def _refuse_if_huge(self, folds: int) -> None:
         total = folds * sum(sum(self.size(variant).values()) for variant in self.design.untuned)

@@ -60,7 +60,7 @@ def parts(schema: type[BaseModel]) -> dict[str, type[BaseModel]]:
 
 
 def _rank(place: Place, fault: dict[str, Any]) -> tuple[bool, int, bool]:
-    """A misspelt key also shows up as a missing one. Of a union's branches, the one that got furthest was meant."""
+    """A misspelt key also shows up as a missing one. Of a union's branches, the deepest was meant."""
     return fault["type"] == "extra_forbidden", len(place), fault["type"] not in _SHAPES
 
 
