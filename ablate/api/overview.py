@@ -1,5 +1,6 @@
 """What a study has run, and what it would run."""
 
+import logging
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +13,8 @@ from ablate.study.plan import Plan
 if TYPE_CHECKING:
     from ablate.api.reporting import Report
 
+log = logging.getLogger(__name__)
+
 
 def status(study: Study, *, home: str | Path | None = None) -> list[dict[str, Any]]:
     """A record for each run of the study. Needs neither its corpus nor torch, once it has been started."""
@@ -20,7 +23,10 @@ def status(study: Study, *, home: str | Path | None = None) -> list[dict[str, An
     if store.has_study(study.spec.name):
         uses = design.stored_manifest().uses
     else:
-        uses = [run.use for run in Plan(design, dry=True).fixed()]
+        plan = Plan(design, dry=True)
+        uses = [run.use for run in plan.fixed()]
+        if design.spaces or not all(plan.runs(cell, "final", {}) for cell in plan.cells()):
+            log.info("Runs that wait for a search or for word vectors are listed once the study has started.")
     records = []
     for use in uses:
         folder = store.run(use.id)
@@ -50,23 +56,23 @@ class Outlook:
 def dry_run(study: Study, *, home: str | Path | None = None) -> Outlook:
     """Check everything and count the runs. Downloads no vectors, parses nothing and trains nothing."""
     plan = Plan(design_of(study, home), dry=True)
-    store = plan.task.store
-    stored = store.manifests(study.spec.name, plan.design.key)[-1:]
-    uses = [run.use for run in plan.fixed()]
-    for manifest in stored:
-        if manifest.inputs == plan.manifest().inputs:
-            uses = manifest.uses
-    done = Counter(
-        (use.dataset, use.variant, use.kind)
-        for use in uses
-        if store.run(use.id).state(use) in ("done", "pruned")
+    store, uses = plan.task.store, [run.use for run in plan.fixed()]
+    due: Counter[tuple[str, str, str]] = Counter()
+    for cell in plan.cells():
+        sizes = plan.size(cell.variant)
+        if plan.design.untuned[cell.variant].external:
+            sizes["final"] = len(plan.runs(cell, "final", {}))
+        if cell.variant in plan.design.spaces:
+            from ablate.engine.tuning import foresee
+
+            sizes["trial"], known = foresee(plan, cell) or (sizes["trial"], [])
+            uses += known
+        due.update({(cell.dataset.name, cell.variant, kind): size for kind, size in sizes.items()})
+    done: Counter[tuple[str, str, str]] = Counter(
+        (use.dataset, use.variant, use.kind) for use in uses if use.pruned or store.run(use.id).done(use.test)
     )
-    known = Counter((use.dataset, use.variant, use.kind) for use in uses)
-    rows = []
-    for dataset in plan.datasets:
-        for variant, resolved in plan.design.untuned.items():
-            for kind, size in plan.size(variant).items():
-                key = (dataset.name, variant, kind)
-                if runs := known[key] if resolved.external else size * len(dataset.folds):
-                    rows.append((*key, runs, done[key]))
-    return Outlook(rows, [f"{dataset.name}: {line}" for dataset in plan.datasets for line in dataset.advice])
+    advice = [f"{dataset.name}: {line}" for dataset in plan.datasets for line in dataset.advice]
+    trained = [use for use in uses if store.run(use.id).done() and not store.run(use.id).done(use.test)]
+    if trained:
+        advice.insert(0, f"Of those, {len(trained):,} are trained already, and need only be scored on test.")
+    return Outlook([(*key, runs, done[key]) for key, runs in due.items() if runs], advice)

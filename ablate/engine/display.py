@@ -29,6 +29,7 @@ class Display:
         self.later = 0
         """Runs that a search has yet to ask for."""
         self.started = self.last_line = 0.0
+        self.opened = time.time()
 
     def add(self, due: int, *, reused: int) -> None:
         self.due += due
@@ -39,17 +40,18 @@ class Display:
     def show(self, running: list[Order]) -> None:
         if not log.isEnabledFor(logging.INFO):
             return
-        if not self.console.is_terminal and time.monotonic() - self.last_line < PLAIN_SECONDS:
+        if not self.console.is_interactive and time.monotonic() - self.last_line < PLAIN_SECONDS:
             return
         progress = [self.store.run(order.job.id).progress() for order in running]
         work = self.finished + sum(len(run.curve) / run.max_epochs for run in progress if run.max_epochs)
         total = self.due + self.later
-        head = f"{self.finished}/{total} runs done"
+        searching = any(order.use.kind == "trial" for order in running)
+        head = f"{self.finished}/{total} {'trial ' * searching}runs done"
         if work:
             left = (time.monotonic() - self.started) * max(total - work, 0) / work
             head += f", about {timedelta(seconds=round(left))} left"
         rows = [_row(order, run) for order, run in zip(running[:MAX_ROWS], progress, strict=False)]
-        if not self.console.is_terminal:
+        if not self.console.is_interactive:
             self.last_line = time.monotonic()
             log.info("%s", "; ".join([head, *(" ".join(row).strip() for row in rows)]))
             return
@@ -70,6 +72,8 @@ class Display:
             log.warning("%s failed: %s\n  Its log: %s", head, outcome.reason, folder.log)
         elif outcome.state == "pruned":
             log.info("%s: pruned after epoch %d", head, outcome.pruned_at)
+        elif order.test and (folder.step() / "result.json").stat().st_mtime < self.opened:
+            log.info("%s: trained earlier, now scored on test", head)
         elif (result := folder.result()).dev:
             name = order.metric.name
             epoch = f" at epoch {result.best_epoch} of {result.epochs}" if result.epochs else ""

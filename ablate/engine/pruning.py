@@ -20,7 +20,7 @@ class Pruner(BaseModel):
     """The dev curves of the trials that finished in earlier batches."""
 
     def check(self, curve: list[Epoch], start: int = 1) -> None:
-        """Raise Pruned at the first epoch, from `start` on, after which a trial with this curve is stopped."""
+        """Raise Pruned at the first epoch, from `start` on, after which this curve is stopped."""
         import optuna
 
         optuna.logging.set_verbosity(optuna.logging.ERROR)

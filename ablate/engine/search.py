@@ -4,8 +4,10 @@ A trial enters Optuna's storage whole, once it has ended. Until then its point c
 run is in the store, so a killed search leaves nothing to clean up.
 """
 
+import math
 import statistics
 import warnings
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -22,6 +24,7 @@ from ablate.study.errors import InputError
 from ablate.study.files import digest
 from ablate.study.manifest import Point, Search, Trial, Use
 from ablate.study.plan import Cell, Plan, Planned
+from ablate.study.results import Job
 from ablate.study.spec import Range
 
 FIRST_SEED = 1000
@@ -32,6 +35,10 @@ STATES: dict[TrialState, Literal["done", "pruned", "failed"]] = {
     TrialState.PRUNED: "pruned",
     TrialState.FAIL: "failed",
 }
+
+
+class Unprepared(Exception):
+    """A dry plan lacks inputs that the search's name depends on."""
 
 
 @dataclass(frozen=True)
@@ -66,6 +73,16 @@ class Searcher:
             self.study.set_user_attr("dataset", self.cell.dataset.name)
             self.study.set_user_attr("variant", self.cell.variant)
         self._read()
+
+    def peek(self, storage: JournalStorage) -> None:
+        """Read the stored trials, if there are any, and write nothing."""
+        with suppress(KeyError):
+            self.study = optuna.load_study(study_name=self.name, storage=storage)
+            self._read()
+
+    @property
+    def failed(self) -> bool:
+        return bool(self.ended and not self.best)
 
     @property
     def ended(self) -> Literal["budget", "exhausted", "time"] | None:
@@ -175,11 +192,16 @@ class Searcher:
             for path, values in self.space.items()
         }
 
+    def _job(self, point: Point) -> Job:
+        if not (runs := self.plan.runs(self.cell, "trial", point, self.seeds)):
+            raise Unprepared
+        return runs[0].job
+
     def _identity(self) -> list[Any]:
-        job = self.plan.runs(self.cell, "trial", {}, self.seeds)[0].job
+        job = self._job({})
         # A choice may name a file, whose content must count.
         inputs = [
-            self.plan.runs(self.cell, "trial", {path: value}, self.seeds)[0].job.inputs
+            self._job({path: value}).inputs
             for path, values in sorted(self.space.items())
             for value in (values if isinstance(values, list) else [])
             if isinstance(value, str)
@@ -210,6 +232,8 @@ class Searcher:
                 scores = [folder.result().dev for folder in folders]
                 state = TrialState.COMPLETE
                 value = statistics.fmean(dev.values[self.metric.name] for dev in scores if dev)
+                if not math.isfinite(value):
+                    state, value, reason = TrialState.FAIL, None, f"Its dev {self.metric.name} is {value}."
         return optuna.trial.create_trial(
             state=state,
             value=value,

@@ -3,15 +3,16 @@
 import logging
 from contextlib import ExitStack
 
+import optuna
 from filelock import FileLock, Timeout
 
-from ablate.engine.journal import open_storage
+from ablate.engine.journal import journal_path, open_storage
 from ablate.engine.orders import order_for
 from ablate.engine.runner import Runner
-from ablate.engine.search import Searcher
+from ablate.engine.search import Searcher, Unprepared
 from ablate.study.errors import InputError
-from ablate.study.manifest import Manifest
-from ablate.study.plan import Plan, Planned
+from ablate.study.manifest import Manifest, Use
+from ablate.study.plan import Cell, Plan, Planned
 
 log = logging.getLogger(__name__)
 
@@ -36,11 +37,21 @@ class Tuning:
                     locks.enter_context(lock)
             for searcher in self.searchers:
                 searcher.open(storage)
+                if searcher.failed and len(searcher.study.trials) == len(searcher.trials):
+                    # The cause may have lain outside the study, and no result is lost.
+                    log.info("%s: all trials failed last time, and are tried again.", _title(searcher))
+                    optuna.delete_study(study_name=searcher.name, storage=storage)
+                    searcher.open(storage)
             self._announce()
             while self._round(runner, device):
                 pass
         runner.display.later = 0
         for searcher in self.searchers:
+            if len(searcher.trials) < searcher.spec.trials:
+                why = "its time is up" if searcher.ended == "time" else "no point is left to try"
+                log.info(
+                    "%s: the search ends at trial %d: %s.", _title(searcher), len(searcher.trials) - 1, why
+                )
             if best := searcher.best:
                 point = ", ".join(
                     f"{path}={value:.4g}" if isinstance(value, float) else f"{path}={value}"
@@ -80,12 +91,15 @@ class Tuning:
             f"{_title(searcher)}: all {len(searcher.trials)} trials failed, so it has no final runs. "
             f"The first: {searcher.trials[0].user_attrs['reason']}"
             for searcher in self.searchers
-            if searcher.trials and not searcher.best
+            if searcher.failed
         ]
 
     def _round(self, runner: Runner, device: str) -> bool:
         for searcher in self.searchers:
             searcher.ask()
+            for trial in searcher.asked:
+                if trial.refusal:
+                    log.warning("%s trial %d failed: %s", _title(searcher), trial.number, trial.refusal)
         self._save()
         asked = [trial for searcher in self.searchers for trial in searcher.asked]
         runner.display.later = sum(searcher.remaining for searcher in self.searchers)
@@ -113,9 +127,8 @@ class Tuning:
             cell, spec, title = searcher.cell, searcher.spec, _title(searcher)
             before = earlier.get((cell.dataset.name, cell.fold, cell.variant))
             if searcher.trials:
-                log.info(
-                    "%s: the search %s has %d trials already.", title, searcher.name, len(searcher.trials)
-                )
+                done = f"{len(searcher.trials)} of {spec.trials}"
+                log.info("%s: the search %s has %s trials already.", title, searcher.name, done)
             elif before and before.name != searcher.name:
                 what = "space has" if before.space != searcher.record().space else "settings or inputs have"
                 log.info("%s: the %s changed, so a new search starts. Stored runs are reused.", title, what)
@@ -126,6 +139,22 @@ class Tuning:
                     spec.trials,
                     searcher.sampler.size,
                 )
+
+
+def foresee(plan: Plan, cell: Cell) -> tuple[int, list[Use]] | None:
+    """At most how many trial runs a search will have in all, and the uses that are known by now.
+
+    Writes nothing. None if the plan is too dry to tell.
+    """
+    try:
+        searcher = Searcher(plan, cell)
+    except Unprepared:
+        return None
+    if journal_path(plan.task.store).exists():
+        searcher.peek(open_storage(plan.task.store))
+    trials, best = searcher.uses(), searcher.best
+    finals = plan.runs(cell, "final", best.params) if searcher.ended and best else []
+    return len(trials) + searcher.remaining, [*trials, *(run.use for run in finals)]
 
 
 def _title(searcher: Searcher) -> str:
