@@ -122,7 +122,9 @@ def history(panels: list[list[Any]], axis: str, direction: str) -> Figure:
     }
     for axes, (_, trials) in zip(grid, panels, strict=True):
         for state, look in looks.items():
-            own = [(number, value) for number, value, found in trials if found == state]
+            # An empty line that is not clipped would reach to the figure's corner, and upset the layout.
+            if not (own := [(number, value) for number, value, found in trials if found == state]):
+                continue
             numbers = [number for number, _ in own]
             if state == "failed":  # They have no score, and lie on the axis.
                 axes.plot(
@@ -136,7 +138,7 @@ def history(panels: list[list[Any]], axis: str, direction: str) -> Figure:
                 continue
             values = np.array([value for _, value in own], float)
             axes.plot(numbers, values, ls="", zorder=3, **look)
-            if state == "done" and own:
+            if state == "done":
                 best = (np.maximum if direction == "max" else np.minimum).accumulate(values)
                 axes.step([*numbers, trials[-1][0]], [*best, best[-1]], where="post", color=INK, lw=0.9)
         axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))

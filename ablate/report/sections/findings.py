@@ -35,9 +35,9 @@ def findings(records: Records, comparisons: Sequence[Comparison], scale: Scale) 
         if names := best(records, dataset) or list(scored):
             who = wording.listing(records.labels[name] for name in names)
             verb = "has" if len(names) == 1 else "share"
-            what = f"the {extreme} mean" if len(scored) > 1 else "a"
+            what, of = (f"the {extreme} mean", ":") if len(scored) > 1 else ("a", " of")
             score = scale.spread(scored[names[0]].values(records.metric.name))
-            found.append(f"On {dataset.name}, {who} {verb} {what} {records.split} {scale.name}: {score}.")
+            found.append(f"On {dataset.name}, {who} {verb} {what} {records.split} {scale.name}{of} {score}.")
 
     told = [comparison for comparison in comparisons if comparison.difference]
     if len(told) <= MAX_SENTENCES:
