@@ -1,0 +1,57 @@
+"""The display of a study's progress, with and without a terminal."""
+
+import io
+import logging
+
+import pytest
+from rich.console import Console
+
+from ablate.api.designs import design_of
+from ablate.engine import display
+from ablate.engine.orders import order_for
+from ablate.study.loading import load
+from ablate.study.plan import Plan
+from ablate.study.results import Epoch, Progress
+from tests.study.bench import TINY
+
+
+@pytest.fixture
+def halfway(bench, caplog, monkeypatch):
+    """A display of two runs, of which one has had two of its four epochs in a minute."""
+    bench.write(TINY + "variants: {'[b]ours': {model: char}}")
+    design = design_of(load("study.yaml"))
+    orders = [order_for(run, design, "cpu") for run in Plan(design).fixed()]
+    curve = [Epoch(epoch=1, loss=1, dev=30), Epoch(epoch=2, loss=1, dev=61.5)]
+    design.task.store.run(orders[0].job.id).advance(Progress(curve=curve, max_epochs=4))
+    monkeypatch.setattr(logging.getLogger("ablate"), "propagate", True)
+    caplog.set_level(logging.INFO, "ablate")
+    caplog.clear()
+    clock = iter([1.0])
+    monkeypatch.setattr(display.time, "monotonic", lambda: next(clock, 61.0))
+    shown = display.Display(design.task.store)
+    shown.add(2, reused=0)
+    return shown, orders
+
+
+def test_a_terminal_has_one_live_display(halfway, caplog, monkeypatch):
+    shown, orders = halfway
+    monkeypatch.setenv("TERM", "xterm")
+    shown.console = Console(file=io.StringIO(), force_terminal=True, width=100)
+    shown.show(orders)
+    shown.close()
+    screen = " ".join(shown.console.file.getvalue().split())
+    assert "0/2 runs done, about 0:03:00 left" in screen
+    assert "sample [b]ours seed 0 epoch 2/4 dev f1 61.5" in screen
+    assert not caplog.messages
+
+
+def test_without_one_there_is_a_plain_line_a_minute(halfway, caplog):
+    shown, orders = halfway
+    shown.console = Console(file=io.StringIO(), force_terminal=False)
+    shown.show(orders)
+    shown.show(orders)
+    assert caplog.messages == [
+        "0/2 runs done, about 0:03:00 left; sample [b]ours seed 0 epoch 2/4 dev f1 61.5; "
+        "sample [b]ours seed 1 starting"
+    ]
+    assert not shown.console.file.getvalue()
