@@ -10,6 +10,7 @@ from ablate import __version__
 from ablate.cli import dashboard, data, housekeeping, predict, schema, scoring, studies, sweep
 from ablate.cli.printing import show_messages
 from ablate.study.errors import InputError, RunError
+from ablate.study.files import disk_fault
 
 app = typer.Typer(
     help="One study file in, ablation tables out. Start with `ablate init`.",
@@ -51,17 +52,24 @@ def _before(
     show_messages()
 
 
+class _Terminated(BaseException):
+    """Not SystemExit, which is taken for a failure when it comes from within a user's module."""
+
+
+def _terminate(number: int, frame: object) -> None:
+    raise _Terminated
+
+
 def main() -> None:
-    """Exits with 0 when done, 1 if some runs failed, and 2 on bad input."""
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    """Exits with 0 when done, 1 if some runs failed, 2 on bad input or a failing disk, and 128 + a signal."""
+    signal.signal(signal.SIGTERM, _terminate)
     try:
         app(prog_name="ablate")
+    except _Terminated:
+        sys.exit(128 + signal.SIGTERM)
     except (InputError, RunError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)
     except OSError as error:
-        place = f"{error.filename}: " if error.filename else ""
-        print(
-            f"Error: {place}{error.strerror or error}. Check the folder's space and rights.", file=sys.stderr
-        )
+        print(f"Error: {disk_fault(error)}", file=sys.stderr)
         sys.exit(2)

@@ -1,6 +1,7 @@
 """Where orders are carried out: in worker processes that are reused, or in this process."""
 
 import os
+import signal
 import subprocess
 import sys
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -8,7 +9,7 @@ from contextlib import suppress
 from queue import LifoQueue
 from typing import Protocol
 
-from ablate.engine.machine import SLOT
+from ablate.engine.machine import ONE_THREAD, SLOT
 from ablate.engine.orders import Order, Outcome
 from ablate.engine.worker import execute
 
@@ -38,7 +39,7 @@ class InProcess:
 
 
 class Pool:
-    """Plain subprocesses, not multiprocessing's: one's death spares the rest, and no script is imported again."""
+    """Not multiprocessing's: here one worker's death spares the rest, and no script is imported again."""
 
     def __init__(self, workers: int) -> None:
         self.capacity = workers
@@ -76,27 +77,25 @@ class _Worker:
         if self.process and self.process.poll() is None:
             return
         self.reap()
-        # A job's `threads` reach torch alone: other libraries would each take every core.
-        single = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}
         path = os.pathsep.join(os.path.abspath(entry) for entry in sys.path)
         self.process = subprocess.Popen(
             [sys.executable, "-P", "-m", "ablate.engine.serve"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
-            env={**os.environ, **single, SLOT: str(self.slot), "PYTHONPATH": path},
+            env={**os.environ, **ONE_THREAD, SLOT: str(self.slot), "PYTHONPATH": path},
         )
 
     def call(self, order: Order) -> Outcome:
         assert self.process and self.process.stdin and self.process.stdout
-        with suppress(
-            OSError, ValueError
-        ):  # A dead worker's pipe is broken, and a dismissed one's is closed.
+        # A dead worker's pipe is broken, and a dismissed one's is closed.
+        with suppress(OSError, ValueError):
             self.process.stdin.write(order.model_dump_json().encode() + b"\n")
             self.process.stdin.flush()
             return Outcome.model_validate_json(self.process.stdout.readline())
         code = self.process.wait()
-        how = "was killed, perhaps for lack of memory" if code == -9 else f"ended with code {code}"
+        how = f"was ended by a signal ({signal.strsignal(-code)})" if code < 0 else f"ended with code {code}"
+        how = "was killed, perhaps for lack of memory" if code == -9 else how
         return Outcome(state="lost", reason=f"Its worker {how}.")
 
     def dismiss(self) -> None:

@@ -1,12 +1,14 @@
 """The Lightning loop that every trained model goes through."""
 
 import importlib
-import logging
 import math
+import pickle
 import random
 import time
+import warnings
 import zipfile
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,8 +18,6 @@ from ablate.study.errors import RunError
 from ablate.study.files import FORMAT, check_format, committing, digest
 from ablate.study.results import Epoch, Job, Metric, Progress, Training
 from ablate.study.run_folder import RunFolder
-
-log = logging.getLogger(__name__)
 
 
 def set_up(job: Job) -> None:
@@ -36,7 +36,7 @@ def _seed(*parts: object) -> None:
 
 
 class LightningLoop:
-    """Implements `ablate.study.task.Loop`. `on_epoch` gets the curve after each saved epoch, and may raise."""
+    """Implements `study.task.Loop`. `on_epoch` gets the curve after each saved epoch, and may raise."""
 
     def __init__(
         self,
@@ -45,11 +45,12 @@ class LightningLoop:
         metric: Metric,
         device: str,
         on_epoch: Callable[[list[Epoch]], None],
+        warn: Callable[[str], None] = warnings.warn,
     ) -> None:
         self.job, self.folder, self.metric, self.device, self.on_epoch = job, folder, metric, device, on_epoch
         self.started = time.monotonic()
         self.earlier_seconds = 0.0
-        self.warnings: list[str] = []
+        self.warn = warn
 
     @property
     def seconds(self) -> float:
@@ -65,28 +66,28 @@ class LightningLoop:
         )
         keeper.restore(self._saved_state())
         resumed_from = len(keeper.curve)
-        if not keeper.finished():
-            environments = importlib.import_module(f"{lightning.__name__}.plugins.environments")
-            accelerator, _, index = self.device.partition(":")
-            lightning.Trainer(
-                accelerator=accelerator,
-                devices=[int(index)] if index else 1,
+        io, environments = (
+            importlib.import_module(f"{lightning.__name__}.plugins.{part}") for part in ("io", "environments")
+        )
+        accelerator, _, index = self.device.partition(":")
+        lightning.Trainer(
+            accelerator=accelerator,
+            devices=[int(index)] if index else 1,
+            plugins=[
                 # A run is one process, whatever SLURM's variables say.
-                plugins=[environments.LightningEnvironment()],
-                callbacks=[*trainer.pop("callbacks", []), keeper],
-                max_epochs=max_epochs,
-                default_root_dir=self.folder.path,
-                logger=False,
-                enable_progress_bar=False,
-                enable_model_summary=False,
-                num_sanity_val_steps=0,
-                **trainer,
-            ).fit(
-                module,
-                datamodule=data,
-                ckpt_path=self.folder.checkpoint if resumed_from else None,
-                weights_only=True,
-            )
+                environments.LightningEnvironment(),
+                type("Saver", (Saver, io.TorchCheckpointIO), {})(),
+            ],
+            callbacks=[*trainer.pop("callbacks", []), keeper],
+            # A run that was killed after its last epoch trains no more, but its module is still set up.
+            max_epochs=resumed_from if keeper.finished() else max_epochs,
+            default_root_dir=self.folder.path,
+            logger=False,
+            enable_progress_bar=False,
+            enable_model_summary=False,
+            num_sanity_val_steps=0,
+            **trainer,
+        ).fit(module, datamodule=data, ckpt_path=self.folder.checkpoint if resumed_from else None)
         module.load_state_dict(keeper.best_weights)
         return Training(
             dev=None,
@@ -105,16 +106,17 @@ class LightningLoop:
             with zipfile.ZipFile(path) as archive:
                 if archive.testzip():
                     raise ValueError("a checksum is wrong")
-        except (zipfile.BadZipFile, ValueError, OSError):
-            self.warnings.append(
-                f"The checkpoint of run {self.job.id} was damaged, so it trained from the start."
-            )
-            log.warning(self.warnings[-1])
-            path.unlink()
-            return None
-        state = torch.load(path, map_location="cpu", weights_only=True)["ablate"]
-        check_format(state["format"], path)
-        return dict(state)
+            state = Saver().load_checkpoint(path)["ablate"]
+            check_format(state["format"], path)
+        except pickle.UnpicklingError:
+            problem = "holds more than tensors and plain data, and is not loaded"
+        except (zipfile.BadZipFile, ValueError, KeyError, EOFError, RuntimeError, OSError):
+            problem = "was damaged"
+        else:
+            return dict(state)
+        self.warn(f"The checkpoint of run {self.job.id} {problem}, so it trained from the start.")
+        path.unlink()
+        return None
 
 
 class Keeper:
@@ -129,26 +131,32 @@ class Keeper:
         self.best_epoch = 0
         self.best_weights: dict[str, Any] = {}
         self.losses: list[torch.Tensor] = []
-        self.just_resumed = False
+        self.plateaus: dict[str, float] = {}
+        """The values that the schedulers which watch a metric had yet to see when the run was saved."""
 
     def restore(self, state: dict[str, Any] | None) -> None:
         if state:
             self.curve = [Epoch(**epoch) for epoch in state["curve"]]
             self.best_epoch, self.best_weights = state["best_epoch"], state["best_weights"]
             self.loop.earlier_seconds = state["seconds"]
-            self.just_resumed = True
+            self.plateaus = state.get("plateaus", {})
         self._publish()
 
     def finished(self) -> bool:
         stalled = self.patience is not None and len(self.curve) - self.best_epoch >= self.patience
         return stalled or len(self.curve) >= self.max_epochs
 
+    def on_train_start(self, trainer: Any, module: Any) -> None:
+        for config in _plateaus(trainer):
+            if config.monitor in self.plateaus and len(self.curve) % config.frequency == 0:
+                module.lr_scheduler_step(config.scheduler, self.plateaus[config.monitor])
+
     def on_train_epoch_start(self, trainer: Any, module: Any) -> None:
         _seed(self.loop.job.seed, len(self.curve))
-        if self.just_resumed and isinstance(trainer.train_dataloader, torch.utils.data.DataLoader):
-            # Starting a DataLoader draws a number. After a resume, Lightning has started it before this hook.
-            torch.empty((), dtype=torch.int64).random_()
-        self.just_resumed = False
+        # Starting a DataLoader draws numbers. After a resume Lightning has started it before this hook, and
+        # starts it again, as in any other epoch, only once it has forgotten the resume.
+        if self.curve:
+            trainer.fit_loop.on_iteration_done()
         self.losses = []
 
     def on_train_batch_end(self, trainer: Any, module: Any, outputs: Any, *_: Any) -> None:
@@ -174,13 +182,12 @@ class Keeper:
             self.best_weights = {
                 name: value.to("cpu", copy=True) for name, value in module.state_dict().items()
             }
-        with committing(self.loop.folder.checkpoint) as draft:
-            trainer.save_checkpoint(draft, weights_only=False)
+        trainer.save_checkpoint(self.loop.folder.checkpoint, weights_only=False)
         self._publish()
         trainer.should_stop = trainer.should_stop or self.finished()
 
     def on_save_checkpoint(self, trainer: Any, module: Any, checkpoint: dict[str, Any]) -> None:
-        # The job rebuilds the module. A user's hyperparameters may hold objects that only a pickle could load.
+        # The job rebuilds the module. A user's hyperparameters may be what only a pickle could load.
         for key in (
             "hyper_parameters",
             "datamodule_hyper_parameters",
@@ -194,6 +201,11 @@ class Keeper:
             "best_epoch": self.best_epoch,
             "best_weights": self.best_weights,
             "seconds": self.loop.seconds,
+            "plateaus": {
+                config.monitor: float(trainer.callback_metrics[config.monitor])
+                for config in _plateaus(trainer)
+                if config.monitor in trainer.callback_metrics
+            },
         }
 
     def _publish(self) -> None:
@@ -201,6 +213,23 @@ class Keeper:
             Progress(curve=self.curve, max_epochs=self.max_epochs, seconds=self.loop.seconds)
         )
         self.loop.on_epoch(self.curve)
+
+
+class Saver:
+    """Lightning's own goes through the system's temporary folder, and hides a PermissionError."""
+
+    def save_checkpoint(self, checkpoint: dict[str, Any], path: Path, storage_options: Any = None) -> None:
+        with committing(Path(path)) as draft, draft.open("wb") as stream:
+            torch.save(checkpoint, stream)
+
+    def load_checkpoint(self, path: Path, *_: Any, **__: Any) -> dict[str, Any]:
+        return dict(torch.load(path, map_location="cpu", weights_only=True))
+
+
+def _plateaus(trainer: Any) -> list[Any]:
+    """The schedulers that Lightning steps after an epoch's checkpoint is saved."""
+    configs = trainer.lr_scheduler_configs if trainer.lightning_module.automatic_optimization else []
+    return [config for config in configs if config.reduce_on_plateau and config.interval == "epoch"]
 
 
 def _lightning_of(module: Any) -> Any:

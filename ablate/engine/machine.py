@@ -3,6 +3,7 @@
 import os
 import platform
 import re
+import shutil
 from functools import cache
 from importlib import metadata
 from pathlib import Path
@@ -12,6 +13,10 @@ from ablate.study.errors import InputError
 DEVICES = ("auto", "cpu", "cuda", "mps")
 SLOT = "ABLATE_WORKER_SLOT"
 """A local worker's number, by which workers spread over the GPUs."""
+RUNS_PER_CARD = 4
+"""By default. The models are small, but each process takes some hundred MB of a card for itself."""
+ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}
+"""For workers. A job's `threads` reach torch alone: other libraries would each take every core."""
 
 
 def pick_device(wanted: str) -> str:
@@ -26,6 +31,16 @@ def pick_device(wanted: str) -> str:
             f"--device {wanted}: PyTorch {torch.__version__} finds no such device. Use cpu or auto."
         )
     return "mps" if wanted == "mps" else "cpu"
+
+
+def default_workers(device: str, threads: int) -> int:
+    workers = max(1, usable_cores() // threads)
+    # Importing torch takes seconds, which a machine with no NVIDIA driver is spared.
+    if device == "cuda" or (device == "auto" and shutil.which("nvidia-smi")):
+        import torch
+
+        return min(workers, RUNS_PER_CARD * torch.cuda.device_count() or workers)
+    return workers
 
 
 def usable_cores() -> int:

@@ -2,9 +2,10 @@
 
 import logging
 import time
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import ExitStack
 from types import TracebackType
 from typing import Self
 
@@ -12,12 +13,13 @@ from ablate.engine.display import Display
 from ablate.engine.executors import Executor
 from ablate.engine.orders import Order, Outcome
 from ablate.engine.worker import settled
+from ablate.study.errors import RunError
 from ablate.study.store import Store
 
 log = logging.getLogger(__name__)
 
 ATTEMPTS = 3
-"""How often a run may lose its worker before it has failed."""
+"""How often a run may lose its worker, with no epoch finished in between, before it has failed."""
 POLL_SECONDS = 0.5
 
 
@@ -28,25 +30,29 @@ class Runner:
         self.executor: Executor | None = None
         self.display = Display(store)
         self.warned: set[str] = set()
+        self.losses: dict[str, tuple[int, int]] = {}
+        """By run: the epochs that it had when it last lost its worker, and how often that happened there."""
+        self.cleanup = ExitStack()
 
     def __enter__(self) -> Self:
+        self.cleanup.enter_context(self.store.in_use())
         return self
 
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
     ) -> None:
-        self.display.close()
-        if self.executor:
-            self.executor.close()
+        with self.cleanup:
+            if self.executor:
+                self.cleanup.callback(self.executor.close)
+            self.display.close()
 
     def run(self, orders: Sequence[Order]) -> list[Outcome]:
-        """The outcome of each order: `done`, `pruned` or `failed`."""
+        """The outcome of each order: `done`, `pruned` or `failed`. Raises RunError if the store fails."""
         outcomes = {index: known for index, order in enumerate(orders) if (known := settled(order))}
         waiting = deque(index for index in range(len(orders)) if index not in outcomes)
         self.display.add(len(waiting), reused=len(outcomes))
         running: dict[Future[Outcome], int] = {}
         held: list[int] = []  # Runs that someone else is training. They are tried again at the next poll.
-        losses: Counter[str] = Counter()
         next_poll = 0.0
         while waiting or running or held:
             self.executor = self.executor or self.start_executor()
@@ -69,9 +75,10 @@ class Runner:
             for future in wait(running, POLL_SECONDS, FIRST_COMPLETED).done:
                 order, outcome = orders[index := running.pop(future)], future.result()
                 self._warn(outcome.warnings)
+                if outcome.state == "halted":
+                    raise RunError(outcome.reason)
                 if outcome.state == "lost":
-                    losses[order.job.id] += 1
-                    outcome = self._after_loss(order, outcome, losses[order.job.id])
+                    outcome = self._after_loss(order, outcome)
                 if outcome.state in ("busy", "lost"):
                     held.append(index)
                 else:
@@ -79,12 +86,16 @@ class Runner:
                     self.display.finish(order, outcome)
         return [outcomes[index] for index in range(len(orders))]
 
-    def _after_loss(self, order: Order, outcome: Outcome, losses: int) -> Outcome:
+    def _after_loss(self, order: Order, outcome: Outcome) -> Outcome:
+        folder = self.store.run(order.job.id)
+        epochs, (before, losses) = folder.epochs(), self.losses.get(order.job.id, (0, 0))
+        losses = 1 if epochs > before else losses + 1
+        self.losses[order.job.id] = max(epochs, before), losses
         if losses < ATTEMPTS:
             log.warning("%s: %s Trying again from its last epoch.", order.title, outcome.reason)
             return outcome
         reason = f"{outcome.reason} This happened {losses} times."
-        self.store.run(order.job.id).fail(reason)
+        folder.fail(reason)
         return Outcome(state="failed", reason=reason)
 
     def _warn(self, warnings: list[str]) -> None:

@@ -1,5 +1,6 @@
 """Carry out one order. Every executor calls this, and calling it twice does no harm."""
 
+import errno
 import os
 import pkgutil
 import sys
@@ -15,15 +16,21 @@ from ablate.engine.orders import Order, Outcome
 from ablate.engine.pruning import Pruned
 from ablate.engine.tracking import Tracker
 from ablate.study.errors import InputError, RunError
+from ablate.study.files import DRAFTS, NewerFormat, disk_fault, remove
 from ablate.study.results import Epoch, Result
 from ablate.study.run_folder import RunFolder
 from ablate.study.store import Store
 from ablate.study.task import Task
 
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_NO_ACCESS = (errno.EROFS, errno.EACCES, errno.EPERM, errno.EIO, errno.ESTALE)
+
 
 def settled(order: Order) -> Outcome | None:
     """The outcome, if the store already holds it. A stored curve meets the pruner just as a new one would."""
     folder = Store(order.home).run(order.job.id)
+    if folder.damaged(order.use.test):
+        return None
     if order.pruner:
         try:
             order.pruner.check(folder.result().curve if folder.done() else folder.progress().curve)
@@ -41,39 +48,56 @@ def execute(order: Order, *, capture: bool = True) -> Outcome:
             return settled(order) or _attempt(order, folder, capture)
     except Timeout:
         return Outcome(state="busy")
-    except OSError as error:
-        return Outcome(state="failed", reason=_reason(error))
+    except (OSError, NewerFormat) as error:
+        return _halted(error, order)
+    except SystemExit as error:
+        # Lightning answers Ctrl-C by exiting with 1, which here means that a run has failed.
+        raise (error.__context__ if isinstance(error.__context__, KeyboardInterrupt) else error) from None
 
 
 def _attempt(order: Order, folder: RunFolder, capture: bool) -> Outcome:
     folder.forget_failure()
+    warnings = _mend(order, folder)
     with (
         folder.log.open("a", encoding="utf-8", buffering=1) as log,
         _output_to(log) if capture else nullcontext(),
     ):
         tracker = Tracker(order)
         try:
-            warnings = _work(order, folder, tracker)
-            outcome = Outcome(state="done", warnings=warnings)
+            _work(order, folder, tracker, warnings)
+            outcome = Outcome(state="done")
         except Pruned as pruned:
             outcome = Outcome(state="pruned", pruned_at=pruned.epoch)
         except Exception as error:
-            outcome = Outcome(state="failed", reason=_reason(error))
-            with suppress(OSError):  # The disk may be what failed.
+            outcome = _after(error, order)
+            try:
                 traceback.print_exc(file=log)
-                folder.fail(outcome.reason)
+                if outcome.state == "failed":
+                    folder.fail(outcome.reason)
+            except OSError as unwritten:
+                outcome = outcome if outcome.state == "halted" else _halted(unwritten, order)
         tracker.finish(outcome, folder.result(order.use.test) if outcome.state == "done" else None)
-    outcome.warnings += tracker.warnings
+    outcome.warnings += warnings + tracker.warnings
     return outcome
 
 
-def _work(order: Order, folder: RunFolder, tracker: Tracker) -> list[str]:
+def _mend(order: Order, folder: RunFolder) -> list[str]:
+    """Remove what is damaged, so that it is made again. Gives the warnings."""
+    if not (path := folder.damaged(order.use.test)):
+        return []
+    if path.parent == folder.path:
+        folder.forget_training()
+    else:
+        remove(path.parent)
+    return [f"{path} was damaged, and is made again."]
+
+
+def _work(order: Order, folder: RunFolder, tracker: Tracker, warnings: list[str]) -> None:
     from ablate.engine.fit import LightningLoop, set_up
 
     job = order.job
     task: Task = pkgutil.resolve_name(order.task)(Store(order.home))
     device = machine.pick_device(order.device)
-    warnings = []
 
     def on_epoch(curve: list[Epoch]) -> None:
         tracker.log_curve(curve)
@@ -82,7 +106,7 @@ def _work(order: Order, folder: RunFolder, tracker: Tracker) -> list[str]:
 
     if not folder.done():
         set_up(job)
-        loop = LightningLoop(job, folder, order.metric, device, on_epoch)
+        loop = LightningLoop(job, folder, order.metric, device, on_epoch, warnings.append)
         training = task.train(job, loop)
         folder.finish(
             Result(
@@ -95,15 +119,13 @@ def _work(order: Order, folder: RunFolder, tracker: Tracker) -> list[str]:
                 versions=machine.versions(),
             )
         )
-        warnings = loop.warnings
-    for leftover in folder.checkpoint, *folder.path.glob(".*.draft"):
-        leftover.unlink(missing_ok=True)
+    for leftover in folder.checkpoint, *folder.path.glob(DRAFTS):
+        remove(leftover)
     if order.test:
         set_up(job)
         scores = task.score(job, order.test, device)
         scored = folder.result().model_copy(update={"test": scores, "test_inputs": order.test.inputs})
         folder.finish(scored, order.test.key)
-    return warnings
 
 
 @contextmanager
@@ -122,9 +144,34 @@ def _output_to(log: TextIO) -> Iterator[None]:
             os.close(original)
 
 
-def _reason(error: Exception) -> str:
-    if isinstance(error, RunError | InputError):
-        return str(error)
-    if isinstance(error, OSError) and error.strerror:
-        return f"{error.strerror}. Check the space and the permissions of ABLATE_HOME, and run again."
-    return f"{type(error).__name__}: {error}"
+def _after(error: Exception, order: Order) -> Outcome:
+    """Only a run's own fault fails it: a search would remember the failure, and choose other trials."""
+    for cause in _causes(error):
+        if isinstance(cause, NewerFormat) or (isinstance(cause, OSError) and _of_the_disk(cause, order)):
+            return _halted(cause, order)
+        # PyTorch raises a plain RuntimeError on a CPU.
+        named = type(cause).__name__.endswith("MemoryError")
+        if named or (isinstance(cause, RuntimeError) and "can't allocate memory" in str(cause)):
+            return Outcome(state="lost", reason="Its worker ran out of memory.")
+    known = isinstance(error, RunError | InputError)
+    return Outcome(state="failed", reason=str(error) if known else f"{type(error).__name__}: {error}")
+
+
+def _causes(error: BaseException | None) -> list[BaseException]:
+    """`torch.save`, for one, reports a full disk as a RuntimeError."""
+    chain: list[BaseException] = []
+    while error is not None and error not in chain:
+        chain.append(error)
+        error = error.__cause__ or error.__context__
+    return chain
+
+
+def _of_the_disk(error: OSError, order: Order) -> bool:
+    ours = str(error.filename).startswith(order.home + os.sep)
+    return error.errno in _NO_ROOM or (ours and error.errno in _NO_ACCESS)
+
+
+def _halted(error: OSError | NewerFormat, order: Order) -> Outcome:
+    return Outcome(
+        state="halted", reason=disk_fault(error, order.home) if isinstance(error, OSError) else str(error)
+    )

@@ -3,8 +3,10 @@
 import hashlib
 import json
 import os
+import re
 import shutil
 import uuid
+import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,6 +16,12 @@ from ablate.study.errors import InputError
 
 FORMAT = 1
 DIGEST_LENGTH = 16
+DRAFTS = ".*.draft"
+"""Matches what a killed `committing` leaves behind."""
+
+
+class NewerFormat(InputError):
+    pass
 
 
 def digest(value: Any) -> str:
@@ -28,19 +36,59 @@ def file_digest(path: Path) -> str:
         return hashlib.file_digest(stream, "sha256").hexdigest()[:DIGEST_LENGTH]
 
 
+def checked_name(name: str) -> str:
+    """`name`, if it is of a file or folder right inside another."""
+    if name.startswith(".") or not name or re.search(r"[/\\\0]", name):
+        raise InputError(f"{name!r} cannot name anything in the store.")
+    return name
+
+
+def draft_of(path: Path) -> Path:
+    return path.with_name(f".{uuid.uuid4().hex[:8]}.draft")
+
+
 @contextmanager
 def committing(path: Path) -> Iterator[Path]:
     """Yield a draft path, for a file or a folder, and rename it to `path` if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{uuid.uuid4().hex[:8]}.draft")
+    draft = draft_of(path)
     try:
         yield draft
         os.replace(draft, path)
+    except OSError as error:
+        if error.errno and str(error.filename or draft) == str(draft):
+            error.filename = str(path)
+        raise
     finally:
         if draft.is_dir():
             shutil.rmtree(draft)
-        else:
-            draft.unlink(missing_ok=True)
+        elif draft.exists():
+            draft.unlink()
+
+
+def remove(path: Path) -> None:
+    """A folder is renamed first, so that an interruption leaves none of it under its name."""
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path.rename(draft_of(path)))
+    else:
+        path.unlink(missing_ok=True)
+
+
+def cut_archive(path: Path) -> bool:
+    """Whether a file that `torch.save` wrote has lost its end. Reads little."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as stream:
+        return b"PK".startswith(stream.read(2).strip(b"\0")) and not zipfile.is_zipfile(stream)
+
+
+def disk_fault(error: OSError, place: object = None) -> str:
+    """The error in words. `place` stands in if it names no file."""
+    where = f"{where}: " if (where := error.filename or place) else ""
+    return (
+        f"{where}{error.strerror or error}. Check the folder's space and rights, and run the same command "
+        "again: finished work is kept."
+    )
 
 
 def write_bytes(path: Path, content: bytes) -> None:
@@ -55,7 +103,7 @@ def write_json(path: Path, fields: dict[str, Any]) -> None:
 def read_json(path: Path) -> dict[str, Any]:
     """The fields that `write_json` was given. Raises ValueError for a damaged file."""
     fields = json.loads(path.read_bytes())
-    check_format(fields.pop("format", None), path)
+    check_format(fields.pop("format", None) if isinstance(fields, dict) else None, path)
     return fields
 
 
@@ -63,7 +111,7 @@ def check_format(version: object, path: Path) -> None:
     if not isinstance(version, int):
         raise ValueError(f"{path} has no format version")
     if version > FORMAT:
-        raise InputError(
+        raise NewerFormat(
             f"{path} has format version {version}, and this ablate reads up to {FORMAT}. "
             "Upgrade ablate, or point ABLATE_HOME at another folder."
         )

@@ -6,7 +6,7 @@ from typing import Literal
 
 from filelock import FileLock, Timeout
 
-from ablate.study.files import read_json, write_json
+from ablate.study.files import checked_name, cut_archive, read_json, remove, write_json
 from ablate.study.manifest import Use
 from ablate.study.results import Progress, Result
 
@@ -32,13 +32,31 @@ class RunFolder:
 
     def step(self, test: str | None = None) -> Path:
         """The folder of the training or, given its key, of a scoring on test."""
-        return self.path / f"test-{test}" if test else self.path
+        return self.path / checked_name(f"test-{test}") if test else self.path
 
     def done(self, test: str | None = None) -> bool:
         return (self.step(test) / "result.json").exists()
 
     def result(self, test: str | None = None) -> Result:
         return Result.model_validate(read_json(self.step(test) / "result.json"))
+
+    def damaged(self, test: str | None = None) -> Path | None:
+        """The first file of a finished run that is cut short or unreadable, if there is one."""
+        for step in dict.fromkeys([None, test]):
+            try:
+                self.result(step)
+            except FileNotFoundError:
+                continue
+            except ValueError:
+                return self.step(step) / "result.json"
+            if cut_archive(self.weights):
+                return self.weights
+        return None
+
+    def forget_training(self) -> None:
+        """Its scores go too, and first: on a GPU, training again gives other weights."""
+        for path in *self.path.glob("test-*"), self.path / "result.json", self.weights:
+            remove(path)
 
     def finish(self, result: Result, test: str | None = None) -> None:
         write_json(self.step(test) / "result.json", {"id": result.id, **result.model_dump()})

@@ -2,12 +2,16 @@
 
 import logging
 import os
-import re
 import time
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from filelock import FileLock, Timeout
+
 from ablate.study.errors import InputError, RunError
-from ablate.study.files import digest, read_json, write_bytes, write_json
+from ablate.study.files import checked_name, digest, read_json, write_bytes, write_json
 from ablate.study.manifest import Manifest, Use
 from ablate.study.run_folder import RunFolder
 
@@ -24,13 +28,48 @@ class Store:
         self.runs = self.home / "runs"
         self.studies = self.home / "studies"
         self.optuna = self.home / "optuna"
+        self.commands = self.home / "commands"
+        """A held lock for each command that is adding to the store."""
+
+    @contextmanager
+    def in_use(self) -> Iterator[Path]:
+        """Keep `exclusive` out. Yields a file that is there until the block ends."""
+        mark = self.commands / f"{uuid.uuid4().hex}.lock"
+        held = FileLock(mark)
+        with self._gate():
+            held.acquire()
+        try:
+            yield mark
+        finally:
+            held.release()
+            with suppress(OSError):
+                mark.unlink()
+
+    @contextmanager
+    def exclusive(self) -> Iterator[None]:
+        """Raise InputError if the store is in use, and else make new commands wait for the block."""
+        with self._gate():
+            for mark in self.commands.glob("*.lock"):
+                try:
+                    with FileLock(mark).acquire(blocking=False):
+                        pass
+                except Timeout:
+                    raise InputError(
+                        f"Another command is using {self.home}. Try again when it has ended."
+                    ) from None
+                mark.unlink(missing_ok=True)
+            yield
+
+    def _gate(self) -> FileLock:
+        self.commands.mkdir(parents=True, exist_ok=True)
+        return FileLock(self.commands / "gate")
 
     def run(self, run_id: str) -> RunFolder:
-        return RunFolder(self.runs / _checked(run_id))
+        return RunFolder(self.runs / checked_name(run_id))
 
     def input(self, kind: str, key: str) -> Path:
         """Where the input (a file or a folder) of this kind and digest lies."""
-        return self.inputs / kind / _checked(key)
+        return self.inputs / kind / checked_name(key)
 
     def put(self, kind: str, content: bytes) -> str:
         """Copy an input into the store, and give its digest."""
@@ -50,7 +89,11 @@ class Store:
         return content
 
     def manifest_path(self, manifest: Manifest) -> Path:
-        return self.studies / _checked(manifest.name) / f"{manifest.key}.{manifest.inputs}.json"
+        return (
+            self.studies
+            / checked_name(manifest.name)
+            / checked_name(f"{manifest.key}.{manifest.inputs}.json")
+        )
 
     def save(self, manifest: Manifest) -> None:
         manifest.written = time.time()
@@ -63,16 +106,21 @@ class Store:
         write_json(self.manifest_path(manifest).with_suffix(".sweeps") / f"{name}.json", use.model_dump())
 
     def sweep_uses(self, manifest: Manifest) -> list[Use]:
-        jobs = sorted(self.manifest_path(manifest).with_suffix(".sweeps").glob("*.json"))
-        return [Use.model_validate(read_json(job)) for job in jobs]
+        uses = []
+        for job in sorted(self.manifest_path(manifest).with_suffix(".sweeps").glob("*.json")):
+            try:
+                uses.append(Use.model_validate(read_json(job)))
+            except ValueError:
+                log.warning("%s is damaged, and is passed over. Running its sweep writes it again.", job)
+        return uses
 
     def has_study(self, name: str) -> bool:
-        return any((self.studies / _checked(name)).glob("*.json"))
+        return any((self.studies / checked_name(name)).glob("*.json"))
 
     def manifests(self, name: str, key: str = "*") -> list[Manifest]:
         """A study's manifests, with their sweep jobs, oldest first."""
         found = []
-        for path in (self.studies / _checked(name)).glob(f"{key}.*.json"):
+        for path in (self.studies / checked_name(name)).glob(f"{key}.*.json"):
             try:
                 manifest = Manifest.model_validate(read_json(path))
                 manifest.uses += self.sweep_uses(manifest)
@@ -81,9 +129,3 @@ class Store:
             else:
                 found.append(manifest)
         return sorted(found, key=lambda manifest: manifest.written)
-
-
-def _checked(name: str) -> str:
-    if name.startswith(".") or not name or re.search(r"[/\\\0]", name):
-        raise InputError(f"{name!r} cannot name anything in the store.")
-    return name

@@ -31,7 +31,7 @@ def parse_yaml(content: bytes | str, origin: str) -> tuple[Any, dict[Place, int]
         _check_limits(content, origin)
         yaml = YAML(typ="safe", pure=True)
         root = yaml.compose(content)
-        lines = _lines(root, ())
+        lines = _lines(root, (), origin)
         return (_plain(yaml.constructor.construct_document(root)) if root else None), lines
     except MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
@@ -74,7 +74,7 @@ def _check_limits(content: bytes | str, origin: str) -> None:
             raise InputError(f"{where}: its aliases expand past the limit of {MAX_VALUES:,} values.")
 
 
-def _lines(node: Any, place: Place) -> dict[Place, int]:
+def _lines(node: Any, place: Place, origin: str) -> dict[Place, int]:
     lines: dict[Place, int] = {}
     if isinstance(node, nodes.MappingNode):
         children = [(tuple(str(key.value).split(".")), key, value) for key, value in node.value]
@@ -83,8 +83,10 @@ def _lines(node: Any, place: Place) -> dict[Place, int]:
     else:
         return lines
     for keys, start, value in children:
-        lines[*place, *keys] = start.start_mark.line + 1
-        lines.update(_lines(value, (*place, *keys)))
+        lines[*place, *keys] = line = start.start_mark.line + 1
+        if len(place) + len(keys) > MAX_DEPTH:  # A dotted key nests too.
+            raise InputError(f"{origin}, line {line}: nested deeper than the limit of {MAX_DEPTH} levels.")
+        lines.update(_lines(value, (*place, *keys), origin))
     return lines
 
 
