@@ -1,3 +1,72 @@
+"""The commands that act on the store as a whole."""
+
+from collections import defaultdict
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
+from ablate.cli.options import Overrides
+from ablate.cli.printing import print_table
+
 app = typer.Typer()
+
+SHOWN = 10
+"""How many things of one kind are named."""
+
+
+@app.command()
+def clean(
+    study: Annotated[
+        str | None,
+        typer.Argument(metavar="[STUDY]", help="A study file or name, whose earlier manifests go."),
+    ] = None,
+    overrides: Overrides = None,
+    cache: Annotated[bool, typer.Option("--cache", help="Also the caches, which only save time.")] = False,
+    yes: Annotated[bool, typer.Option("--yes", help="Remove what is listed.")] = False,
+) -> None:
+    """List what no study uses in ABLATE_HOME. With --yes, remove it."""
+    from ablate.api.cleaning import clean
+    from ablate.study.errors import InputError
+    from ablate.study.loading import load
+
+    if study and Path(study).is_file():
+        found = clean(load(Path(study), overrides or []), cache=cache, yes=yes)
+    elif overrides:
+        raise InputError("--set needs a study file. Name one.")
+    else:
+        found = clean(study, cache=cache, yes=yes)
+    if not found:
+        return print("There is nothing to remove.")
+    by_kind = defaultdict(list)
+    for item in found:
+        by_kind[item.kind].append(item)
+    rows = []
+    for kind, items in by_kind.items():
+        shown = len(items) if kind == "manifest" else SHOWN
+        rows += [[kind, _size(item.bytes), f"{item.name}  {item.about}"] for item in items[:shown]]
+        if rest := items[shown:]:
+            rows.append([kind, _size(sum(item.bytes for item in rest)), f"and {len(rest):,} more"])
+    print_table(["kind", "size", "what"], rows)
+    total = _size(sum(item.bytes for item in found))
+    print(f"Removed {total}." if yes else f"Nothing was removed. Add --yes to free {total}.")
+
+
+@app.command()
+def merge(other: Annotated[Path, typer.Argument(metavar="OTHER_HOME", show_default=False)]) -> None:
+    """Copy the finished runs, scores and searches of another store into ABLATE_HOME."""
+    from ablate.api.merging import merge
+
+    merged = merge(other)
+    kinds = ["runs", "scores", "trials", "manifests", "inputs"]
+    print_table(["copied", "number"], [[kind, merged.copied[kind]] for kind in kinds])
+    if merged.shared:
+        print(f"Runs that were finished in both stores, where ours are kept: {merged.shared:,}.")
+    for note in merged.notes:
+        print(note)
+    print("`ablate run STUDY` now trains only what neither store had, and writes the report.")
+
+
+def _size(size: int) -> str:
+    unit, name = next((u, n) for u, n in ((1e9, "GB"), (1e6, "MB"), (1e3, "kB")) if size >= u or n == "kB")
+    return f"{size / unit:,.1f} {name}"

@@ -1,0 +1,173 @@
+"""Copy into this store the finished work of another, which is only read."""
+
+import shutil
+import tempfile
+from collections import Counter
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import optuna
+from filelock import FileLock, Timeout
+from optuna.trial import FrozenTrial
+
+from ablate.engine.journal import journal_path, open_storage, open_study
+from ablate.study.errors import InputError
+from ablate.study.files import check_format, checked_name, committing, read_json, remove
+from ablate.study.manifest import Manifest
+from ablate.study.references import by_digest, inputs_named_by, manifest_files
+from ablate.study.run_folder import RunFolder
+from ablate.study.store import Store
+
+
+@dataclass
+class Merged:
+    copied: Counter[str] = field(default_factory=Counter)
+    """How many of each kind: `runs`, `scores`, `trials`, `manifests` and `inputs`."""
+    shared: int = 0
+    """How many runs were finished in both stores."""
+    notes: list[str] = field(default_factory=list)
+    """Each clash, and each thing that was passed over."""
+
+
+def merge(other: str | Path, *, home: str | Path | None = None) -> Merged:
+    """Where both stores have a thing, ours stays. An interrupted merge is finished by repeating it."""
+    ours, theirs, merged = Store(home), Store(other), Merged()
+    if not theirs.studies.is_dir():
+        raise InputError(f"{other} holds no studies. Name the folder that was ABLATE_HOME there.")
+    if ours.home.resolve() == theirs.home.resolve():
+        raise InputError(f"{other} is this store itself. Name another, or set ABLATE_HOME.")
+    # Everything is read before anything is written, so that a newer format is refused as a whole.
+    manifests = _manifests(theirs, merged)
+    runs = {path.name: steps for path in by_digest(theirs.runs) if (steps := _steps(RunFolder(path), merged))}
+    searches = _searches(theirs)
+    results = [theirs.run(run).step(step) / "result.json" for run, steps in runs.items() for step in steps]
+    pruned = {use.id for manifest in manifests.values() for use in manifest.uses if use.pruned}
+    pruned |= {run for _, _, trials in searches.values() for run in _pruned_runs(trials)}
+    # In this order, nothing arrives before what it names.
+    with ours.in_use():
+        for path in sorted(inputs_named_by(theirs, [*manifests, *results])):
+            merged.copied["inputs"] += _copy(path, ours.inputs / path.parent.name / path.name)
+        for run, steps in runs.items():
+            _merge_run(theirs.run(run), ours.run(run), steps, merged)
+        for run in pruned - runs.keys():
+            _copy(theirs.run(run).path, ours.run(run).path)
+        for name, search in searches.items():
+            _merge_search(name, *search, ours, merged)
+        for path in manifests:
+            target = ours.studies / path.parent.name / path.name
+            for job in path.with_suffix(".sweeps").glob("*.json"):
+                _copy(job, target.with_suffix(".sweeps") / job.name)
+            merged.copied["manifests"] += _copy(path, target)
+    return merged
+
+
+def _manifests(store: Store, merged: Merged) -> dict[Path, Manifest]:
+    manifests = {}
+    for path in manifest_files(store):
+        try:
+            manifests[path] = Manifest.model_validate(read_json(path))
+        except ValueError:
+            merged.notes.append(f"{path} is damaged, and is passed over.")
+    return manifests
+
+
+def _steps(folder: RunFolder, merged: Merged) -> list[str | None]:
+    """The whole steps of a finished run: None for its training, then the key of each scoring."""
+    steps: list[str | None] = []
+    for step in [None, *(path.name.removeprefix("test-") for path in by_digest(folder.path, "test-*"))]:
+        if damaged := folder.damaged(step):
+            merged.notes.append(f"{damaged} is damaged, and is passed over.")
+        elif folder.done(step):
+            steps.append(step)
+        if not steps:
+            break
+    return steps
+
+
+def _merge_run(theirs: RunFolder, ours: RunFolder, steps: list[str | None], merged: Merged) -> None:
+    ours.path.mkdir(parents=True, exist_ok=True)
+    try:
+        with ours.lock().acquire(blocking=False):
+            if ours.damaged() or not ours.done():
+                _replace_training(theirs, ours)
+                merged.copied["runs"] += 1
+            else:
+                merged.shared += 1
+                # Scores belong to the weights that gave them, and other weights give other losses.
+                if (ours.result().curve, ours.result().dev) != (theirs.result().curve, theirs.result().dev):
+                    merged.notes.append(f"Run {ours.path.name} has other results there. Ours is kept.")
+                    return
+            for step in filter(None, steps):
+                if ours.damaged(step) or not ours.done(step):
+                    remove(ours.step(step))
+                    merged.copied["scores"] += _copy(theirs.step(step), ours.step(step))
+    except Timeout:
+        merged.notes.append(f"Run {ours.path.name} is running here. Ours is kept.")
+
+
+def _replace_training(theirs: RunFolder, ours: RunFolder) -> None:
+    ours.forget_training()
+    files = [path for path in theirs.path.iterdir() if not path.name.startswith((".", "test-"))]
+    for path in sorted(files, key=lambda path: path.name == "result.json"):
+        if path.name not in ("lock", "failure.json", theirs.checkpoint.name):
+            remove(ours.path / path.name)
+            _copy(path, ours.path / path.name)
+    remove(ours.checkpoint)
+    ours.forget_failure()
+
+
+def _copy(source: Path, target: Path) -> bool:
+    """Copy a file or folder unless the target is there. Gives whether it did."""
+    if target.exists() or not source.exists():
+        return False
+    with committing(target) as draft:
+        # Contents alone: the other store may be read-only, and this one must not become so.
+        for path in [source, *sorted(source.rglob("*"))]:
+            if path.is_symlink():
+                raise InputError(f"{path} is a link, which no store holds. Put its file there, or delete it.")
+            if path.is_dir():
+                (draft / path.relative_to(source)).mkdir()
+            else:
+                shutil.copyfile(path, draft / path.relative_to(source))
+    return True
+
+
+def _searches(store: Store) -> dict[str, tuple[str, dict[str, Any], list[FrozenTrial]]]:
+    """By name: the direction, attributes and trials."""
+    if not journal_path(store).exists():
+        return {}
+    searches = {}
+    with tempfile.TemporaryDirectory() as folder:  # Opening a journal writes beside it.
+        _copy(journal_path(store), journal_path(copy := Store(folder)))
+        storage = open_storage(copy)
+        for name in optuna.get_all_study_names(storage):
+            study = optuna.load_study(study_name=checked_name(name), storage=storage)
+            check_format(study.user_attrs.get("format", 1), journal_path(store))
+            searches[name] = study.direction.name[:3].lower(), study.user_attrs, study.get_trials()
+    return searches
+
+
+def _pruned_runs(trials: list[FrozenTrial]) -> list[str]:
+    pruned = [trial for trial in trials if trial.state == optuna.trial.TrialState.PRUNED]
+    return [run for trial in pruned for run, _ in trial.user_attrs.get("runs", [])]
+
+
+def _merge_search(
+    name: str, direction: str, about: dict[str, Any], trials: list[FrozenTrial], store: Store, merged: Merged
+) -> None:
+    """Theirs may go on where ours ends. One that took another way is a clash."""
+    study = open_study(store, name, direction)
+    try:
+        with FileLock(store.optuna / f"{name}.lock").acquire(blocking=False):
+            own = study.get_trials()
+            pairs = zip(own, trials, strict=False)
+            if any((a.params, a.state, a.value) != (b.params, b.state, b.value) for a, b in pairs):
+                merged.notes.append(f"The search {name} has other trials there. Ours is kept.")
+                return
+            for key in about.keys() - study.user_attrs.keys():
+                study.set_user_attr(key, about[key])
+            study.add_trials(trials[len(own) :])
+            merged.copied["trials"] += len(trials[len(own) :])
+    except Timeout:
+        merged.notes.append(f"The search {name} is running here. Ours is kept.")
