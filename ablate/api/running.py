@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ablate.api.designs import design_of
 from ablate.api.mirroring import check_tracking, log_summary
-from ablate.engine import machine
+from ablate.engine import cluster, machine
 from ablate.engine.executors import Executor, InProcess, Pool
 from ablate.engine.orders import order_for
 from ablate.engine.runner import Runner
@@ -37,6 +38,8 @@ def run(
     workers: int | None = None,
     device: str = "auto",
     ray: str | None = None,
+    ray_cpus: float | None = None,
+    ray_gpus: float | None = None,
     shard: tuple[int, int] | None = None,
     home: str | Path | None = None,
     examples: bool = False,
@@ -44,10 +47,20 @@ def run(
     """Search if the study asks for it, train and score what the store lacks, and write the report.
 
     `workers` is by default the number of usable cores; 0 trains in this process. `ray` is the address of a
-    cluster to run on. `shard=(i, n)` takes the i-th of n shares of the runs, from 0, and writes no report.
+    cluster to run on, of which a run takes `ray_cpus` and `ray_gpus`. `shard=(i, n)` takes the i-th of n
+    shares of the runs, where the n-th is the 0-th, and writes no report.
     `home` stands in for `ABLATE_HOME`. `examples` lets the report quote sentences.
     """
-    finished = train(study, workers=workers, device=device, ray=ray, shard=shard, home=home)
+    finished = train(
+        study,
+        workers=workers,
+        device=device,
+        ray=ray,
+        ray_cpus=ray_cpus,
+        ray_gpus=ray_gpus,
+        shard=shard,
+        home=home,
+    )
     if shard:
         return finished
     from ablate.api.reporting import write_report
@@ -65,6 +78,8 @@ def search(
     workers: int | None = None,
     device: str = "auto",
     ray: str | None = None,
+    ray_cpus: float | None = None,
+    ray_gpus: float | None = None,
     home: str | Path | None = None,
 ) -> Finished:
     """Run the study's searches alone. Their trials are in `manifest.searches`."""
@@ -72,7 +87,16 @@ def search(
         raise study.fault(
             (), "it has no `search:`. Add one, as in `search: {space: {train.lr: [1e-3, 2e-3]}}`."
         )
-    return train(study, workers=workers, device=device, ray=ray, home=home, finals=False)
+    return train(
+        study,
+        workers=workers,
+        device=device,
+        ray=ray,
+        ray_cpus=ray_cpus,
+        ray_gpus=ray_gpus,
+        home=home,
+        finals=False,
+    )
 
 
 def train(
@@ -81,17 +105,28 @@ def train(
     workers: int | None = None,
     device: str = "auto",
     ray: str | None = None,
+    ray_cpus: float | None = None,
+    ray_gpus: float | None = None,
     shard: tuple[int, int] | None = None,
     home: str | Path | None = None,
     finals: bool = True,
 ) -> Finished:
-    start_executor = _executor(study, workers, device)
+    if shard and not (0 <= shard[0] <= shard[1] and shard[1]):
+        raise InputError(f"--shard: found {shard[0]}/{shard[1]}, but N must be 1 or more, and I from 0 to N.")
     design = design_of(study, home)
-    check_tracking(study)
-    plan = Plan(design)
-    store, manifest = plan.task.store, plan.manifest()
-    runs, failures = plan.fixed(), []
+    store = design.task.store
+    start_executor = _executor(study, workers, device)
+    if ray is not None:
+        request = cluster.Request(ray, study.spec.threads if ray_cpus is None else ray_cpus, ray_gpus, device)
+        if workers == 0:
+            raise InputError("--workers 0 trains in this process, and --ray on a cluster. Remove one.")
+        start_executor = partial(cluster.Cluster, request, store, workers)
+    elif (ray_cpus, ray_gpus) != (None, None):
+        raise InputError("--ray-cpus and --ray-gpus need a cluster. Add --ray ADDRESS.")
+    check_tracking(study, store)
     with Runner(store, start_executor) as runner:
+        plan = Plan(design)
+        manifest, runs, failures = plan.manifest(), plan.fixed(), []
         if design.spaces:
             from ablate.engine.tuning import Tuning
 
@@ -113,7 +148,7 @@ def train(
 def _share(runs: list[Planned], shard: tuple[int, int] | None) -> list[Planned]:
     """Dealt out by id, so that the uses of one run fall to one shard."""
     index, count = shard or (0, 1)
-    ours = set(list(dict.fromkeys(run.job.id for run in runs))[index::count])
+    ours = set(list(dict.fromkeys(run.job.id for run in runs))[index % count :: count])
     return [run for run in runs if run.job.id in ours]
 
 
@@ -126,6 +161,6 @@ def _executor(study: Study, workers: int | None, device: str) -> Callable[[], Ex
             machine.pick_device(device)
         if workers == 0:
             return InProcess()
-        return Pool(workers or max(1, machine.usable_cores() // study.spec.threads))
+        return Pool(workers or machine.default_workers(device, study.spec.threads))
 
     return start

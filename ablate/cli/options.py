@@ -22,3 +22,15 @@ Workers = Annotated[
 Device = Annotated[
     str, typer.Option(metavar="auto|cpu|cuda|mps", help="auto takes CUDA cards if there are any.")
 ]
+Ray = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Train on a running Ray cluster: HOST:PORT, or auto.")
+]
+RayCpus = Annotated[
+    float | None, typer.Option(metavar="N", help="CPUs per run on Ray. By default, the study's threads.")
+]
+RayGpus = Annotated[
+    float | None,
+    typer.Option(
+        metavar="SHARE", help="The share of a GPU per run on Ray. By default 0.25, if there are any."
+    ),
+]

@@ -1,14 +1,16 @@
 """The commands that take a study from its file to its report."""
 
 import json
+import re
 from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ablate.cli.options import AsJson, Device, Overrides, StudyFile, Workers
+from ablate.cli.options import AsJson, Device, Overrides, Ray, RayCpus, RayGpus, StudyFile, Workers
 from ablate.cli.printing import print_table
+from ablate.study.errors import InputError
 
 if TYPE_CHECKING:
     from ablate.api.reporting import Report
@@ -18,6 +20,10 @@ Examples = Annotated[
     bool, typer.Option("--examples", help="Quote sentences that one variant gets right and another wrong.")
 ]
 Online = Annotated[bool, typer.Option("--online", help="Send runs to W&B: --set wandb.mode=online.")]
+Shard = Annotated[
+    str | None,
+    typer.Option(metavar="I/N", help="Train share I of N, counted from 0 or from 1, and write no report."),
+]
 
 
 def init(folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path()) -> None:
@@ -34,6 +40,10 @@ def run(
     overrides: Overrides = None,
     workers: Workers = None,
     device: Device = "auto",
+    ray: Ray = None,
+    ray_cpus: RayCpus = None,
+    ray_gpus: RayGpus = None,
+    shard: Shard = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Check the study and count its runs.")] = False,
     online: Online = False,
     examples: Examples = False,
@@ -41,10 +51,19 @@ def run(
     """Search if the study asks for it, run what is not done, and write the report."""
     from ablate.api.running import run
 
-    study = _load(file, overrides, online)
+    study, share = _load(file, overrides, online), _shard(shard)
     if dry_run:
         return _print_outlook(study)
-    finished = run(study, workers=workers, device=device, examples=examples)
+    finished = run(
+        study,
+        workers=workers,
+        device=device,
+        ray=ray,
+        ray_cpus=ray_cpus,
+        ray_gpus=ray_gpus,
+        shard=share,
+        examples=examples,
+    )
     if finished.report:
         _print_report(finished.report)
     exit_on_failures(finished.failures)
@@ -55,12 +74,16 @@ def search(
     overrides: Overrides = None,
     workers: Workers = None,
     device: Device = "auto",
+    ray: Ray = None,
+    ray_cpus: RayCpus = None,
+    ray_gpus: RayGpus = None,
     online: Online = False,
 ) -> None:
     """Tune each variant on dev with Optuna, without the final runs."""
     from ablate.api.running import search
 
-    finished = search(_load(file, overrides, online), workers=workers, device=device)
+    study = _load(file, overrides, online)
+    finished = search(study, workers=workers, device=device, ray=ray, ray_cpus=ray_cpus, ray_gpus=ray_gpus)
     rows = [
         [
             found.dataset + (f" fold {found.fold}" if found.fold else ""),
@@ -105,6 +128,14 @@ def _load(file: Path, overrides: list[str] | None, online: bool = False) -> "Stu
     from ablate.study.loading import load
 
     return load(file, [*(overrides or []), *(["wandb.mode=online"] if online else [])])
+
+
+def _shard(text: str | None) -> tuple[int, int] | None:
+    if text is None:
+        return None
+    if not (match := re.fullmatch(r"\s*(\d{1,9})\s*/\s*(\d{1,9})\s*", text)):
+        raise InputError(f"--shard: found {text!r}, but expected I/N, as in 0/4.")
+    return int(match[1]), int(match[2])
 
 
 def _print_outlook(study: "Study") -> None:
