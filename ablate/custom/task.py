@@ -66,7 +66,7 @@ class CustomTask(Task):
             return
         # Remembered, since checking imports torch, which the rerun of a finished study should not wait for.
         passed = self.store.cache / "checked" / digest([VERSION, code, keys, resolved.changed, self.test])
-        if passed.exists():
+        if passed.exists() or not modules.may_import():
             return
         with about("module"):
             module = modules.load(self.store, code, settings.module)

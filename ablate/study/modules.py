@@ -11,6 +11,7 @@ import types
 import typing
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import partial
 from importlib import machinery, util
 from pathlib import Path
@@ -23,6 +24,7 @@ from ablate.study.store import Store
 KIND = "modules"
 _PREFIX = "ablate_code_"
 _INDEX = "index.json"
+_IMPORTING = ContextVar("importing", default=True)
 
 
 def snapshot(store: Store, folder: Path, name: str) -> str:
@@ -49,6 +51,20 @@ def snapshot(store: Store, folder: Path, name: str) -> str:
 def plain(name: str) -> str:
     """`module:Class` without the folder that the name may begin with: what ids and reports hold."""
     return ":".join(sources.split(name)[1:])
+
+
+@contextmanager
+def unimported() -> Iterator[None]:
+    """For a command that only looks: inside this, tasks skip the checks that would run a user's code."""
+    token = _IMPORTING.set(False)
+    try:
+        yield
+    finally:
+        _IMPORTING.reset(token)
+
+
+def may_import() -> bool:
+    return _IMPORTING.get()
 
 
 def load(store: Store, digest: str, name: str) -> type:
