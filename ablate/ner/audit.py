@@ -58,6 +58,13 @@ def advice(folds: Sequence[Splits]) -> list[str]:
     ]
 
 
+def repeated(ours: Sequence[Sentence], theirs: Sequence[Sentence]) -> tuple[int, str]:
+    """How many of our sentences are among theirs, however tokenised, and their mentions in words, if any."""
+    seen = {"".join(sentence.tokens) for sentence in theirs}
+    found = [sentence for sentence in ours if "".join(sentence.tokens) in seen]
+    return len(found), _share(count, _mentions(ours)) if (count := _mentions(found)) else ""
+
+
 def _overlap(pairs: list[tuple[list[Sentence], list[Sentence]]], split: str, other: str) -> list[str]:
     sentences: list[Sentence] = []
     documents: list[list[Sentence]] = []

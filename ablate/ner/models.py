@@ -2,10 +2,10 @@
 
 import importlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol, cast
 
-from ablate.ner import elsewhere
+from ablate.ner import elsewhere, usage
 from ablate.ner.corpus.sentence import Sentence
 from ablate.ner.inputs.parses import Parse
 from ablate.ner.settings import Settings
@@ -16,8 +16,8 @@ from ablate.study.schema import validate
 from ablate.study.store import Store
 from ablate.study.task import Loop, Resolved
 
-VERSIONS = {"neural": 1, elsewhere.FAMILY: elsewhere.VERSION}
-"""Each family is the module of its name in this package. Raise its version when a change alters its results."""
+VERSIONS = {"neural": 1, "dictionary": 1, "crfsuite": 1, elsewhere.FAMILY: elsewhere.VERSION}
+"""Each family is the module of its name here. Raise its version when a change alters its results."""
 ACTIVATIONS = {"gcn": "relu", "gat": "elu"}
 
 
@@ -26,13 +26,35 @@ class Preset:
     settings: dict[str, Any]
     """Laid over the study's `base`, and under the variant's own."""
     family: str = "neural"
+    defaults: dict[str, Any] = field(default_factory=dict)
+    """Laid under `base`."""
 
+
+_CRF = {"graph.layer": "none", "decoder": {"layer": "crf", "scheme": "bioes"}}
+_BILSTM_CRF = {**_CRF, "chars.layer": "lstm"}
+_CRFSUITE = {"features.pos": True, "decoder.scheme": "bioes"}
 
 MODELS = {
     "glove": Preset({"chars.layer": "none", "graph.layer": "none"}),
     "char": Preset({"graph.layer": "none"}),
     "gcn": Preset({"graph.layer": "gcn"}),
     "gat": Preset({"graph.layer": "gat"}),
+    "dictionary": Preset({}, "dictionary"),
+    "crf": Preset(_CRFSUITE, "crfsuite"),
+    "crf-clusters": Preset({**_CRFSUITE, "crfsuite.clusters": [64, 256, 1024]}, "crfsuite"),
+    "semi-crf": Preset({"graph.layer": "none", "decoder.layer": "semi-crf"}),
+    "bilstm-crf": Preset(_BILSTM_CRF),
+    "bilstm-cnn-crf": Preset({**_CRF, "chars.layer": "cnn"}),
+    "attention-crf": Preset({**_BILSTM_CRF, "attention.heads": 4}),
+    "features-crf": Preset({**_BILSTM_CRF, "features": {"pos": True, "abbreviations": True}}),
+    "twin": Preset({"chars.layer": "none", "graph.layer": "none", "words": {"twin": True, "sentence": True}}),
+    "multitask": Preset(
+        _BILSTM_CRF, defaults={"multitask.helpers": ["ncbi-disease", "bc5cdr-disease", "jnlpba"]}
+    ),
+    "transformer": Preset(
+        {**_CRF, "words.layer": "none", "chars.layer": "none"},
+        defaults={"transformer.name": "google-bert/bert-base-cased"},
+    ),
 }
 
 
@@ -61,12 +83,15 @@ def resolve(name: str, base: dict[str, Any], own: dict[str, Any]) -> Resolved:
             raise SettingError(("model",), f"there is no model '{model}'. {suggest(model, MODELS)}")
         validate(Settings, {**own, "model": model})
         raise SettingError((), f"it names no model. Add `model:` with one of {', '.join(MODELS)}.")
-    settings = validate(Settings, paths.merge(base, MODELS[model].settings, own, {"model": model}))
-    used, defaults = settings.used(), paths.flatten(Settings(model=model).model_dump())
-    if activation := ACTIVATIONS.get(settings.graph.layer):
+    preset = MODELS[model]
+    settings = validate(Settings, paths.merge(preset.defaults, base, preset.settings, own, {"model": model}))
+    used, components = usage.of(settings, preset.family)
+    defaults = paths.flatten(Settings(model=model).model_dump())
+    if activation := ACTIVATIONS.get(used.get("graph", {}).get("layer")):
         used["graph"]["activation"] = settings.graph.activation or activation
         defaults["graph.activation"] = activation
     changed = {
         path: value for path, value in paths.flatten(used).items() if (path, value) not in defaults.items()
     }
-    return Resolved(used, changed, settings.components)
+    seeded = preset.family == "neural" or "words" in used
+    return Resolved(used, changed, components, deterministic=not seeded)

@@ -3,16 +3,21 @@
 import zipfile
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from pathlib import Path
 
 import torch
 
+from ablate.ner import own_layers
 from ablate.ner.corpus.sentence import Sentence
-from ablate.ner.inputs.batch import Encoded
+from ablate.ner.inputs import encoders
+from ablate.ner.inputs.batch import CHUNK, Encoded
+from ablate.ner.inputs.contextual import Contextual
 from ablate.ner.inputs.data_module import InOrder, NerData
 from ablate.ner.inputs.lexicon import Lexicon
 from ablate.ner.inputs.parses import Parse, read_parses
 from ablate.ner.inputs.splits import read_split
-from ablate.ner.inputs.vectors import Source
+from ablate.ner.inputs.vectors import Source, source_of
+from ablate.ner.parts import Outside
 from ablate.ner.settings import Settings
 from ablate.ner.tagger import Tagger
 from ablate.ner.variants import module_class
@@ -22,29 +27,32 @@ from ablate.study.results import Job, Training
 from ablate.study.store import Store
 from ablate.study.task import Loop
 
-CHUNK = 1024
-"""Sentences are batched within chunks of this many, so that a stream gives what a whole split does."""
 
-
-def build(job: Job, store: Store) -> tuple[Tagger, NerData]:
-    settings, source = Settings.model_validate(job.settings), _source(job, store)
-    sentences = {split: read_split(store, job.inputs[split]) for split in ("train", "dev")}
+def build(job: Job, store: Store, device: str = "cpu") -> tuple[Tagger, NerData]:
+    settings, source = Settings.model_validate(job.settings), source_of(job, store)
+    helpers = [f"helper{number}" for number, _ in enumerate(settings.multitask.helpers, 1)]
+    sentences = {split: read_split(store, job.inputs[split]) for split in ("train", "dev", *helpers)}
     parses = {
         split: read_parses(store, key) if (key := job.inputs.get(f"{split}_parses")) else None
         for split in sentences
     }
-    lexicon, table = Lexicon.fit(sentences["train"], settings.words, source)
+    lexicon, table = Lexicon.fit(sentences["train"], settings.words, source, [sentences[h] for h in helpers])
     lexicon = lexicon.extended(settings, parses["train"])
+    frozen = _frozen(job, store, device)
 
-    def encoded(split: str) -> Encoded:
-        return Encoded(sentences[split], parses[split], lexicon, source, settings)
+    def encoded(split: str, corpus: int = 0) -> Encoded:
+        vectors = frozen.vectors(sentences[split], keep=True) if frozen else []
+        return Encoded(
+            sentences[split], parses[split], lexicon, source, settings, contextual=vectors, corpus=corpus
+        )
 
-    data = NerData(encoded("train"), encoded("dev"), settings.train.batch_size, job.seed)
-    return module_class(settings.model)(settings, lexicon, table), data
+    others = [encoded(helper, number) for number, helper in enumerate(helpers, 1)]
+    data = NerData(encoded("train"), encoded("dev"), job.seed, others)
+    return module_class(settings.model)(settings, lexicon, table, _outside(job, store)), data
 
 
 def train(job: Job, store: Store, loop: Loop) -> Training:
-    tagger, data = build(job, store)
+    tagger, data = build(job, store, loop.device)
     limits = tagger.settings.train
     training = loop.fit(
         tagger, data, monitor="dev_f1", max_epochs=limits.max_epochs, patience=limits.patience
@@ -60,20 +68,25 @@ def train(job: Job, store: Store, loop: Loop) -> Training:
 class Trained:
     tagger: Tagger
     source: Source | None
+    frozen: Contextual | None = None
 
     @torch.inference_mode()
     def predict(self, sentences: Sequence[Sentence], parses: Sequence[Parse] | None) -> list[Sentence]:
         tagger, predicted = self.tagger.eval(), []
         for start in range(0, len(sentences), CHUNK):
             part = slice(start, start + CHUNK)
+            vectors = self.frozen.vectors(sentences[part], keep=False) if self.frozen else []
             chunk = Encoded(
-                sentences[part], parses and parses[part], tagger.lexicon, self.source, tagger.settings
+                sentences[part],
+                parses and parses[part],
+                tagger.lexicon,
+                self.source,
+                tagger.settings,
+                contextual=vectors,
             )
             tagged: dict[int, Sentence] = {}
             for batch in InOrder(chunk):
-                tagged.update(
-                    tagger.tag(tagger.transfer_batch_to_device(batch, tagger.device, 0), chunk.sentences)
-                )
+                tagged.update(tagger.tag(batch.to(tagger.device), chunk.sentences))
             predicted += [tagged[at] for at in range(len(tagged))]
         return predicted
 
@@ -86,10 +99,22 @@ def load(job: Job, store: Store, device: str) -> Trained:
     check_format(saved["format"], path)
     settings, lexicon = Settings.model_validate(job.settings), Lexicon(**saved["lexicon"])
     table = torch.empty(1 + len(lexicon.words), settings.words.dim)
-    tagger = module_class(settings.model)(settings, lexicon, table)
+    tagger = module_class(settings.model)(settings, lexicon, table, _outside(job, store))
     tagger.load_state_dict(saved["weights"])
-    return Trained(tagger.to(device), _source(job, store))
+    return Trained(tagger.to(device), source_of(job, store), _frozen(job, store, device))
 
 
-def _source(job: Job, store: Store) -> Source | None:
-    return Source(store.input("vectors", key)) if (key := job.inputs.get("vectors")) else None
+def keep_contextual(job: Job, store: Store, sentences: Sequence[Sentence], device: str) -> None:
+    """Cache a frozen transformer's vectors for a split that other runs will be scored on too."""
+    if frozen := _frozen(job, store, device):
+        frozen.vectors(sentences, keep=True)
+
+
+def _frozen(job: Job, store: Store, device: str) -> Contextual | None:
+    settings, key = Settings.model_validate(job.settings), job.inputs.get("transformer")
+    return Contextual(store, key, settings, device) if key and not settings.transformer.tune else None
+
+
+def _outside(job: Job, store: Store) -> Outside:
+    key = job.inputs.get("transformer")
+    return Outside(own_layers.classes(job, store), store.input(encoders.KIND, key) if key else Path())

@@ -1,11 +1,12 @@
 """The optimisers, all on PyTorch's fused Adam kernel."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch.optim.adam import adam
+from torch.optim.optimizer import ParamsT
 
 from ablate.ner.settings import Train
 
@@ -21,7 +22,7 @@ def rate_factor(schedule: str, step: int, steps: int) -> float:
     return 1 - spent if schedule == "linear" else (1 + math.cos(math.pi * spent)) / 2
 
 
-def optimizer(weights: Iterable[torch.Tensor], settings: Train) -> torch.optim.Optimizer:
+def optimizer(weights: ParamsT, settings: Train) -> torch.optim.Optimizer:
     if settings.optimizer == "nadam":
         return FusedNAdam(weights, settings.lr)
     kind = torch.optim.AdamW if settings.optimizer == "adamw" else torch.optim.Adam
@@ -37,7 +38,7 @@ class FusedNAdam(torch.optim.Optimizer):
 
     BETA1, BETA2, EPS, DECAY = 0.9, 0.999, 1e-8, 4e-3
 
-    def __init__(self, weights: Iterable[torch.Tensor], lr: float) -> None:
+    def __init__(self, weights: ParamsT, lr: float) -> None:
         super().__init__(weights, {"lr": lr, "steps": 0, "mu_product": 1.0})
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
@@ -56,6 +57,8 @@ class FusedNAdam(torch.optim.Optimizer):
         blend = self.BETA1 * of_momentum / (of_gradient + of_momentum)
 
         weights = [weight for weight in group["params"] if weight.grad is not None]
+        if not weights:
+            return
         for weight in weights:
             if not self.state[weight]:
                 self.state[weight] = {name: torch.zeros_like(weight) for name in ("exp_avg", "exp_avg_sq")}

@@ -7,14 +7,44 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from ablate.study.schema import AnyCase, Schema
+from ablate.study.errors import suggest
+from ablate.study.schema import AnyCase, Listed, Schema
 
 Off = BeforeValidator(lambda value: "none" if value is None or value is False else value)
 Share = Annotated[float, Field(ge=0, lt=1)]
 Width = Annotated[int, Field(ge=1, le=8192)]
+OwnClass = Annotated[str, Field(pattern=":")]
+SCHEMES = {"iob2": "iob2", "bioes": "iobes"}
+"""What `corpus.tags` calls each value of `decoder.scheme`."""
+
+
+def _one_of(*built_in: str) -> BeforeValidator:
+    """A built-in layer, or a user's own as `module:Class`."""
+
+    def check(value: Any) -> str:
+        if isinstance(value, str) and ":" in value:
+            return value
+        if (name := str(value).lower()) not in built_in:
+            fix = suggest(name, built_in)
+            raise ValueError(f"there is no layer {value!r}. {fix} Name your own as module:Class.")
+        return name
+
+    return BeforeValidator(check, json_schema_input_type=Literal[built_in] | OwnClass)
+
+
+class Replaceable(Schema):
+    layer: str
+    options: dict[str, Any] = Field(default_factory=dict)
+    """The arguments of your own layer."""
+
+    @property
+    def own(self) -> bool:
+        return ":" in self.layer
 
 
 class Words(Schema):
+    layer: Annotated[Literal["table", "none"], AnyCase, Off] = "table"
+    """`none` leaves word vectors out."""
     vectors: str = "glove.6B"
     """`glove.6B`, a file, `spacy:NAME`, `fit` (learned from the training text) or `random`."""
     dim: Width = 200
@@ -29,17 +59,53 @@ class Words(Schema):
     """How often a word that occurs once in training is read as unknown, which trains the unknown-word row."""
     dropout: Share = 0.0
     """How often any word is read as unknown in training."""
+    twin: bool = False
+    """Join a frozen copy of each word's vector to the tuned one."""
+    sentence: bool = False
+    """Join the mean of the sentence's word vectors to each."""
 
 
 class Chars(Schema):
-    layer: Annotated[Literal["cnn", "none"], AnyCase, Off] = "cnn"
+    layer: Annotated[Literal["cnn", "lstm", "none"], AnyCase, Off] = "cnn"
     """What reads a word's characters."""
     dim: Width = 30
     """The width of a character's vector, and of the word vector made from them."""
     max_length: int = Field(52, ge=1, le=1000)
     """Characters past this many in a word are not read."""
     width: int = Field(3, ge=1, le=25)
-    """How many characters a filter covers."""
+    """How many characters a filter covers. CNN only."""
+
+
+class Features(Schema):
+    pos: bool = False
+    """Each token's part of speech, from the parser."""
+    abbreviations: bool = False
+    """Whether a token looks like an abbreviation, or is part of the definition of one."""
+    dim: Width = 16
+    """The width of each feature's vector."""
+
+
+class Transformer(Schema):
+    name: Annotated[str, Off] = "none"
+    """A Hugging Face encoder, by name or folder, whose vectors join the others."""
+    tune: bool = False
+    """Fine-tune it. A frozen one's vectors are computed once, for all runs."""
+    lr: float = Field(3e-5, gt=0)
+    """Its own learning rate, when tuned."""
+    layers: int = Field(4, ge=1)
+    """A word's vector is the mean of this many last layers, at its first piece."""
+    window: int = Field(512, ge=8)
+    """More pieces than this, or than the encoder takes, are read in overlapping windows."""
+
+
+class Embedder(Replaceable):
+    layer: Annotated[str, _one_of("none"), Off] = "none"
+    """Your own embedder, as `module:Class`. Its vectors join the others."""
+
+
+class Encoder(Replaceable):
+    layer: Annotated[str, _one_of("bilstm", "none"), Off] = "bilstm"
+    """What reads the sentence: `bilstm`, `none`, or your own as `module:Class`."""
 
 
 class Lstm(Schema):
@@ -48,7 +114,7 @@ class Lstm(Schema):
     hidden_per: Annotated[Literal["direction", "layer"], AnyCase] = "direction"
     """Whether `hidden` counts each direction's units, or both together."""
     dropout: Share = 0.5
-    """Applied before and after the BiLSTM."""
+    """Applied before and after the encoder."""
 
     @model_validator(mode="after")
     def _divides(self) -> Self:
@@ -57,9 +123,16 @@ class Lstm(Schema):
         return self
 
 
-class Graph(Schema):
-    layer: Annotated[Literal["gcn", "gat", "none"], AnyCase, Off] = "none"
-    """The layer over the graph. The models `gcn` and `gat` set it."""
+class Attention(Schema):
+    heads: int = Field(0, ge=0, le=256)
+    """Heads of self-attention over the sentence, whose outputs join the encoder's. 0 is off."""
+    units: Width = 50
+    """The width of a head."""
+
+
+class Graph(Replaceable):
+    layer: Annotated[str, _one_of("gcn", "gat", "none"), Off] = "none"
+    """`gcn`, `gat`, `none`, or your own as `module:Class`. The models `gcn` and `gat` set it."""
     layers: int = Field(2, ge=1, le=64)
     """How many are stacked."""
     units: Width = 50
@@ -77,7 +150,7 @@ class Graph(Schema):
     activation: Annotated[Literal["relu", "elu", "tanh"] | None, AnyCase] = None
     """By default ReLU for GCN, and ELU for GAT."""
     skip: bool = False
-    """Join the BiLSTM's output to the graph layers' output."""
+    """Join the encoder's output to the graph layers' output."""
     labels: bool = False
     """Each dependency label, in each direction, adds a learned vector to what is gathered. Parse only."""
 
@@ -90,11 +163,31 @@ class Graph(Schema):
         return self
 
 
-class Decoder(Schema):
-    layer: Annotated[Literal["softmax", "crf"], AnyCase] = "softmax"
-    """`softmax` tags each token alone, and `crf` finds the best legal sequence of tags."""
+class Decoder(Replaceable):
+    layer: Annotated[str, _one_of("softmax", "crf", "semi-crf")] = "softmax"
+    """`softmax` scores tokens, `crf` legal sequences, `semi-crf` whole spans; or `module:Class`."""
     scheme: Annotated[Literal["iob2", "bioes"], AnyCase] = "iob2"
     """The tags that the model learns. `bioes` also marks a mention's end. Predictions are written as IOB2."""
+
+
+class Multitask(Schema):
+    helpers: Annotated[list[Any], Listed] = Field(default_factory=list)
+    """Corpora, as in `datasets`, whose training splits train the shared layers through heads of their own."""
+    share: float = Field(1.0, gt=0, le=100)
+    """How many of the helpers' batches an epoch draws, for each batch of the dataset itself."""
+
+
+class Crfsuite(Schema):
+    l1: float = Field(0.1, ge=0)
+    """The penalty on the weights' sizes."""
+    l2: float = Field(0.1, ge=0)
+    """The penalty on their squares."""
+    iterations: int = Field(100, ge=1)
+    """At most this many steps of L-BFGS."""
+    window: int = Field(2, ge=0, le=10)
+    """How many tokens on each side give features."""
+    clusters: Annotated[list[Annotated[int, Field(ge=2, le=100_000)]], Listed] = Field(default_factory=list)
+    """For each number, the training words' vectors form so many clusters, which become features."""
 
 
 class Train(Schema):
@@ -123,9 +216,16 @@ class Settings(Schema):
     """A preset of the other settings. By default, the variant's name."""
     words: Words = Words()
     chars: Chars = Chars()
+    features: Features = Features()
+    transformer: Transformer = Transformer()
+    embedder: Embedder = Embedder()
+    encoder: Encoder = Encoder()
     lstm: Lstm = Lstm()
+    attention: Attention = Attention()
     graph: Graph = Graph()
     decoder: Decoder = Decoder()
+    multitask: Multitask = Multitask()
+    crfsuite: Crfsuite = Crfsuite()
     train: Train = Train()
     parser: str = "en_core_web_sm"
     """A spaCy pipeline, by name or path, or `gold` for the trees of a CoNLL-U corpus."""
@@ -135,31 +235,5 @@ class Settings(Schema):
         return self.graph.layer != "none" and self.graph.source == "parse"
 
     @property
-    def components(self) -> list[str]:
-        parts = {
-            "words": True,
-            "char CNN": self.chars.layer == "cnn",
-            self.graph.layer.upper(): self.graph.layer != "none",
-            "parse": self.parsed,
-            "skip": self.graph.layer != "none" and self.graph.skip,
-            "arc labels": self.parsed and self.graph.labels,
-            "CRF": self.decoder.layer == "crf",
-            "BIOES": self.decoder.scheme == "bioes",
-        }
-        return [part for part, present in parts.items() if present]
-
-    def used(self) -> dict[str, Any]:
-        """The settings that bear on this model, so that the others never split one run into two."""
-        unused: dict[str, Any] = {}
-        for name, part in ("chars", self.chars), ("graph", self.graph):
-            if part.layer == "none":
-                unused[name] = set(type(part).model_fields) - {"layer"}
-        if self.graph.layer != "none":
-            unused["graph"] = {"norm"} if self.graph.layer == "gat" else {"heads", "units_per"}
-            if self.graph.source == "self":
-                unused["graph"] |= {"gather", "norm"}
-            if not self.parsed:
-                unused["graph"] |= {"labels"}
-        if not self.parsed:
-            unused["parser"] = True
-        return self.model_dump(exclude=unused)
+    def own_layers(self) -> dict[str, Replaceable]:
+        return {name: part for name, part in self if isinstance(part, Replaceable) and part.own}

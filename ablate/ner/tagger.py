@@ -1,7 +1,6 @@
-"""The neural tagger: embedders, a BiLSTM, graph layers and a decoder, as the settings choose."""
+"""The neural tagger: embedders, an encoder, graph layers and a decoder, as the settings choose."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import torch
@@ -11,71 +10,64 @@ from torch import Tensor, nn
 from ablate.ner import optimizers, scoring
 from ablate.ner.averaging import Average
 from ablate.ner.corpus.sentence import Sentence
-from ablate.ner.corpus.tags import decode
+from ablate.ner.corpus.tags import tagged
 from ablate.ner.inputs.batch import Batch
 from ablate.ner.inputs.data_module import NerData
-from ablate.ner.inputs.graphs import label_count
 from ablate.ner.inputs.lexicon import Lexicon
-from ablate.ner.layers.bilstm import BiLSTM
-from ablate.ner.layers.char_cnn import CharCNN
-from ablate.ner.layers.crf import CRF
 from ablate.ner.layers.dropout import Dropout
-from ablate.ner.layers.gat import GAT
-from ablate.ner.layers.gcn import GCN
-from ablate.ner.layers.softmax import Softmax
-from ablate.ner.layers.words import WordVectors
-from ablate.ner.settings import Graph, Settings
-
-ACTIVATIONS = {"relu": nn.ReLU, "elu": nn.ELU, "tanh": nn.Tanh}
+from ablate.ner.layers.transformer import Transformer
+from ablate.ner.parts import Outside, Parts
+from ablate.ner.settings import SCHEMES, Settings
 
 
 class Tagger(LightningModule):
-    def __init__(self, settings: Settings, lexicon: Lexicon, table: Tensor) -> None:
+    def __init__(
+        self, settings: Settings, lexicon: Lexicon, table: Tensor, outside: Outside | None = None
+    ) -> None:
         """`table` holds the word table's starting rows."""
         super().__init__()
         self.settings, self.lexicon = settings, lexicon
-        lstm = settings.lstm
-        embedders: list[WordVectors | CharCNN] = [WordVectors(table, settings.words)]
-        if settings.chars.layer == "cnn":
-            embedders.append(CharCNN(2 + len(lexicon.chars), settings.chars))
-        self.embedders = nn.ModuleList(embedders)
-        self.dropout = Dropout(lstm.dropout)
-        hidden = lstm.hidden if lstm.hidden_per == "direction" else lstm.hidden // 2
-        self.encoder = BiLSTM(sum(embedder.width for embedder in embedders), hidden)
-        width = self.encoder.width
-        self.graph = nn.ModuleList()
-        for _ in range(settings.graph.layers if settings.graph.layer != "none" else 0):
-            self.graph.append(layer := _graph_layer(width, settings.graph, lexicon))
-            width = layer.width
+        parts = Parts(settings, lexicon, outside or Outside())
+        self.embedders = nn.ModuleList(parts.embedders(table))
+        self.dropout = Dropout(settings.lstm.dropout)
+        self.encoder = parts.encoder()
+        self.attention = parts.attention()
+        encoded = parts.width
+        self.graph = nn.ModuleList(parts.graph())
         self.skip = settings.graph.skip and len(self.graph) > 0
-        decoder = CRF if settings.decoder.layer == "crf" else Softmax
-        self.decoder = decoder(width + self.skip * self.encoder.width, lexicon.tags)
+        self.decoder, *others = parts.decoders(parts.width + self.skip * encoded)
+        self.helper_decoders = nn.ModuleList(others)
         self.average: Average | None = None
 
     def forward(self, batch: Batch) -> Tensor:
-        """The decoder's scores, [tokens, tags]."""
+        """The decoder's scores, [tokens, ...]."""
         with torch.autocast(
             self.device.type, torch.bfloat16, enabled=self.settings.train.precision == "bfloat16"
         ):
-            x = torch.cat([embedder(batch) for embedder in self.embedders], dim=1)
-            x = encoded = self.dropout(self.encoder(self.dropout(x), batch))
+            x = self.dropout(torch.cat([embedder(batch) for embedder in self.embedders], dim=1))
+            if self.encoder is not None:
+                x = self.dropout(self.encoder(x, batch))
+            x = encoded = x if self.attention is None else self.attention(x, batch)
             for layer in self.graph:
                 x = layer(x, batch)
-            return self.decoder(torch.cat([encoded, x], dim=1) if self.skip else x, batch)
+            return self.decoder_of(batch)(torch.cat([encoded, x], dim=1) if self.skip else x, batch)
+
+    def decoder_of(self, batch: Batch) -> Any:
+        return self.helper_decoders[batch.corpus - 1] if batch.corpus else self.decoder
+
+    def loss(self, batch: Batch) -> Tensor:
+        """Summed over the batch."""
+        return self.decoder_of(batch).loss(self(batch), batch)
 
     def tag(self, batch: Batch, sentences: Sequence[Sentence]) -> dict[int, Sentence]:
         """The batch's members of `sentences`, by number, with the predicted spans."""
         names = self.lexicon.tags
         numbers = iter(self.decoder.decode(self(batch), batch).tolist())
-        tagged = {}
-        for at in batch.sentences:
-            tags = [names[next(numbers)] for _ in sentences[at].tokens]
-            spans = decode(tags)
-            sentence = replace(sentences[at], spans=spans)
-            legal = self.lexicon.tags_of(sentence)
-            loose = tuple(start for start, end, _ in spans if tags[start:end] != legal[start:end])
-            tagged[at] = replace(sentence, loose=loose)
-        return tagged
+        scheme = SCHEMES[self.lexicon.scheme]
+        return {
+            at: tagged(sentences[at], [names[next(numbers)] for _ in sentences[at].tokens], scheme)
+            for at in batch.sentences
+        }
 
     @property
     def data(self) -> NerData:
@@ -101,7 +93,7 @@ class Tagger(LightningModule):
 
     def training_step(self, batch: Batch) -> Tensor:
         # Not by this batch's own size, which would weigh the tokens of short sentences more.
-        return self.decoder.loss(self(batch), batch) / self.tokens_per_batch
+        return self.loss(batch) / self.tokens_per_batch
 
     def on_before_optimizer_step(self, optimizer: torch.optim.Optimizer) -> None:
         if self.settings.train.clip:
@@ -133,13 +125,13 @@ class Tagger(LightningModule):
             self.average = Average(**checkpoint["average"])
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
-        return optimizers.optimizer([w for w in self.parameters() if w.requires_grad], self.settings.train)
-
-
-def _graph_layer(width: int, graph: Graph, lexicon: Lexicon) -> GCN | GAT:
-    labels = label_count(lexicon.relations) if graph.labels else 0
-    activation = ACTIVATIONS[str(graph.activation)]()
-    if graph.layer == "gcn":
-        return GCN(width, graph.units, graph.norm, activation, labels)
-    units = graph.units if graph.units_per == "head" else graph.units // graph.heads
-    return GAT(width, units, graph.heads, activation, labels)
+        pretrained = {
+            w for part in self.embedders if isinstance(part, Transformer) for w in part.parameters()
+        }
+        trained = [weight for weight in self.parameters() if weight.requires_grad]
+        groups: list[dict[str, Any]] = [{"params": [w for w in trained if w not in pretrained]}]
+        if pretrained:
+            groups.append(
+                {"params": [w for w in trained if w in pretrained], "lr": self.settings.transformer.lr}
+            )
+        return optimizers.optimizer(groups, self.settings.train)

@@ -1,26 +1,18 @@
 """Named-entity recognition as a task: from settings and corpora to jobs, and from jobs to scores."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from pathlib import Path
+from collections.abc import Sequence
 from typing import Any
 
 from ablate.ner import elsewhere, models, scoring
 from ablate.ner.corpus.sentence import Sentence
 from ablate.ner.corpus.tags import iob2
-from ablate.ner.inputs.parses import check_parser, prepare_parses, read_parses
+from ablate.ner.inputs.parses import read_parses
 from ablate.ner.inputs.splits import read_split
 from ablate.study import paths
-from ablate.study.errors import InputError, SettingError
 from ablate.study.files import write_bytes
 from ablate.study.manifest import Dataset
 from ablate.study.results import Job, Metric, Scores, Test, Training
 from ablate.study.task import Loop, Prepared, Resolved, Task
-
-LOW_COVERAGE = 80.0
-"""The percentage of training tokens with a vector under which a report warns."""
-FILE_SETTINGS = ("words.vectors", "parser")
-"""They name files, which enter a run's id by their digests."""
 
 
 class NerTask(Task):
@@ -30,15 +22,18 @@ class NerTask(Task):
     def resolve(self, name: str, base: dict[str, Any], own: dict[str, Any]) -> Resolved:
         return elsewhere.resolve(own) if "predictions" in own else models.resolve(name, base, own)
 
-    def check(self, resolved: Resolved) -> None:
-        from ablate.ner.inputs.vectors import check_vectors
+    def uses(self, resolved: Resolved, path: str) -> bool:
+        """An own layer takes options that the study does not state."""
+        part, _, rest = path.partition(".")
+        if rest.startswith("options."):
+            return "options" in resolved.settings.get(part, {})
+        return super().uses(resolved, path)
 
-        if words := resolved.settings.get("words"):
-            with _about("words", "vectors"):
-                check_vectors(words["vectors"], words["dim"], self.folder)
-        if parser := resolved.settings.get("parser"):
-            with _about("parser"):
-                check_parser(parser, self.folder)
+    def check(self, resolved: Resolved) -> None:
+        from ablate.ner import preparing
+
+        if not resolved.external:
+            preparing.check(self.store, self.folder, resolved.settings)
 
     def load(self, entries: Sequence[Any]) -> list[Dataset]:
         from ablate.ner import datasets
@@ -55,57 +50,29 @@ class NerTask(Task):
         test: bool,
         dry: bool,
     ) -> Prepared | None:
-        from ablate.ner.inputs import vectors
+        from ablate.ner import preparing
 
         if resolved.external:
             return elsewhere.prepare(self.store, self.folder, dataset, fold, resolved, test=test)
-        splits = dataset.splits(fold)
-        inputs = {"train": splits["train"], "dev": splits["dev"]}
-        test_inputs = {"test": splits["test"]} if test else {}
-        resources, warnings = {}, []
-        if words := resolved.settings.get("words"):
-            with _about("words", "vectors"):
-                source = words["vectors"]
-                key = vectors.prepare_vectors(
-                    self.store, source, words["dim"], self.folder, inputs["train"], dry=dry
-                )
-            if key is None and source.lower() != "random":
-                return None
-            resources["vectors"] = vectors.describe(source, key, self.store)
-            if key:
-                inputs["vectors"] = key
-            if key and source.lower() != "fit" and self.store.input("vectors", key).exists():
-                covered = vectors.coverage(self.store, key, inputs["train"])
-                resources["coverage"] = (
-                    f"{covered:.1f}% of the training tokens of {dataset.name} have a vector"
-                )
-                if covered < LOW_COVERAGE:
-                    warnings.append(f"Only {covered:.1f}% of the training tokens are in {Path(source).name}.")
-        if parser := resolved.settings.get("parser"):
-            with _about("parser"):
-                resources["parser"] = check_parser(parser, self.folder)
-                for roles, split in (inputs, "train"), (inputs, "dev"), (test_inputs, "test"):
-                    if split in roles:
-                        roles[f"{split}_parses"] = prepare_parses(
-                            self.store, roles[split], parser, self.folder, dry=dry
-                        )
-        flat = paths.flatten(resolved.settings)
-        family = models.MODELS[flat["model"]].family
+        inputs = preparing.Inputs(self.store, self.folder, dataset, fold, test=test, dry=dry)
+        inputs.gather(resolved.settings)
+        if not inputs.complete:
+            return None
+        family = models.MODELS[resolved.settings["model"]].family
+        changed = resolved.changed | inputs.shown
         job = {
             "task": "ner",
             "family": family,
             "version": models.VERSIONS[family],
-            "settings": paths.merge(
-                flat, {path: _base_name(flat[path]) for path in FILE_SETTINGS if path in flat}
-            ),
-            "changed": {path: value for path, value in resolved.changed.items() if path not in FILE_SETTINGS},
-            "inputs": inputs,
+            "settings": paths.merge(resolved.settings, inputs.shown),
+            "changed": {path: value for path, value in changed.items() if path not in preparing.BY_DIGEST},
+            "inputs": inputs.training,
         }
         return Prepared(
             [Job(**job, seed=seed) for seed in ([0] if resolved.deterministic else seeds)],
-            Test(inputs=test_inputs, version=scoring.VERSION) if test else None,
-            resources,
-            warnings,
+            Test(inputs=inputs.test, version=scoring.VERSION) if test else None,
+            inputs.resources,
+            inputs.warnings,
         )
 
     def train(self, job: Job, loop: Loop) -> Training:
@@ -130,21 +97,12 @@ class NerTask(Task):
     ) -> tuple[list[Sentence], list[Sentence], Scores]:
         gold = read_split(self.store, inputs[split])
         parses = read_parses(self.store, key) if (key := inputs.get(f"{split}_parses")) else None
+        if "transformer" in job.inputs:
+            from ablate.ner import neural
+
+            neural.keep_contextual(job, self.store, gold, device)
         predicted = models.family(job).load(job, self.store, device).predict(gold, parses)
         return gold, predicted, scoring.score(gold, predicted, read_split(self.store, job.inputs["train"]))
 
 
 _ONE_FIELD = str.maketrans("\t\r\n", "   ")
-
-
-def _base_name(source: str) -> str:
-    prefix = source[:6] if source.lower().startswith("spacy:") else ""
-    return prefix + Path(source.removeprefix(prefix)).name
-
-
-@contextmanager
-def _about(*place: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise SettingError(place, str(error)) from None

@@ -15,9 +15,10 @@ class Variant(Tagger):
 
     @classmethod
     def untrained(cls, train: list[Sentence], source: Source | None = None, **settings: Any) -> Self:
-        """A new module for these training sentences. `settings` are a study's, such as `lstm={"hidden": 50}`."""
+        """A new module for these sentences. `settings` are a study's, such as `lstm={"hidden": 50}`."""
         resolved = Settings.model_validate(models.resolve(cls.model, {}, settings).settings)
-        return cls(resolved, *Lexicon.fit(train, resolved.words, source))
+        lexicon, table = Lexicon.fit(train, resolved.words, source)
+        return cls(resolved, lexicon.extended(resolved, None), table)
 
 
 class GloveTagger(Variant):

@@ -1,6 +1,7 @@
 """Spans to tags and back."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from ablate.ner.corpus.sentence import Sentence, Span
 
@@ -43,6 +44,14 @@ def decode(tags: Sequence[str]) -> tuple[Span, ...]:
     if kind is not None:
         spans.append(Span(start, len(tags), kind))
     return tuple(spans)
+
+
+def tagged(sentence: Sentence, tags: list[str], scheme: str) -> Sentence:
+    """The sentence with the spans of a model's tags in place of its own."""
+    spans = decode(tags)
+    legal = encode(spans, len(tags), scheme)
+    loose = tuple(start for start, end, _ in spans if tags[start:end] != legal[start:end])
+    return replace(sentence, spans=spans, loose=loose)
 
 
 def iob2(sentence: Sentence) -> list[str]:

@@ -1,19 +1,24 @@
 """Sentences as tensors. Tokens lie end to end, so that only the layers that need padding pay for it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
+from typing import Self
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from ablate.ner.corpus.sentence import Sentence
+from ablate.ner.inputs.features import PARTS_OF_SPEECH, abbreviation_roles
 from ablate.ner.inputs.graphs import edges_of, heads_of, labels_of
 from ablate.ner.inputs.lexicon import PADDING, UNKNOWN_WORD, Lexicon
 from ablate.ner.inputs.parses import Parse
 from ablate.ner.inputs.vectors import Source
 from ablate.ner.settings import Settings
+
+CHUNK = 1024
+"""Sentences are batched within chunks of this many, so that a stream gives what a whole split does."""
 
 
 @dataclass
@@ -22,6 +27,10 @@ class Batch:
 
     sentences: list[int]
     """Their numbers in the split."""
+    tokens: list[tuple[str, ...]]
+    """Their text."""
+    corpus: int
+    """0, or the number of the helper corpus that they come from."""
     longest: int
     """T."""
     lengths: Tensor
@@ -38,6 +47,12 @@ class Batch:
     """[W, L]: the characters of the batch's W distinct spellings, padded with 0."""
     spelling: Tensor
     """[N]: each token's row in `chars`."""
+    pos: Tensor
+    """[N]: the number of each token's part of speech. Empty without `features.pos`."""
+    abbreviations: Tensor
+    """[N]: the number of each token's role in an abbreviation. Empty without `features.abbreviations`."""
+    contextual: Tensor
+    """[N, width]: a frozen transformer's vectors. Empty without one."""
     edges: Tensor
     """[2, E]: each token in row 0 gathers from the token in row 1. The first N are the self-loops."""
     edge_labels: Tensor
@@ -49,6 +64,12 @@ class Batch:
     reversed_cells: Tensor
     """[N]: the same, with each sentence read backwards."""
 
+    def to(self, device: torch.device, non_blocking: bool = False) -> Self:
+        """Lightning calls this, and so does not walk through the text in search of tensors."""
+        tensors = {name: value for name, value in vars(self).items() if isinstance(value, Tensor)}
+        moved = {name: value.to(device, non_blocking=non_blocking) for name, value in tensors.items()}
+        return replace(self, **moved)  # type: ignore[arg-type]
+
     def pad(self, x: Tensor, *, reverse: bool = False) -> Tensor:
         """[N, ...] to [T, B, ...], with zeros after each sentence's end."""
         grid = x.new_zeros(self.longest * len(self.sentences), *x.shape[1:])
@@ -58,6 +79,13 @@ class Batch:
     def unpad(self, x: Tensor, *, reverse: bool = False) -> Tensor:
         """[T, B, ...] to [N, ...]."""
         return x.flatten(0, 1).index_select(0, self.reversed_cells if reverse else self.cells)
+
+    def at_end(self, x: Tensor) -> Tensor:
+        """[T, B, ...] to [B, ...]: each sentence's last token."""
+        count = len(self.sentences)
+        return x.flatten(0, 1).index_select(
+            0, (self.lengths - 1) * count + torch.arange(count, device=x.device)
+        )
 
     @property
     def mask(self) -> Tensor:
@@ -75,8 +103,13 @@ class Encoded:
         lexicon: Lexicon,
         source: Source | None,
         settings: Settings,
+        *,
+        contextual: Sequence[np.ndarray] = (),
+        corpus: int = 0,
     ) -> None:
-        self.sentences, self.settings = sentences, settings
+        """`contextual` holds a frozen transformer's vectors for each sentence."""
+        self.sentences, self.settings, self.contextual, self.corpus = sentences, settings, contextual, corpus
+        lexicon = lexicon.of_corpus(corpus)
         self.lengths = _array([len(sentence.tokens) for sentence in sentences])
         self.starts = np.cumsum(self.lengths) - self.lengths
         numbers: dict[str, int] = {}
@@ -104,6 +137,9 @@ class Encoded:
             [*chain(*(heads_of(s.tokens, parse, settings.graph.source) for s, parse in trees))]
         )
         self.relations = _numbered([p.relations for p in parses or []], lexicon.relations)
+        self.pos = _numbered([p.pos for p in parses or []], PARTS_OF_SPEECH if settings.features.pos else [])
+        marked = sentences if settings.features.abbreviations else []
+        self.abbreviations = _array([role for s in marked for role in abbreviation_roles(s.tokens)])
 
     def batch(self, sentences: Sequence[int] | np.ndarray) -> Batch:
         lengths = self.lengths[sentences]
@@ -124,6 +160,11 @@ class Encoded:
             "unseen": unseen,
             "chars": self.chars[distinct, :columns].astype(np.int64),
             "spelling": spelling,
+            "pos": self.pos[tokens] if len(self.pos) else self.pos,
+            "abbreviations": self.abbreviations[tokens] if len(self.abbreviations) else self.abbreviations,
+            "contextual": np.concatenate(
+                [self.contextual[at] for at in sentences] if self.contextual else [[]]
+            ),
             "edges": edges_of(heads, gather),
             "edge_labels": labels_of(heads, self.relations[tokens], gather)
             if len(self.relations)
@@ -134,13 +175,15 @@ class Encoded:
         }
         return Batch(
             sentences=[int(number) for number in sentences],
+            tokens=[self.sentences[number].tokens for number in sentences],
+            corpus=self.corpus,
             longest=int(lengths.max()),
             unseen_vectors=self.vectors[self.vector_rows[forms[unseen]]],
             **{name: torch.from_numpy(array) for name, array in arrays.items()},
         )
 
 
-def _numbered(rows: Sequence[Sequence[str]], known: list[str]) -> np.ndarray:
+def _numbered(rows: Sequence[Sequence[str]], known: Sequence[str]) -> np.ndarray:
     """The labels end to end, numbered from 1, with 0 for an unknown one. Empty where none is known."""
     numbers = {label: number for number, label in enumerate(known, 1)}
     return _array([numbers.get(label, 0) for row in rows for label in row] if known else [])

@@ -1,6 +1,7 @@
 """The one data module of all neural variants, and how it groups sentences into batches."""
 
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from pytorch_lightning import LightningDataModule
@@ -15,18 +16,17 @@ EVALUATION_BATCH = 64
 
 
 class NerData(LightningDataModule):
-    def __init__(self, train: Encoded, dev: Encoded, batch_size: int, seed: int) -> None:
+    def __init__(self, train: Encoded, dev: Encoded, seed: int, helpers: Sequence[Encoded] = ()) -> None:
         super().__init__()
-        self.train, self.dev, self.batch_size, self.seed = train, dev, batch_size, seed
+        self.train, self.dev, self.seed, self.helpers = train, dev, seed, helpers
+        self.batch_size = train.settings.train.batch_size
 
     @property
     def tokens_per_batch(self) -> float:
         return float(self.train.lengths.mean()) * min(self.batch_size, len(self.train.lengths))
 
     def train_dataloader(self) -> "Shuffled":
-        return Shuffled(
-            self.train, self.batch_size, self.seed, lambda: self.trainer.current_epoch if self.trainer else 0
-        )
+        return Shuffled(self)
 
     def val_dataloader(self) -> "InOrder":
         return InOrder(self.dev)
@@ -35,21 +35,30 @@ class NerData(LightningDataModule):
 class Shuffled:
     """Batches of sentences of like length, which waste little on padding, and differ in every epoch."""
 
-    def __init__(self, split: Encoded, batch_size: int, seed: int, epoch: Callable[[], int]) -> None:
-        self.split, self.seed, self.epoch = split, seed, epoch
-        self.cuts = _cuts(np.sort(split.lengths), batch_size)
+    def __init__(self, data: NerData) -> None:
+        self.data = data
+        self.splits = [data.train, *data.helpers]
+        self.cuts = [_cuts(np.sort(split.lengths), data.batch_size) for split in self.splits]
+        own, *others = (len(cuts) + 1 for cuts in self.cuts)
+        wanted = own * data.train.settings.multitask.share
+        self.counts = [own, *(min(count, math.ceil(wanted / len(others))) for count in others)]
+        """How many batches an epoch takes of each split."""
 
     def __len__(self) -> int:
-        return len(self.cuts) + 1
+        return sum(self.counts)
 
     def __iter__(self) -> Iterator[Batch]:
-        random = np.random.default_rng([self.seed, self.epoch()])
-        lengths = self.split.lengths
-        groups = np.split(
-            np.argsort(lengths + JITTER * random.random(len(lengths)), kind="stable"), self.cuts
-        )
-        for index in random.permutation(len(groups)):
-            yield self.split.batch(groups[index])
+        trainer = self.data.trainer
+        random = np.random.default_rng([self.data.seed, trainer.current_epoch if trainer else 0])
+        batches = []
+        for split, cuts, count in zip(self.splits, self.cuts, self.counts, strict=True):
+            order = np.argsort(split.lengths + JITTER * random.random(len(split.lengths)), kind="stable")
+            groups = np.split(order, cuts)
+            batches += [(split, groups[index]) for index in random.permutation(len(groups))[:count]]
+        if self.data.helpers:
+            batches = [batches[index] for index in random.permutation(len(batches))]
+        for split, group in batches:
+            yield split.batch(group)
 
 
 class InOrder:

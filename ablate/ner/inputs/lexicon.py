@@ -1,9 +1,10 @@
-"""What a model knows of words, characters and tags. All of it comes from the training split alone."""
+"""What a model knows of words, characters and tags. All of it comes from training splits alone."""
 
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import chain
 from typing import Self
 
 import torch
@@ -12,7 +13,7 @@ from ablate.ner.corpus.sentence import Sentence
 from ablate.ner.corpus.tags import encode
 from ablate.ner.inputs.parses import Parse
 from ablate.ner.inputs.vectors import Source
-from ablate.ner.settings import Settings, Words
+from ablate.ner.settings import SCHEMES, Settings, Words
 
 UNKNOWN_WORD = 0
 PADDING, UNKNOWN_CHAR = 0, 1
@@ -34,13 +35,22 @@ class Lexicon:
     scheme: str = "iob2"
     relations: list[str] = field(default_factory=list)
     """The dependency labels, where the model reads them."""
+    longest: int = 1
+    """The most tokens in a mention."""
+    helper_types: list[list[str]] = field(default_factory=list)
+    """The types of each helper corpus."""
 
     @classmethod
     def fit(
-        cls, train: Sequence[Sentence], settings: Words, source: Source | None
+        cls,
+        train: Sequence[Sentence],
+        settings: Words,
+        source: Source | None,
+        helpers: Sequence[Sequence[Sentence]] = (),
     ) -> tuple[Self, torch.Tensor]:
         """The lexicon, and the word table's starting rows, [1 + words, dim]."""
-        forms = [form for form, _ in Counter(token for s in train for token in s.tokens).most_common()]
+        every = [*train, *chain(*helpers)]
+        forms = [form for form, _ in Counter(token for s in every for token in s.tokens).most_common()]
         keys = [form.lower() if settings.lowercase else form for form in forms]
         rows = {key: row for row, key in enumerate(dict.fromkeys(keys), 1)}
         found, vectors = _lookup(source, forms, settings.dim)
@@ -52,8 +62,10 @@ class Lexicon:
         table[UNKNOWN_WORD] = 0
         table[list(spelling)] = (known - shift) @ projection
         chars = sorted({char for form in forms for char in form})
-        types = sorted({span.type for sentence in train for span in sentence.spans})
-        return cls(list(rows), chars, types, settings.lowercase, shift, projection), table
+        types, *others = (sorted({span.type for s in part for span in s.spans}) for part in (train, *helpers))
+        longest = max((end - start for s in every for start, end, _ in s.spans), default=1)
+        lexicon = cls(list(rows), chars, types, settings.lowercase, shift, projection)
+        return replace(lexicon, longest=longest, helper_types=others), table
 
     def extended(self, settings: Settings, parses: Sequence[Parse] | None) -> Self:
         """With what the parts other than the word table need. `parses` are the training split's."""
@@ -61,13 +73,17 @@ class Lexicon:
         relations = sorted({relation for parse in labelled for relation in parse.relations})
         return replace(self, scheme=settings.decoder.scheme, relations=relations)
 
+    def of_corpus(self, number: int) -> Self:
+        """With the types of a helper corpus, counted from 1. 0 is the dataset itself."""
+        return replace(self, types=self.helper_types[number - 1]) if number else self
+
     @property
     def tags(self) -> list[str]:
         prefixes = "BIES" if self.scheme == "bioes" else "BI"
         return ["O", *(f"{prefix}-{kind}" for kind in self.types for prefix in prefixes)]
 
     def tags_of(self, sentence: Sentence) -> list[str]:
-        return encode(sentence.spans, len(sentence.tokens), "iobes" if self.scheme == "bioes" else "iob2")
+        return encode(sentence.spans, len(sentence.tokens), SCHEMES[self.scheme])
 
     def word_row(self, form: str) -> int:
         return self._word_rows.get(form.lower() if self.lowercase else form, UNKNOWN_WORD)
@@ -78,7 +94,7 @@ class Lexicon:
     def source_vectors(
         self, forms: Sequence[str], source: Source | None
     ) -> tuple[torch.Tensor, torch.Tensor]:
-        """Which of these forms the source has, [forms], and their vectors in the table's space, [forms, dim]."""
+        """Which forms the source has, [forms], and their vectors in the table's space, [forms, dim]."""
         found, vectors = _lookup(source, forms, len(self.shift))
         return found, (vectors - self.shift) @ self.projection
 

@@ -18,9 +18,10 @@ from ablate.ner.inputs.vectors_files import read_file, read_stream
 from ablate.ner.inputs.vectors_index import Row, Source, intact, write_index
 from ablate.study.errors import InputError, suggest
 from ablate.study.files import digest
+from ablate.study.results import Job
 from ablate.study.store import Store
 
-__all__ = ["Source", "check_vectors", "coverage", "describe", "prepare_vectors"]
+__all__ = ["Source", "check_vectors", "coverage", "describe", "prepare_vectors", "source_of"]
 
 log = logging.getLogger(__name__)
 
@@ -28,6 +29,10 @@ log = logging.getLogger(__name__)
 FIT_VERSION = 1
 READER_VERSION = 1
 _NAMES = {"random": "random", "fit": "fit", catalogue.GLOVE_NAME.lower(): "glove"}
+
+
+def source_of(job: Job, store: Store) -> Source | None:
+    return Source(store.input("vectors", key)) if (key := job.inputs.get("vectors")) else None
 
 
 def check_vectors(source: str, dim: int, folder: Path) -> None:

@@ -34,14 +34,14 @@ class CRF(nn.Module):
         totals = [first + opening]
         for column in rest:
             totals.append((totals[-1].unsqueeze(2) + moves).logsumexp(1) + column)
-        everything = (_at_end(torch.stack(totals), batch) + ending).logsumexp(1).sum()
+        everything = (batch.at_end(torch.stack(totals)) + ending).logsumexp(1).sum()
 
         tags = batch.pad(batch.tags)
         gold = (
             scores.gather(1, batch.tags[:, None]).sum()
             + opening.index_select(0, tags[0]).sum()
             + (moves.take(tags[:-1] * len(moves) + tags[1:]) * batch.mask[1:]).sum()
-            + ending.index_select(0, _at_end(tags, batch)).sum()
+            + ending.index_select(0, batch.at_end(tags)).sum()
         )
         return everything - gold
 
@@ -54,7 +54,7 @@ class CRF(nn.Module):
             best, origin = (bests[-1].unsqueeze(2) + moves).max(1)
             bests.append(best + column)
             origins.append(origin)
-        last = (_at_end(torch.stack(bests), batch) + ending).argmax(1)
+        last = (batch.at_end(torch.stack(bests)) + ending).argmax(1)
         path = [last]
         for origin, inside in zip(origins[::-1], batch.mask.unbind()[:0:-1], strict=True):
             path.append(torch.where(inside, origin.gather(1, path[-1][:, None])[:, 0], last))
@@ -70,10 +70,3 @@ def _legal(before: str, after: str, closed: bool) -> bool:
     if after[0] in "IE":
         return before[0] in "BI" and before[2:] == after[2:]
     return not (closed and before[0] in "BI")
-
-
-def _at_end(grid: Tensor, batch: Batch) -> Tensor:
-    """[T, B, ...] to [B, ...]: each sentence's last token."""
-    count = len(batch.sentences)
-    cells = (batch.lengths - 1) * count + torch.arange(count, device=grid.device)
-    return grid.flatten(0, 1).index_select(0, cells)

@@ -1,0 +1,163 @@
+"""Copy all that a variant reads into the store: corpora, vectors, parses, a transformer, own layers."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from ablate.ner import audit, datasets, own_layers
+from ablate.ner.inputs import encoders, vectors
+from ablate.ner.inputs.memory import recall, remember
+from ablate.ner.inputs.parses import check_parser, prepare_parses
+from ablate.ner.inputs.splits import read_split
+from ablate.ner.settings import Settings
+from ablate.study import modules, paths
+from ablate.study.errors import InputError, SettingError
+from ablate.study.manifest import Dataset
+from ablate.study.store import Store
+
+LOW_COVERAGE = 80.0
+"""The percentage of training tokens with a vector under which a report warns."""
+BY_DIGEST = ("words.vectors", "parser", "transformer.name", "multitask.helpers")
+"""Settings that name files, which enter a run's id by their digests."""
+
+
+def check(store: Store, folder: Path, used: dict[str, Any]) -> None:
+    """Raise SettingError, quickly, if something that these settings name is amiss."""
+    settings, flat = Settings.model_validate(used), paths.flatten(used)
+    if "words.vectors" in flat:
+        with _about("words", "vectors"):
+            vectors.check_vectors(settings.words.vectors, settings.words.dim, folder)
+    if "parser" in flat:
+        with _about("parser"):
+            check_parser(settings.parser, folder)
+    if settings.transformer.name != "none":
+        with _about("transformer", "name"):
+            encoders.check_encoder()
+    for part, layer in settings.own_layers.items():
+        own_layers.snapshot(store, folder, part, layer)
+
+
+class Inputs:
+    """One variant's inputs on one fold. A `dry` one does no slow work, and so may not be `complete`."""
+
+    def __init__(
+        self, store: Store, folder: Path, dataset: Dataset, fold: int | None, *, test: bool, dry: bool
+    ) -> None:
+        self.store, self.folder, self.dataset, self.dry = store, folder, dataset, dry
+        self.splits = dataset.splits(fold)
+        self.training = {"train": self.splits["train"], "dev": self.splits["dev"]}
+        self.test = {"test": self.splits["test"]} if test else {}
+        self.shown: dict[str, Any] = {}
+        """How a job states the settings that name files: never by path."""
+        self.resources: dict[str, str] = {}
+        self.warnings: list[str] = []
+        self.complete = True
+
+    def gather(self, used: dict[str, Any]) -> None:
+        settings, flat = Settings.model_validate(used), paths.flatten(used)
+        if settings.multitask.helpers:
+            with _about("multitask", "helpers"):
+                self._helpers(settings.multitask.helpers)
+        corpora = list(self.training)
+        if "words.vectors" in flat:
+            with _about("words", "vectors"):
+                self._vectors(settings.words.vectors, settings.words.dim)
+        if "parser" in flat:
+            with _about("parser"):
+                self._parses(settings.parser, corpora)
+        if settings.transformer.name != "none":
+            with _about("transformer", "name"):
+                self._transformer(settings.transformer.name)
+        for part, layer in settings.own_layers.items():
+            self.training[f"{part}_code"] = key = own_layers.snapshot(self.store, self.folder, part, layer)
+            self.shown[f"{part}.layer"] = name = modules.plain(layer.layer)
+            self.resources[f"{part} layer"] = f"{name} (digest {key})"
+
+    def _helpers(self, entries: list[Any]) -> None:
+        """The dataset itself is passed over, so that one list serves all of a study's datasets."""
+        loaded = datasets.load(entries, self.folder, self.store)
+        helpers = [
+            (helper.name, helper.folds[0]["train"])
+            for helper in loaded
+            if helper.name != self.dataset.name and not _same_files(helper, self.dataset)
+        ]
+        if not helpers:
+            raise InputError(f"they name only {self.dataset.name} itself. Add another corpus.")
+        overlaps = []
+        for number, (name, key) in enumerate(helpers, 1):
+            self.training[f"helper{number}"] = key
+            for split in ("dev", "test") if "test" in self.splits else ("dev",):
+                count, words = self._overlap(self.splits[split], key)
+                overlaps.append(f"{name} holds {count:,} of the {split} sentences of {self.dataset.name}")
+                if words:
+                    self.warnings.append(
+                        f"The helper corpus {name} holds {count:,} {split} sentences, with {words}."
+                    )
+        self.shown["multitask.helpers"] = [name for name, _ in helpers]
+        named = ", ".join(f"{name} (digest {key})" for name, key in helpers)
+        self.resources["helper corpora"] = f"the training splits of {named}; {', '.join(overlaps)}"
+
+    def _overlap(self, split: str, helper: str) -> tuple[int, str]:
+        if (known := recall(self.store, "overlap", [split, helper])) is None:
+            known = audit.repeated(read_split(self.store, split), read_split(self.store, helper))
+            remember(self.store, "overlap", [split, helper], known)
+        return known[0], known[1]
+
+    def _vectors(self, source: str, dim: int) -> None:
+        train = self.splits["train"]
+        key = vectors.prepare_vectors(self.store, source, dim, self.folder, train, dry=self.dry)
+        if key is None and source.lower() != "random":
+            self.complete = False
+            return
+        self.shown["words.vectors"] = _base_name(source)
+        self.resources["vectors"] = vectors.describe(source, key, self.store)
+        if key:
+            self.training["vectors"] = key
+        if key and source.lower() != "fit" and self.store.input("vectors", key).exists():
+            covered = vectors.coverage(self.store, key, train)
+            self.resources["coverage"] = (
+                f"{covered:.1f}% of the training tokens of {self.dataset.name} have a vector"
+            )
+            if covered < LOW_COVERAGE:
+                self.warnings.append(
+                    f"Only {covered:.1f}% of the training tokens are in {Path(source).name}."
+                )
+
+    def _parses(self, parser: str, corpora: list[str]) -> None:
+        self.shown["parser"] = _base_name(parser)
+        self.resources["parser"] = check_parser(parser, self.folder)
+        for roles, names in (self.training, corpora), (self.test, list(self.test)):
+            for name in names:
+                roles[f"{name}_parses"] = prepare_parses(
+                    self.store, roles[name], parser, self.folder, dry=self.dry
+                )
+
+    def _transformer(self, name: str) -> None:
+        if (key := encoders.prepare_encoder(self.store, name, self.folder, dry=self.dry)) is None:
+            self.complete = False
+            return
+        self.training["transformer"] = key
+        self.shown["transformer.name"] = shown = (
+            Path(name).name if (self.folder / Path(name).expanduser()).is_dir() else name
+        )
+        self.resources["transformer"] = f"{shown} (digest {key})"
+
+
+def _same_files(one: Dataset, other: Dataset) -> bool:
+    return sorted(one.files.values()) == sorted(other.files.values())
+
+
+def _base_name(source: str) -> str:
+    prefix = source[:6] if source.lower().startswith("spacy:") else ""
+    return prefix + Path(source.removeprefix(prefix)).name
+
+
+@contextmanager
+def _about(*place: str) -> Iterator[None]:
+    try:
+        yield
+    except SettingError as error:
+        raise SettingError((*place, *error.place), error.problem) from None
+    except InputError as error:
+        raise SettingError(place, str(error)) from None
