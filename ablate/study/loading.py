@@ -127,8 +127,9 @@ def _override(study: Study, override: str) -> None:
             raise InputError(f"--set {override}: unknown key. {fix}")
         place = ("base", *place)
     # A path typed on the command line is completed from the working folder, not from the study's.
-    typed_here = isinstance(value, str) and os.path.isfile(value) and place not in (("name",), ("notes",))
-    if typed_here and not (study.folder / value).exists():
+    # A bare word is no path: `evaluate=dev` means the same beside a file named `dev`.
+    like_a_path = isinstance(value, str) and len(place) > 1 and re.search(r"[./\\]", value)
+    if like_a_path and os.path.exists(value) and not os.path.exists(study.folder / value):
         value = os.path.relpath(os.path.realpath(value), study.folder.resolve())
     if place[0] == "datasets" and len(place) > 1:
         study.data = {**study.data, "datasets": _as_entries(study.data.get("datasets"), place[1])}

@@ -92,6 +92,17 @@ def test_files_are_relative_to_the_study_and_a_typed_one_to_the_working_folder(b
     assert "4 runs" in bench.ablate("run", "sweeps/a.yaml", "--dry-run").out
 
 
+def test_a_typed_folder_is_a_path_and_a_bare_word_is_not(bench):
+    for name in "dev", "chain", "theirs/a.tsv":
+        bench.write("", name)
+    bench.write(STUDY, "sweeps/a.yaml")
+    spec = load(
+        "sweeps/a.yaml", ["evaluate=dev", "graph.source=chain", "variants.b.predictions=theirs/"]
+    ).spec
+    assert (spec.evaluate, spec.base["graph"]["source"]) == ("dev", "chain")
+    assert spec.variants["b"].settings == {"predictions": "../theirs"}
+
+
 def test_the_command_that_reproduces_a_study_shows_no_outside_path(bench):
     bench.write(STUDY, "sweeps/a.yaml")
     study = load(bench.folder / "sweeps/a.yaml", ["words.vectors=/home/me/v.txt", "wandb.entity=me"])
