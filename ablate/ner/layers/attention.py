@@ -5,6 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ablate.ner.inputs.batch import Batch
+from ablate.ner.layers.linear import Linear
 from ablate.ner.settings import Attention
 
 
@@ -14,7 +15,7 @@ class SelfAttention(nn.Module):
     def __init__(self, width: int, settings: Attention) -> None:
         super().__init__()
         self.width, self.heads = width + settings.heads * settings.units, settings.heads
-        self.linear = nn.Linear(width, 3 * settings.heads * settings.units, bias=False)
+        self.linear = Linear(width, 3 * settings.heads * settings.units, bias=False)
 
     def forward(self, x: Tensor, batch: Batch) -> Tensor:
         # Float32: a CPU's bfloat16 attention sets up a new kernel for each length.

@@ -5,6 +5,7 @@ from torch.nn import functional
 
 from ablate.ner.inputs.batch import Batch
 from ablate.ner.inputs.lexicon import PADDING
+from ablate.ner.layers.linear import Linear
 from ablate.ner.settings import Chars
 
 
@@ -15,8 +16,7 @@ class CharCNN(nn.Module):
         super().__init__()
         self.width, self.window = settings.dim, settings.width
         self.table = nn.Embedding(alphabet, settings.dim, padding_idx=PADDING)
-        # A linear layer over windows: Conv1d would set up a new kernel for each batch's shape.
-        self.filters = nn.Linear(settings.width * settings.dim, settings.dim)
+        self.filters = Linear(settings.width * settings.dim, settings.dim)
 
     def forward(self, batch: Batch) -> Tensor:
         padded = functional.pad(batch.chars, ((self.window - 1) // 2, self.window // 2), value=PADDING)

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from ablate.ner.inputs.batch import Batch
+from ablate.ner.layers.linear import Linear
 
 NEVER = -1e9
 """The score of what is not allowed. Minus infinity would give gradients that are not numbers."""
@@ -14,7 +15,7 @@ class CRF(nn.Module):
 
     def __init__(self, width: int, tags: list[str]) -> None:
         super().__init__()
-        self.linear = nn.Linear(width, len(tags))
+        self.linear = Linear(width, len(tags))
         self.transitions = nn.Parameter(torch.zeros(len(tags) + 1, len(tags) + 1))
         """From the row's tag to the column's. The last row opens a sentence, and the last column ends it."""
         closed = any(tag.startswith("E-") for tag in tags)

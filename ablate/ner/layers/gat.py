@@ -5,6 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ablate.ner.inputs.batch import Batch
+from ablate.ner.layers.linear import Linear, linear
 
 SLOPE = 0.2
 
@@ -18,7 +19,7 @@ class GAT(nn.Module):
     def __init__(self, width: int, units: int, heads: int, activation: nn.Module, labels: int = 0) -> None:
         super().__init__()
         self.width, self.heads, self.activation = heads * units, heads, activation
-        self.linear = nn.Linear(width, heads * units, bias=False)
+        self.linear = Linear(width, heads * units, bias=False)
         self.attention = nn.Parameter(torch.empty(heads, units, 2))
         """Per head, the halves of `a` that meet `z_i` and `z_j`."""
         self.labels = nn.Parameter(torch.zeros(labels, heads, units)) if labels else None
@@ -31,7 +32,8 @@ class GAT(nn.Module):
         tokens = len(x)
         to, origin = batch.edges
         z = self.linear(x)
-        own, other = (z @ torch.block_diag(*self.attention)).float().view(tokens, self.heads, 2).unbind(2)
+        halves = linear(z, torch.block_diag(*self.attention).T)
+        own, other = halves.float().view(tokens, self.heads, 2).unbind(2)
         logits = own.index_select(0, to) + other.index_select(0, origin)
         if self.label_scores is not None:
             logits = logits + self.label_scores.index_select(0, batch.edge_labels)

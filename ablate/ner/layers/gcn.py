@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from ablate.ner.inputs.batch import Batch
+from ablate.ner.layers.linear import Linear
 
 
 def edge_weights(edges: Tensor, tokens: int, norm: str) -> Tensor:
@@ -20,7 +21,7 @@ class GCN(nn.Module):
     def __init__(self, width: int, units: int, norm: str, activation: nn.Module, labels: int = 0) -> None:
         super().__init__()
         self.width, self.norm, self.activation = units, norm, activation
-        self.linear = nn.Linear(width, units, bias=False)
+        self.linear = Linear(width, units, bias=False)
         self.bias = nn.Parameter(torch.zeros(units))
         self.labels = nn.Parameter(torch.zeros(labels, units)) if labels else None
         nn.init.xavier_uniform_(self.linear.weight)

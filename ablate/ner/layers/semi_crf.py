@@ -6,6 +6,7 @@ from torch.nn import functional
 
 from ablate.ner.inputs.batch import Batch
 from ablate.ner.layers.crf import NEVER
+from ablate.ner.layers.linear import Linear
 
 RANK = 8
 
@@ -20,7 +21,7 @@ class SemiCRF(nn.Module):
     def __init__(self, width: int, tags: list[str], longest: int) -> None:
         super().__init__()
         self.types = len(tags) // 2
-        self.linear = nn.Linear(width, 1 + self.types * (3 + 2 * RANK))
+        self.linear = Linear(width, 1 + self.types * (3 + 2 * RANK))
         self.lengths = nn.Parameter(torch.zeros(longest, self.types))
 
     def forward(self, x: Tensor, batch: Batch) -> Tensor:

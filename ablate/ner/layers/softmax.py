@@ -4,12 +4,13 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ablate.ner.inputs.batch import Batch
+from ablate.ner.layers.linear import Linear
 
 
 class Softmax(nn.Module):
     def __init__(self, width: int, tags: list[str]) -> None:
         super().__init__()
-        self.linear = nn.Linear(width, len(tags))
+        self.linear = Linear(width, len(tags))
 
     def forward(self, x: Tensor, batch: Batch) -> Tensor:
         """[tokens, tags]"""

@@ -1,0 +1,33 @@
+"""A linear layer for inputs whose number of rows differs from batch to batch."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+IMAGES = 16
+"""PyTorch hands a 1 x 1 convolution to oneDNN from this many images on."""
+NARROW = 24
+"""With fewer outputs than this, a convolution is the slower way."""
+
+
+def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """`functional.linear` of [rows, width], in about half of its time on a CPU.
+
+    oneDNN is the fast way there: it uses AVX-512 where the matrix library does not. A bfloat16 product goes
+    to it as it is, and a float32 one as a convolution. It compiles and keeps a kernel for each shape, so the
+    rows are padded to one of a few counts.
+    """
+    reduced = torch.is_autocast_enabled("cpu")
+    if not x.is_cpu or (len(weight) < NARROW and not reduced):
+        return functional.linear(x, weight, bias)
+    rows, step = len(x), max(64, 2 ** (len(x).bit_length() - 4))
+    padded = functional.pad(x, (0, 0, 0, -rows % step))
+    if reduced:
+        return functional.linear(padded, weight, bias)[:rows]
+    images = padded.view(IMAGES, -1, 1, x.shape[1]).permute(0, 3, 1, 2)
+    return functional.conv2d(images, weight[:, :, None, None], bias).permute(0, 2, 3, 1).flatten(0, 2)[:rows]
+
+
+class Linear(nn.Linear):
+    def forward(self, input: Tensor) -> Tensor:
+        return linear(input.flatten(0, -2), self.weight, self.bias).unflatten(0, input.shape[:-1])
