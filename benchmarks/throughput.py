@@ -1,22 +1,25 @@
 """Training tokens per second on NCBI-disease at the paper's sizes, against a plain implementation and Flair.
 
-    python benchmarks/throughput.py [--json] [--rounds 3] [--no-flair] [--best train.precision=bfloat16]
+    python benchmarks/throughput.py [--json] [--rounds 3] [--no-flair] [--best PATH=VALUE]
 
-The contestants take turns on one thread. Ours trains a whole epoch a turn, through the product's loop with its
-checkpoint and W&B; only dev scoring is left out, as the others do none. The others train on random batches.
+The contestants take turns on one thread. Ours trains a whole epoch a turn, through the product's loop with
+its checkpoint and W&B; only dev scoring is left out, as the others do none. They train on random batches.
 """
 
 import argparse
 import itertools
 import json
+import logging
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
 import venv
+import warnings
 from collections.abc import Callable
 from contextlib import ExitStack, redirect_stdout
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -32,11 +35,12 @@ from ablate.engine.orders import Order, Outcome, order_for
 from ablate.engine.tracking import Tracker
 from ablate.ner import neural
 from ablate.ner.inputs.parses import read_parses
+from ablate.ner.layers.linear import linear
 from ablate.study.loading import load
 from ablate.study.plan import Plan
 from ablate.study.store import Store
 
-BEST = ["train.optimizer=adam"]
+BEST = [] if machine.lacks_bfloat16("cpu") else ["train.precision=bfloat16"]
 FLAIR = "flair==0.15.1"
 BATCHES = {"plain": 40, "flair": 20}
 RATIOS = {
@@ -91,7 +95,9 @@ def first_draft(order: Order) -> Contestant:
     model = plain.PlainTagger(settings, lexicon)
     optimizer = torch.optim.NAdam(model.parameters(), settings.train.lr)
     shuffler = torch.Generator().manual_seed(0)
-    loader = DataLoader(examples, settings.train.batch_size, True, collate_fn=plain.collate, generator=shuffler)
+    loader = DataLoader(
+        examples, settings.train.batch_size, True, collate_fn=plain.collate, generator=shuffler
+    )
 
     def turn(batches: int = BATCHES["plain"]) -> float:
         tokens, started = 0, time.perf_counter()
@@ -137,23 +143,29 @@ def flair(order: Order, stack: ExitStack) -> Contestant:
 
 
 def matrix_speed(dtype: torch.dtype) -> float:
-    """The core's best operations per second on a large matrix product."""
+    """The core's best operations per second on a large matrix product, by the faster of two libraries."""
     matrix, times = torch.randn(768, 768, dtype=dtype), []
-    for _ in range(10):
+    for product in [torch.mm, linear] * 10:
         started = time.perf_counter()
-        matrix @ matrix
+        product(matrix, matrix)
         times.append(time.perf_counter() - started)
     return 2 * 768**3 / min(times)
 
 
 def operations_per_token(order: Order) -> int:
-    """Of the BiLSTM's and the graph layers' matrix products: two a weight, once forward and twice backward."""
+    """Of the BiLSTM's and the graph layers' matrix products: two a weight, once forward and twice back."""
     tagger, _ = neural.build(order.job, Store())
-    return 6 * sum(w.numel() for part in (tagger.encoder, tagger.graph) for w in part.parameters() if w.dim() == 2)
+    return 6 * sum(
+        w.numel() for part in (tagger.encoder, tagger.graph) for w in part.parameters() if w.dim() == 2
+    )
 
 
 def measure(rounds: int, best: list[str], with_flair: bool) -> dict[str, Any]:
-    orders = {"gat float32": planned("gat", []), "gat best": planned("gat", best), "char best": planned("char", best)}
+    orders = {
+        "gat float32": planned("gat", []),
+        "gat best": planned("gat", best),
+        "char best": planned("char", best),
+    }
     set_up(orders["gat float32"].job)
     precisions = {name: order.job.settings["train"]["precision"] for name, order in orders.items()}
     with ExitStack() as stack:
@@ -162,18 +174,22 @@ def measure(rounds: int, best: list[str], with_flair: bool) -> dict[str, Any]:
         if with_flair:
             contestants["flair"] = flair(orders["char best"], stack)
         for precision in set(precisions.values()):
-            contestants[precision] = lambda dtype=getattr(torch, precision): matrix_speed(dtype)
+            contestants[precision] = partial(matrix_speed, getattr(torch, precision))
         turns = [{name: turn() for name, turn in contestants.items()} for _ in range(rounds)]
 
     def median(name: str) -> float:
         return statistics.median(turn[name] for turn in turns)
 
-    ratios = {key: [turn[a] / turn[b] for turn in turns] for key, (a, b) in RATIOS.items() if b in contestants}
+    ratios = {
+        key: [turn[a] / turn[b] for turn in turns] for key, (a, b) in RATIOS.items() if b in contestants
+    }
     return {
         **{key: round(statistics.median(values), 2) for key, values in ratios.items()},
         "spread": {key: [round(min(values), 2), round(max(values), 2)] for key, values in ratios.items()},
         "best_settings": best,
-        "tokens_per_second": {name: round(median(name)) for name in contestants if name not in precisions.values()},
+        "tokens_per_second": {
+            name: round(median(name)) for name in contestants if name not in precisions.values()
+        },
         "ceiling_gflops": {precision: round(median(precision) / 1e9, 1) for precision in precisions.values()},
         "share_of_ceiling": {
             name: round(median(name) * operations_per_token(order) / median(precisions[name]), 2)
@@ -185,15 +201,23 @@ def measure(rounds: int, best: list[str], with_flair: bool) -> dict[str, Any]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("--json", action="store_true")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--no-flair", action="store_true")
-    parser.add_argument("--best", action="append", default=[], metavar="PATH=VALUE", help="a further fast setting")
+    parser.add_argument(
+        "--best", action="append", default=[], metavar="PATH=VALUE", help="a further fast setting"
+    )
     arguments = parser.parse_args()
+    logging.disable(logging.WARNING)
+    warnings.simplefilter("ignore")
     with redirect_stdout(sys.stderr):
         found = measure(arguments.rounds, BEST + arguments.best, not arguments.no_flair)
-    print(json.dumps(found) if arguments.json else "\n".join(f"{key}: {value}" for key, value in found.items()))
+    print(
+        json.dumps(found) if arguments.json else "\n".join(f"{key}: {value}" for key, value in found.items())
+    )
 
 
 if __name__ == "__main__":

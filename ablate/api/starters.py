@@ -6,7 +6,7 @@ STARTERS = Path(__file__).parents[1] / "resources" / "starters"
 
 
 def init(folder: str | Path = ".") -> dict[Path, bool]:
-    """Copy the starter studies into `folder/sweeps`. Gives each file, and whether it is new: none is replaced."""
+    """Copy the starter studies into `folder/sweeps`. Gives each, and if it is new: none is replaced."""
     target = Path(folder) / "sweeps"
     files = {}
     for starter in sorted(STARTERS.rglob("*.yaml")):

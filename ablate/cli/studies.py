@@ -143,7 +143,7 @@ def _print_outlook(study: "Study") -> None:
 
     outlook = dry_run(study)
     print_table(["dataset", "variant", "kind", "runs", "done"], outlook.rows)
-    runs, done = (sum(row[column] for row in outlook.rows) for column in (3, 4))
+    runs, done = sum(row[3] for row in outlook.rows), sum(row[4] for row in outlook.rows)
     print(f"{runs:,} runs, of which {done:,} are done and at most {runs - done:,} are to train.")
     for line in outlook.advice:
         print(line)

@@ -15,8 +15,9 @@ from ablate.engine.worker import execute
 
 
 class Executor(Protocol):
-    capacity: int
-    """How many orders it takes at once."""
+    @property
+    def capacity(self) -> int:
+        """How many orders it takes at once."""
 
     def submit(self, order: Order) -> Future[Outcome]: ...
 

@@ -10,6 +10,7 @@ from optuna.storages import JournalStorage
 from optuna.storages.journal import JournalFileBackend
 
 from ablate.study.files import FORMAT, check_format
+from ablate.study.results import GOALS
 from ablate.study.store import Store
 
 log = logging.getLogger(__name__)
@@ -39,7 +40,7 @@ def open_study(
         study = optuna.load_study(study_name=name, storage=storage)
     except KeyError:
         study = optuna.create_study(
-            study_name=name, storage=storage, direction=f"{direction}imize", load_if_exists=True
+            study_name=name, storage=storage, direction=GOALS[direction], load_if_exists=True
         )
     if "format" not in study.user_attrs:
         study.set_user_attr("format", FORMAT)

@@ -11,6 +11,7 @@ from pathlib import Path
 from ablate.study.errors import InputError
 
 DEVICES = ("auto", "cpu", "cuda", "mps")
+CPUINFO = Path("/proc/cpuinfo")
 SLOT = "ABLATE_WORKER_SLOT"
 """A local worker's number, by which workers spread over the GPUs."""
 RUNS_PER_CARD = 4
@@ -56,9 +57,21 @@ def hardware(device: str) -> str:
         import torch
 
         return str(torch.cuda.get_device_name(device))
-    info = Path("/proc/cpuinfo")
-    name = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
-    return f"{name[1] if name else platform.processor() or 'CPU'} ({platform.machine()})"
+    name = _processor("model name") or platform.processor() or "CPU"
+    return f"{name} ({platform.machine()})"
+
+
+@cache
+def lacks_bfloat16(device: str) -> bool:
+    """Whether runs on this device would have to emulate it. Only Linux says what its processor has."""
+    on_cpu = device == "cpu" or (device == "auto" and not shutil.which("nvidia-smi"))
+    flags = _processor("flags|Features")
+    return on_cpu and bool(flags) and "bf16" not in flags
+
+
+def _processor(field: str) -> str:
+    found = re.search(rf"^(?:{field})\s*: (.*)", CPUINFO.read_text(), re.M) if CPUINFO.exists() else None
+    return found[1] if found else ""
 
 
 @cache

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from ablate.study.results import Epoch
+from ablate.study.results import GOALS, Epoch
 
 
 class Pruned(Exception):
@@ -25,7 +25,7 @@ class Pruner(BaseModel):
 
         optuna.logging.set_verbosity(optuna.logging.ERROR)
         study = optuna.create_study(
-            direction=f"{self.direction}imize",
+            direction=GOALS[self.direction],
             pruner=optuna.pruners.MedianPruner(n_startup_trials=self.startup, n_warmup_steps=self.warmup),
         )
         for values in self.finished:

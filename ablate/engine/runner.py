@@ -9,8 +9,9 @@ from contextlib import ExitStack
 from types import TracebackType
 from typing import Self
 
+from ablate.engine import machine
 from ablate.engine.display import Display
-from ablate.engine.executors import Executor
+from ablate.engine.executors import Executor, InProcess, Pool
 from ablate.engine.orders import Order, Outcome
 from ablate.engine.worker import settled
 from ablate.study.errors import RunError
@@ -21,6 +22,10 @@ log = logging.getLogger(__name__)
 ATTEMPTS = 3
 """How often a run may lose its worker, with no epoch finished in between, before it has failed."""
 POLL_SECONDS = 0.5
+NO_BFLOAT16 = (
+    "This processor has no bfloat16, so emulating it is slower than float32. "
+    "Use --set train.precision=float32, which makes other runs."
+)
 
 
 class Runner:
@@ -68,6 +73,7 @@ class Runner:
                     outcomes[index] = known
                     self.display.add(-1, reused=1)
                 else:
+                    self._check_precision(order)
                     running[self.executor.submit(order)] = index
             self.display.show([orders[index] for index in [*running.values(), *held]])
             if not running and held:
@@ -97,6 +103,11 @@ class Runner:
         reason = f"{outcome.reason} This happened {losses} times."
         folder.fail(reason)
         return Outcome(state="failed", reason=reason)
+
+    def _check_precision(self, order: Order) -> None:
+        reduced = order.job.settings.get("train", {}).get("precision") == "bfloat16"
+        if reduced and isinstance(self.executor, Pool | InProcess) and machine.lacks_bfloat16(order.device):
+            self._warn([NO_BFLOAT16])
 
     def _warn(self, warnings: list[str]) -> None:
         for warning in warnings:

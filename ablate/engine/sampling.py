@@ -13,6 +13,7 @@ from optuna.trial import FrozenTrial
 
 from ablate.study.files import digest
 from ablate.study.manifest import Point
+from ablate.study.results import GOALS
 from ablate.study.spec import Range, SearchSpec
 
 DRAWS = 25
@@ -49,7 +50,7 @@ class Sampler:
                 if self.spec.sampler == "tpe"
                 else optuna.samplers.RandomSampler(seed)
             )
-            study = optuna.create_study(direction=f"{self.direction}imize", sampler=sampler)
+            study = optuna.create_study(direction=GOALS[self.direction], sampler=sampler)
             study.add_trials(finished)
             draws = 0
             while draws < DRAWS or self.size == math.inf:

@@ -24,7 +24,7 @@ from ablate.study.errors import InputError
 from ablate.study.files import digest
 from ablate.study.manifest import Point, Search, Trial, Use
 from ablate.study.plan import Cell, Plan, Planned
-from ablate.study.results import Job
+from ablate.study.results import GOALS, Job
 from ablate.study.spec import Range
 
 FIRST_SEED = 1000
@@ -255,7 +255,7 @@ class Searcher:
             or len({t.value for t in complete}) < 2
         ):
             return {}
-        study = optuna.create_study(direction=f"{self.metric.direction}imize")
+        study = optuna.create_study(direction=GOALS[self.metric.direction])
         study.add_trials(complete)
         with warnings.catch_warnings(action="ignore"):
             # The default tenth of a few trials would be a single one.

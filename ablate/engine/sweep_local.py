@@ -18,6 +18,7 @@ from ablate.study.errors import InputError
 from ablate.study.files import digest
 from ablate.study.manifest import Manifest
 from ablate.study.plan import MAX_RUNS, Plan
+from ablate.study.results import GOALS
 
 log = logging.getLogger(__name__)
 
@@ -102,7 +103,7 @@ class LocalSweep:
                 .params
             )
         sampler = optuna.samplers.TPESampler(seed=number, n_startup_trials=STARTUP)
-        study = optuna.create_study(direction=f"{self.metric.direction}imize", sampler=sampler)
+        study = optuna.create_study(direction=GOALS[self.metric.direction], sampler=sampler)
         study.add_trials(earlier)
         return study.ask(self.distributions).params
 

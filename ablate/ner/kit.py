@@ -24,7 +24,7 @@ SMALL = {
     "words": {"vectors": "random", "dim": 16, "rare": 0.0},
     "chars": {"dim": 8},
     "lstm": {"hidden": 24, "dropout": 0.0},
-    "graph": {"units": 16, "heads": 2},
+    "graph": {"units": 16, "heads": 4},
     "train": {"lr": 1e-2},
 }
 
@@ -78,7 +78,10 @@ def _steps(tagger: Tagger, batches: list[Batch]) -> Iterator[None]:
 
 def _gradients_reach_all_weights(tagger: Tagger, data: NerData) -> None:
     # With one unknown word, and over two steps, since a weight that starts at zero hides others at first.
-    batches = [split.batch(list(range(min(SENTENCES, len(split.sentences))))) for split in (data.train, *data.helpers)]
+    batches = [
+        split.batch(list(range(min(SENTENCES, len(split.sentences)))))
+        for split in (data.train, *data.helpers)
+    ]
     batches[0].words[0] = 0
     steps = _steps(tagger, batches)
     next(steps), next(steps)

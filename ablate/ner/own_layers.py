@@ -46,9 +46,9 @@ def check(cls: type, part: str, settings: Replaceable) -> None:
         if (method := getattr(cls, name, None)) in (None, nn.Module.forward):
             raise InputError(wanted)
         try:
-            inspect.signature(method).bind("self", *arguments)  # type: ignore[arg-type]
+            inspect.signature(method).bind("self", *arguments)
         except TypeError:
-            raise InputError(f"{wanted} It has {name}{inspect.signature(method)}.") from None  # type: ignore[arg-type]
+            raise InputError(f"{wanted} It has {name}{inspect.signature(method)}.") from None
 
 
 def classes(job: Job, store: Store) -> dict[str, type]:

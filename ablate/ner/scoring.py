@@ -31,7 +31,7 @@ def count(gold: Sequence[Sentence], predicted: Sequence[Sentence], *, strict: bo
 def score(
     gold: Sequence[Sentence], predicted: Sequence[Sentence], train: Sequence[Sentence] | None = None
 ) -> Scores:
-    """The headline figures are seqeval's, in its default mode. `train` tells seen mentions from unseen ones."""
+    """The headline figures are seqeval's, in its default mode. `train` tells seen mentions from unseen."""
     from seqeval.metrics.sequence_labeling import precision_recall_fscore_support
 
     tags = [[iob2(sentence) for sentence in side] for side in (gold, predicted)]

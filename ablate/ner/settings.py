@@ -142,7 +142,7 @@ class Graph(Replaceable):
     units_per: Annotated[Literal["head", "layer"], AnyCase] = "head"
     """With `layer`, the heads share `units` between them, so that their number leaves the width alone."""
     source: Annotated[Literal["parse", "self", "chain", "random"], AnyCase] = "parse"
-    """The parse, or a control: self-loops alone, each word headed by the one before, or a fixed random tree."""
+    """The parse, or a control: self-loops alone, each word headed by the one before, or a random tree."""
     gather: Annotated[Literal["children", "head", "both"], AnyCase] = "children"
     """Whom a word gathers from, besides itself."""
     norm: Annotated[Literal["row", "symmetric"], AnyCase] = "row"

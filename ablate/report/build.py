@@ -111,7 +111,7 @@ def _name_files(blocks: Sequence[Table | Figure]) -> None:
 def _figures(figures: Sequence[Figure], folder: ReportFolder, ledger: Ledger) -> dict[str, bytes]:
     """Each figure's files. Drawing is most of a report's time, so an unchanged one is read back instead."""
     painter = [file_digest(Path(__file__).with_name("plots.py")), version("matplotlib")]
-    files = {}
+    files: dict[str, bytes] = {}
     for figure in figures:
         ledger.figures[figure.name] = key = digest([painter, figure.plot, figure.data])
         names = {kind: f"figures/{figure.name}.{kind}" for kind in ("png", "pdf")}

@@ -94,12 +94,13 @@ def curves(panels: list[list[Any]], axis: str, direction: str) -> Figure:
 def factor(panels: list[list[Any]], setting: str, axis: str, ordered: bool) -> Figure:
     """Values are evenly spaced. Numbers are sorted and joined by a line."""
     figure, grid = _panels([title for title, _ in panels], setting, axis, columns=2)
+    small: dict[str, Any] = _OPEN | {"ms": 3.8}
     for axes, (_, points) in zip(grid, panels, strict=True):
         points = sorted(points, key=lambda point: float(point[0])) if ordered else points
         means = [np.mean(values) if values else np.nan for _, values in points]
         spreads = [np.std(values, ddof=1) if len(values) > 1 else np.nan for _, values in points]
         for x, (_, values) in enumerate(points):
-            axes.plot(x + 0.14 + _fan(len(values), 0.03), values, color=BLUE, **_OPEN | {"ms": 3.8})
+            axes.plot(x + 0.14 + _fan(len(values), 0.03), values, color=BLUE, **small)
         line = "-" if ordered else ""
         axes.errorbar(
             range(len(points)), means, spreads, color=INK, marker="s", ms=4, lw=1, capsize=2.5, ls=line
@@ -185,7 +186,8 @@ def _panels(
 
 
 def _legend(figure: Figure, looks: dict[str, dict[str, Any]]) -> None:
-    handles = [Line2D([], [], label=name, **{"ls": ""} | look) for name, look in looks.items()]
+    no_line: dict[str, Any] = {"ls": ""}
+    handles = [Line2D([], [], label=name, **no_line | look) for name, look in looks.items()]
     figure.legend(
         handles=handles, loc="outside upper right", ncols=len(handles), handletextpad=0.3, borderpad=0
     )

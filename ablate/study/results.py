@@ -9,6 +9,8 @@ from ablate.study.files import digest
 
 Counts = list[float]
 """Additive counts. For the formula `f1`: correct, predicted, gold. For `mean`: sum, number."""
+GOALS: dict[str, Literal["maximize", "minimize"]] = {"max": "maximize", "min": "minimize"}
+"""What Optuna and W&B call each direction."""
 
 
 class Metric(BaseModel):

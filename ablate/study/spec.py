@@ -1,4 +1,4 @@
-"""The schema of a study file. What `datasets`, `base` and a variant's settings hold is the task's business."""
+"""The schema of a study file. What `datasets` and a variant's settings hold is the task's business."""
 
 import re
 from typing import Annotated, Any, Literal, Self
@@ -103,7 +103,7 @@ class SearchSpec(Schema):
     warmup: int = Field(5, ge=1)
     """The first epoch after which a trial may be pruned."""
     batch: int = Field(2, ge=1)
-    """How many trials of one search are asked for at once. It, and not the worker count, shapes the search."""
+    """How many trials of one search are asked for at once. It shapes the search; the workers do not."""
     seeds: int = Field(1, ge=1, le=100)
     """Seeds per trial, averaged. With more than one, nothing is pruned."""
     minutes: float | None = Field(None, gt=0)

@@ -30,7 +30,8 @@ def rows(design):
 
 
 def test_leave_one_out(design):
-    assert rows(found := design()) == {
+    found = design()
+    assert rows(found) == {
         "full": (["crf", "bioes", "wide"], []),
         "without-crf": (["bioes", "wide"], ["full"]),
         "without-bioes": (["crf", "wide"], ["full"]),

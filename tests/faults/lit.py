@@ -1,4 +1,4 @@
-"""A user's own modules, with all that makes resuming hard. `$FAULT`, as in `SIGINT 2`, strikes after 2 epochs."""
+"""A user's own modules, with all that makes resuming hard. A `$FAULT` of `SIGINT 2` strikes at epoch 2."""
 
 import os
 import signal

@@ -167,7 +167,8 @@ def test_a_longer_sweep_keeps_its_earlier_jobs(lab, method, jobs):
 def test_a_point_that_no_model_fits_fails_alone(lab):
     text = (
         HEAD
-        + "method: grid\nparameters: {lstm.hidden: {values: [4, 5]}, lstm.hidden_per: {values: [layer, direction]}}"
+        + "method: grid\nparameters: {lstm.hidden: {values: [4, 5]}, "
+        + "lstm.hidden_per: {values: [layer, direction]}}"
     )
     finished = run(lab, text)
     assert points(finished) == [(4, "direction"), (4, "layer"), (5, "direction")]

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import chain, zip_longest
 from typing import Self
 
 import numpy as np
@@ -132,7 +132,7 @@ class Encoded:
         # A type that training lacks cannot be predicted. Scores come from the spans, so it still counts.
         tags = {tag: number for number, tag in enumerate(lexicon.tags)}
         self.tags = _array([tags.get(tag, 0) for s in sentences for tag in lexicon.tags_of(s)])
-        trees = zip(sentences, parses or [None] * len(sentences), strict=True)
+        trees = zip_longest(sentences, parses or [])
         self.heads = _array(
             [*chain(*(heads_of(s.tokens, parse, settings.graph.source) for s, parse in trees))]
         )
@@ -163,7 +163,7 @@ class Encoded:
             "pos": self.pos[tokens] if len(self.pos) else self.pos,
             "abbreviations": self.abbreviations[tokens] if len(self.abbreviations) else self.abbreviations,
             "contextual": np.concatenate(
-                [self.contextual[at] for at in sentences] if self.contextual else [[]]
+                [self.contextual[at] for at in sentences] if self.contextual else [np.empty(0)]
             ),
             "edges": edges_of(heads, gather),
             "edge_labels": labels_of(heads, self.relations[tokens], gather)

@@ -63,7 +63,7 @@ class Contextual:
     @torch.no_grad()
     def _compute(self, texts: list[tuple[str, ...]]) -> np.ndarray:
         order = sorted(range(len(texts)), key=lambda at: len(self._encoder.pieces(texts[at])[0]))
-        rows = {}
+        rows: dict[int, torch.Tensor] = {}
         with torch.autocast(self.device.type, torch.bfloat16, self.settings.train.precision == "bfloat16"):
             for start in range(0, len(order), SENTENCES_PER_PASS):
                 group = order[start : start + SENTENCES_PER_PASS]

@@ -27,7 +27,7 @@ def heads_of(tokens: Sequence[str], parse: Parse | None, source: str) -> Sequenc
 
 
 def edges_of(heads: np.ndarray, gather: str) -> np.ndarray:
-    """[2, edges]: each token in row 0 gathers from the token in row 1. The self-loops come first, in order."""
+    """[2, edges]: each token in row 0 gathers from the token in row 1. Self-loops come first, in order."""
     tokens = np.arange(len(heads))
     children = tokens[heads != tokens]
     arcs = np.stack([heads[children], children])

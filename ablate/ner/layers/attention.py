@@ -19,7 +19,8 @@ class SelfAttention(nn.Module):
 
     def forward(self, x: Tensor, batch: Batch) -> Tensor:
         # Float32: a CPU's bfloat16 attention sets up a new kernel for each length.
-        grid = batch.pad(self.linear(x).float()).unflatten(2, (3, self.heads, -1)).permute(2, 1, 3, 0, 4)
+        grid = batch.pad(self.linear(x).float()).unflatten(2, (3, self.heads, -1))
+        query, key, value = grid.permute(2, 1, 3, 0, 4)
         with torch.autocast(x.device.type, enabled=False):
-            gathered = functional.scaled_dot_product_attention(*grid, attn_mask=batch.mask.T[:, None, None])
+            gathered = functional.scaled_dot_product_attention(query, key, value, batch.mask.T[:, None, None])
         return torch.cat([x, batch.unpad(gathered.permute(2, 0, 1, 3).flatten(2)).tanh().to(x.dtype)], dim=1)

@@ -67,7 +67,7 @@ def _set(character: str) -> str | None:
         return _SYMBOLS[character]
     if character.isascii():
         return character if character.isprintable() else None
-    base, *marks = unicodedata.normalize("NFKD", character)
+    base, *marks = list(unicodedata.normalize("NFKD", character))
     if base == character or not all(mark in _ACCENTS for mark in marks):
         return None
     if not marks:

@@ -43,7 +43,8 @@ def ablation_table(
         measures = {"precision": "P", "recall": "R", **measures, "strict_f1": f"Strict {scale.name}"}
     ticks = _ticks(records.manifest.variants)
     pairs = _by_variant(comparisons, dataset)
-    rows, first_rows = [], {}
+    rows: list[list[str]] = []
+    first_rows = {}
     for variant in records.manifest.variants:
         sample = records.finals[dataset.name, variant.name]
         first_rows[variant.name] = len(rows)
@@ -114,7 +115,11 @@ def compact_frame(records: Records, comparisons: Sequence[Comparison], scale: Sc
             start = [dataset.name if several else "", records.labels[variant.name], seeds_cell(sample)]
             start.append(scale.spread(sample.values(records.metric.name)))
             tests = [
-                [records.labels[c.against], scale.signed(c.difference and c.difference.delta), c.outcome]
+                [
+                    records.labels[c.against],
+                    scale.signed(c.difference.delta if c.difference else None),
+                    c.outcome,
+                ]
                 for c in pairs[variant.name]
             ] or [[]]
             rows += [[*start, *tests[0]], *([*[""] * len(start), *test] for test in tests[1:])]

@@ -1,0 +1,142 @@
+"""Each fast layer against the plain formula that it stands for."""
+
+import pytest
+import torch
+from torch import nn
+from torch.nn import functional
+
+from ablate.ner.inputs.graphs import heads_of
+from ablate.ner.layers.dropout import Dropout
+from ablate.ner.layers.gat import GAT
+from ablate.ner.layers.gcn import GCN, edge_weights
+from ablate.ner.layers.linear import linear
+from ablate.ner.optimizers import FusedNAdam, rate_factor
+from benchmarks import plain
+from tests.models.batches import encoded, sentence, whole
+
+PAPER = [1, 2, 2, 5, 5, 2]
+TREES = [PAPER, [0], [2, 2, 2, 2]]
+
+
+def forest(gather):
+    """A batch of three trees, and its adjacency matrix made without ablate."""
+    split, _ = encoded([sentence(len(tree)) for tree in TREES], TREES, graph={"gather": gather})
+    blocks = []
+    for tree in TREES:
+        arcs = functional.one_hot(torch.tensor(tree), len(tree)).T.bool()
+        arcs = {"children": arcs, "head": arcs.T, "both": arcs | arcs.T}[gather]
+        blocks.append((arcs | torch.eye(len(tree), dtype=torch.bool)).float())
+    return whole(split), torch.block_diag(*blocks)
+
+
+def test_the_papers_worked_example():
+    edges = whole(encoded([sentence(6)], [PAPER])[0]).edges
+    matrix = torch.zeros(6, 6).index_put(tuple(edges), edge_weights(edges, 6, "row"), accumulate=True)
+    expected = [
+        [1, 0, 0, 0, 0, 0],
+        [1 / 2, 1 / 2, 0, 0, 0, 0],
+        [0, 1 / 3, 1 / 3, 0, 0, 1 / 3],
+        [0, 0, 0, 1, 0, 0],
+        [0, 0, 0, 0, 1, 0],
+        [0, 0, 0, 1 / 3, 1 / 3, 1 / 3],
+    ]
+    torch.testing.assert_close(matrix, torch.tensor(expected))
+
+
+@pytest.mark.parametrize("gather", ["children", "head", "both"])
+@pytest.mark.parametrize("norm", ["row", "symmetric"])
+def test_gcn_equals_its_dense_formula(gather, norm):
+    batch, a = forest(gather)
+    layer, x, degree = GCN(7, 30, norm, nn.ReLU()), torch.randn(len(a), 7), a.sum(1)
+    nn.init.normal_(layer.bias)
+    a = a / degree[:, None] if norm == "row" else degree.rsqrt().diag() @ a @ degree.rsqrt().diag()
+    torch.testing.assert_close(layer(x, batch), (a @ x @ layer.linear.weight.T + layer.bias).relu())
+
+
+@pytest.mark.parametrize("gather", ["children", "head", "both"])
+def test_gat_equals_its_dense_formula(gather):
+    batch, a = forest(gather)
+    layer, x, heads = GAT(7, 10, 3, nn.ELU()), torch.randn(len(a), 7), []
+    for weight, vector in zip(layer.linear.weight.split(10), layer.attention, strict=True):
+        z = x @ weight.T
+        pairs = torch.cat([z[:, None].expand(-1, len(z), -1), z[None].expand(len(z), -1, -1)], dim=2)
+        e = functional.leaky_relu(pairs @ vector.T.flatten(), 0.2)
+        heads.append(functional.elu(e.masked_fill(a == 0, -torch.inf).softmax(1) @ z))
+    torch.testing.assert_close(layer(x, batch), torch.cat(heads, dim=1))
+
+
+def test_the_controls_are_trees_that_ignore_the_parse():
+    tokens = sentence(8).tokens
+    assert heads_of(tokens, None, "self") == list(range(8))
+    assert heads_of(tokens, None, "chain") == [0, 0, 1, 2, 3, 4, 5, 6]
+    tree = heads_of(tokens, None, "random")
+    assert tree == heads_of(tokens, None, "random") != heads_of(tokens[::-1], None, "random")
+    reached = list(range(8))
+    for _ in tokens:
+        reached = [tree[token] for token in reached]
+    assert len(set(reached)) == 1
+
+
+@pytest.mark.parametrize("rows", [1, 63, 64, 1100])
+@pytest.mark.parametrize("outputs", [3, 40])
+def test_linear_and_its_gradients_equal_pytorchs(rows, outputs):
+    given = [torch.randn(shape, requires_grad=True) for shape in ((rows, 9), (outputs, 9), (outputs,))]
+    ours, theirs = linear(*given), functional.linear(*given)
+    torch.testing.assert_close(ours, theirs)
+    gradients = (torch.autograd.grad(y.sin().mean(), given) for y in (ours, theirs))
+    torch.testing.assert_close(*gradients)
+    with torch.autocast("cpu", torch.bfloat16):
+        torch.testing.assert_close(linear(*given), functional.linear(*given), atol=0.1, rtol=0.02)
+
+
+def test_dropout_drops_its_share_and_keeps_the_mean():
+    layer, x = Dropout(0.3), torch.ones(999, 101)
+    dropped = layer(x)
+    assert float((dropped == 0).float().mean()) == pytest.approx(0.3, abs=0.01)
+    assert float(dropped.mean()) == pytest.approx(1, abs=0.02)
+    assert torch.equal(layer.eval()(x), x)
+
+
+def test_fused_nadam_takes_pytorchs_steps():
+    start, target = torch.randn(2, 50, dtype=torch.float64)
+    ends = []
+    for kind in FusedNAdam, torch.optim.NAdam:
+        optimizer = kind([weight := start.clone().requires_grad_()], lr=0.01)
+        for _ in range(60):
+            optimizer.zero_grad()
+            ((weight - target) ** 4).sum().backward()
+            optimizer.step()
+        ends.append(weight.detach())
+    assert (ends[0] - start).abs().max() > 0.1
+    torch.testing.assert_close(*ends, atol=1e-6, rtol=0)
+
+
+def test_schedules_rise_and_then_fall_to_zero():
+    assert [rate_factor("linear", step, 40) for step in (0, 1, 2, 21, 40)] == [0.5, 1, 1, 0.5, 0]
+    assert [rate_factor("cosine", step, 40) for step in (2, 21, 40)] == pytest.approx([1, 0.5, 0])
+
+
+def test_the_benchmarks_plain_model_computes_the_same_function(built, parser):
+    tagger, data = built({"model": "gat"})
+    yardstick = plain.PlainTagger(tagger.settings, tagger.lexicon)
+    (words, chars), dim = tagger.embedders, tagger.settings.chars.dim
+    weights = {
+        "words.weight": words.table.weight,
+        "chars.weight": chars.table.weight,
+        "cnn.weight": chars.filters.weight.view(dim, -1, dim).transpose(1, 2),
+        "cnn.bias": chars.filters.bias,
+        **{f"lstm.{name}": w for name, w in tagger.encoder.forwards.state_dict().items()},
+        **{f"lstm.{name}_reverse": w for name, w in tagger.encoder.backwards.state_dict().items()},
+        **tagger.graph.state_dict(prefix="graph."),
+        **tagger.decoder.linear.state_dict(prefix="output."),
+    }
+    yardstick.load_state_dict(weights)
+    split = data.train
+    trees = [
+        split.heads[at : at + size].tolist() for at, size in zip(split.starts, split.lengths, strict=True)
+    ]
+    examples = [plain.example(*pair, tagger.lexicon, 52) for pair in zip(split.sentences, trees, strict=True)]
+    *inputs, tags = plain.collate(examples)
+    batch = whole(split)
+    torch.testing.assert_close(yardstick.eval()(*inputs)[tags != plain.IGNORED], tagger.eval()(batch))
+    torch.testing.assert_close(yardstick.loss(*inputs, tags), tagger.loss(batch) / len(batch.tags))
