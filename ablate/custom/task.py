@@ -1,7 +1,6 @@
 """A user's own model as a task."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +8,7 @@ from ablate.custom import checks, datasets
 from ablate.custom.datasets import about
 from ablate.custom.settings import Settings, Train
 from ablate.study import modules, paths
-from ablate.study.errors import InputError, RunError, SettingError
+from ablate.study.errors import InputError, SettingError
 from ablate.study.files import digest, write_bytes
 from ablate.study.manifest import Dataset
 from ablate.study.results import Job, Metric, Scores, Test, Training
@@ -116,14 +115,12 @@ class CustomTask(Task):
     def train(self, job: Job, loop: Loop) -> Training:
         from ablate.custom import training
 
-        with _own_traceback():
-            return training.train(job, self.store, loop)
+        return training.train(job, self.store, loop)
 
     def score(self, job: Job, test: Test, device: str) -> Scores:
         from ablate.custom import training
 
-        with _own_traceback():
-            return training.test(job, self.store, test.inputs["logged"], device)
+        return training.test(job, self.store, test.inputs["logged"], device)
 
     def _snapshot(self, name: str) -> str:
         """Once a command, so that an edit made while it runs splits no study in two."""
@@ -149,13 +146,3 @@ class CustomTask(Task):
             self._fault = SettingError((index, part, *error.place), error.problem)
         except InputError as error:
             self._fault = SettingError((index, "module"), str(error))
-
-
-@contextmanager
-def _own_traceback() -> Iterator[None]:
-    try:
-        yield
-    except (Exception, SystemExit) as error:
-        if not modules.raised_by_user(error):
-            raise
-        raise RunError(modules.explain(error)) from error

@@ -12,6 +12,7 @@ from ablate.engine.sweep_jobs import dev_seeds
 from ablate.study.design import Design
 from ablate.study.errors import InputError, suggest
 from ablate.study.manifest import Dataset
+from ablate.study.results import GOALS
 from ablate.study.spec import Range
 
 log = logging.getLogger(__name__)
@@ -57,7 +58,7 @@ def export(
         "program": study.path.as_posix(),
         "command": ["${env}", *JOB, *(word for text in study.overrides.values() for word in ("--set", text))],
         "method": METHODS[search.sampler],
-        "metric": {"name": f"dev_{design.metric.name}", "goal": f"{design.metric.direction}imize"},
+        "metric": {"name": f"dev_{design.metric.name}", "goal": GOALS[design.metric.direction]},
         "run_cap": search.trials * cells * len(seeds),
         "parameters": parameters,
     }

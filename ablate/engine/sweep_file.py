@@ -14,6 +14,7 @@ from ablate.study import paths
 from ablate.study.design import Design
 from ablate.study.errors import InputError, Place, SettingError, suggest
 from ablate.study.plan import Plan
+from ablate.study.results import GOALS
 from ablate.study.schema import Schema, Text, validate
 from ablate.study.wandb_spec import Name
 
@@ -119,7 +120,7 @@ class SweepFile:
         metric, name, goal = (
             self.config.metric,
             f"dev_{design.metric.name}",
-            f"{design.metric.direction}imize",
+            GOALS[design.metric.direction],
         )
         fix = f"Write `metric: {{name: {name}, goal: {goal}}}`."
         if not metric and (self.config.method == "bayes" or "early_terminate" in self.data):

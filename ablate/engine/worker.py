@@ -15,6 +15,7 @@ from ablate.engine import machine
 from ablate.engine.orders import Order, Outcome
 from ablate.engine.pruning import Pruned
 from ablate.engine.tracking import Tracker
+from ablate.study import modules
 from ablate.study.errors import InputError, RunError
 from ablate.study.files import DRAFTS, NewerFormat, disk_fault, remove
 from ablate.study.results import Epoch, Result
@@ -68,7 +69,9 @@ def _attempt(order: Order, folder: RunFolder, capture: bool) -> Outcome:
             outcome = Outcome(state="done")
         except Pruned as pruned:
             outcome = Outcome(state="pruned", pruned_at=pruned.epoch)
-        except Exception as error:
+        except (Exception, SystemExit) as error:
+            if isinstance(error, SystemExit) and not modules.raised_by_user(error):
+                raise
             outcome = _after(error, order)
             try:
                 traceback.print_exc(file=log)
@@ -144,7 +147,7 @@ def _output_to(log: TextIO) -> Iterator[None]:
             os.close(original)
 
 
-def _after(error: Exception, order: Order) -> Outcome:
+def _after(error: BaseException, order: Order) -> Outcome:
     """Only a run's own fault fails it: a search would remember the failure, and choose other trials."""
     for cause in _causes(error):
         if isinstance(cause, NewerFormat) or (isinstance(cause, OSError) and _of_the_disk(cause, order)):
@@ -154,7 +157,7 @@ def _after(error: Exception, order: Order) -> Outcome:
         if named or (isinstance(cause, RuntimeError) and "can't allocate memory" in str(cause)):
             return Outcome(state="lost", reason="Its worker ran out of memory.")
     known = isinstance(error, RunError | InputError)
-    return Outcome(state="failed", reason=str(error) if known else f"{type(error).__name__}: {error}")
+    return Outcome(state="failed", reason=str(error) if known else modules.explain(error))
 
 
 def _causes(error: BaseException | None) -> list[BaseException]:

@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 from functools import reduce
 from operator import getitem
-from typing import Annotated, Any, TypeVar, get_args
+from typing import Annotated, Any, TypeVar, cast, get_args
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
@@ -50,7 +50,7 @@ def validate(schema: type[S], data: Any, at: Place = ()) -> S:
     except ValidationError as error:
         faults = [(_place(data, fault["loc"], fault["type"]), dict(fault)) for fault in error.errors()]
         place, fault = max(faults, key=lambda item: _rank(*item))
-        kinds = [other["type"] for where, other in faults if where == place]
+        kinds = [str(other["type"]) for where, other in faults if where == place]
         raise SettingError((*at, *place), _problem(schema, place, fault, kinds)) from None
 
 
@@ -72,7 +72,7 @@ def _place(data: Any, location: Place, kind: str) -> Place:
         for steps in [key], str(key).split("."):
             with suppress(LookupError, TypeError):
                 if isinstance(data, dict | list):
-                    data = reduce(getitem, steps, data)
+                    data = reduce(getitem, steps, cast(Any, data))
                     place.append(key)
                     break
     return (*place, location[-1]) if kind == "missing" else tuple(place)

@@ -1,0 +1,137 @@
+"""A user's own layers, from a file beside the study."""
+
+import shutil
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+
+import ablate
+from ablate.api.running import train
+from ablate.ner.kit import check_model
+from tests.needs import ROOT
+
+LAYERS = """
+import torch
+from torch import nn
+
+class Length(nn.Module):
+    def __init__(self, lexicon, scale: float = 0.1):
+        super().__init__()
+        self.width, self.scale = 1, scale
+    def forward(self, batch):
+        return self.scale * torch.tensor([[len(token)] for tokens in batch.tokens for token in tokens])
+
+class Gru(nn.Module):
+    def __init__(self, width, hidden: int = 24):
+        super().__init__()
+        self.width, self.gru = hidden, nn.GRU(width, hidden)
+    def forward(self, x, batch):
+        return batch.unpad(self.gru(batch.pad(x))[0])
+
+class Margin(nn.Module):
+    def __init__(self, width, tags):
+        super().__init__()
+        self.linear = nn.Linear(width, len(tags))
+    def forward(self, x, batch):
+        return self.linear(x)
+    def loss(self, scores, batch):
+        return nn.functional.multi_margin_loss(scores, batch.tags, reduction="sum")
+    def decode(self, scores, batch):
+        return scores.argmax(1)
+
+class Short(Gru):
+    def forward(self, x):
+        return x
+
+class Broken(Gru):
+    def forward(self, x, batch):
+        return 1 / 0
+
+class Plain:
+    pass
+"""
+STUDY = """
+datasets: [{corpus: sample, limit: 30}]
+seeds: 1
+base: {model: char, words: {vectors: random, dim: 8}, lstm: {hidden: 8}, train: {max_epochs: 1}}
+variants:
+  ours:
+    encoder: {layer: "mine:Gru", options: {hidden: 6}}
+"""
+
+
+@pytest.fixture
+def folder(tmp_path):
+    (tmp_path / "mine.py").write_text(LAYERS)
+    (tmp_path / "study.yaml").write_text(STUDY)
+    return tmp_path
+
+
+def trained(folder, *overrides):
+    study = ablate.load_study(folder / "study.yaml", overrides)
+    return train(study, workers=0, device="cpu", home=folder / "home")
+
+
+def test_an_embedder_an_encoder_and_a_decoder_pass_the_kit(folder):
+    parts = {"embedder": "Length", "encoder": "Gru", "decoder": "Margin"}
+    check_model({part: {"layer": f"mine:{name}"} for part, name in parts.items()}, folder)
+
+
+def test_an_edit_or_another_option_makes_new_runs(folder):
+    def run_id(*overrides):
+        return trained(folder, *overrides).manifest.uses[0].id
+
+    first = run_id()
+    assert run_id() == first != run_id("variants.ours.encoder.options.hidden=7")
+    (folder / "mine.py").write_text(LAYERS.replace("nn.GRU", "nn.RNN"))
+    assert run_id() != first
+
+
+def test_options_are_searched(folder):
+    search = "search={trials: 2, sampler: grid, space: {embedder.options.scale: [0.1, 0.2]}}"
+    (found,) = trained(folder, "embedder.layer=mine:Length", search).manifest.searches
+    assert sorted(trial.point["embedder.options.scale"] for trial in found.trials) == [0.1, 0.2]
+
+
+@pytest.mark.parametrize(
+    ("setting", "message"),
+    [
+        ("layer=mine:Grue", "Did you mean 'Gru'"),
+        ("layer=yours:Gru", "yours"),
+        ("layer=mine:Plain", "subclass of torch.nn.Module"),
+        ("layer=mine:Short", r"needs a method forward\(self, x, batch\)"),
+        ("layer=bilstn", "Did you mean 'bilstm'"),
+        ("options.hiden=3", "Did you mean 'hidden'"),
+        ("options.hidden=many", "hidden"),
+    ],
+)
+def test_mistakes_are_refused_before_training(folder, setting, message):
+    with pytest.raises(ablate.InputError, match=message):
+        trained(folder, f"variants.ours.encoder.{setting}")
+    assert not list(folder.glob("home/runs/*"))
+
+
+def test_an_exception_fails_its_run_and_shows_the_users_line(folder):
+    (failure,) = trained(folder, "variants.ours.encoder.layer=mine:Broken").failures
+    assert "ZeroDivisionError" in failure and "return 1 / 0" in failure and "mine.py" in failure
+
+
+def test_an_export_tags_without_the_users_file(folder):
+    trained(folder)
+    tagger = ablate.load_tagger(folder / "study.yaml", "ours", home=folder / "home")
+    expected, copy = tagger.tag("She took aspirin."), tagger.export(folder / "copy")
+    shutil.rmtree(folder / "home")
+    (folder / "mine.py").unlink()
+    assert ablate.load_tagger(copy).tag("She took aspirin.") == expected
+
+
+def test_the_example_runs_from_outside_the_package(tmp_path, parser):
+    example = shutil.copytree(ROOT / "examples/own_layer", tmp_path / "example")
+    assert len((example / "my_layers.py").read_text().splitlines()) < 40
+    command = [sys.executable, "-m", "ablate", "run", "example/study.yaml", "--workers", "1"]
+    subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
+    runs = pd.read_csv(tmp_path / "reports/own-layer/runs.csv")
+    assert runs.kind.value_counts().to_dict() == {"final": 4, "factor": 4}
+    assert runs.query("variant == 'ours' and kind == 'final'").test_f1.min() > 50
