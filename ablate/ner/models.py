@@ -33,12 +33,21 @@ class Preset:
 _CRF = {"graph.layer": "none", "decoder": {"layer": "crf", "scheme": "bioes"}}
 _BILSTM_CRF = {**_CRF, "chars.layer": "lstm"}
 _CRFSUITE = {"features.pos": True, "decoder.scheme": "bioes"}
+_STRONG = {
+    "words.dropout": 0.05,
+    "lstm.hidden": 100,
+    "graph": {"layer": "gcn", "skip": True, "labels": True, "gather": "both"},
+    "decoder": {"layer": "crf", "scheme": "bioes"},
+    "train": {"optimizer": "adam", "lr": 3e-3, "average": 0.995},
+}
+"""Chosen on the dev split of NCBI-disease."""
 
 MODELS = {
     "glove": Preset({"chars.layer": "none", "graph.layer": "none"}),
     "char": Preset({"graph.layer": "none"}),
     "gcn": Preset({"graph.layer": "gcn"}),
     "gat": Preset({"graph.layer": "gat"}),
+    "strong": Preset(_STRONG),
     "dictionary": Preset({}, "dictionary"),
     "crf": Preset(_CRFSUITE, "crfsuite"),
     "crf-clusters": Preset({**_CRFSUITE, "crfsuite.clusters": [64, 256, 1024]}, "crfsuite"),
