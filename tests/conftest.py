@@ -1,6 +1,7 @@
 """Keeps every test away from the user's store and from any server."""
 
 import os
+import signal
 import socket
 
 import pytest
@@ -11,6 +12,8 @@ from tests.needs import SHARED
 @pytest.fixture(scope="session", autouse=True)
 def _isolated(tmp_path_factory):
     """W&B is pointed at a loopback port that this session holds and that accepts nothing."""
+    # A shell's background job ignores Ctrl-C, and would hand that down to the commands that tests stop so.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     with socket.socket() as closed, pytest.MonkeyPatch.context() as patch:
         closed.bind(("127.0.0.1", 0))
         nowhere = f"http://127.0.0.1:{closed.getsockname()[1]}"

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ablate.api.designs import design_of
+from ablate.study import modules
 from ablate.study.loading import Study
 from ablate.study.plan import Plan
 
@@ -23,9 +24,11 @@ def status(study: Study, *, home: str | Path | None = None) -> list[dict[str, An
     if store.has_study(study.spec.name):
         uses = design.stored_manifest().uses
     else:
-        plan = Plan(design, dry=True)
-        uses = [run.use for run in plan.fixed()]
-        if design.spaces or not all(plan.runs(cell, "final", {}) for cell in plan.cells()):
+        with modules.unimported():
+            plan = Plan(design, dry=True)
+            uses = [run.use for run in plan.fixed()]
+            known = all(plan.runs(cell, "final", {}) for cell in plan.cells())
+        if design.spaces or not known:
             log.info("Runs that wait for a search or for word vectors are listed once the study has started.")
     records = []
     for use in uses:

@@ -55,6 +55,7 @@ def _log(summary: Summary) -> None:
     run = wandb_client.start_run(
         store,
         summary.wandb,
+        summary.key,
         name=f"{summary.study} summary",
         group=f"{summary.study}-summary-{summary.key[:6]}-{wandb_client.store_tag(store)}",
         job_type="summary",

@@ -63,6 +63,7 @@ class Tracker:
             run = wandb_client.start_run(
                 self.store,
                 spec,
+                job.id,
                 self.on_stop,
                 name=order.title[:128],
                 group=group(order, wandb_client.store_tag(self.store)),

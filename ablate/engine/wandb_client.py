@@ -13,13 +13,15 @@ from typing import Any, TypeVar
 from filelock import FileLock
 
 from ablate.study.errors import InputError
-from ablate.study.files import read_json, write_json
+from ablate.study.files import read_json, remove, write_json
 from ablate.study.store import Store
 from ablate.study.wandb_spec import WandbSpec
 
 PATIENCE_SECONDS = 30.0
 GRACE_SECONDS = 10.0
 """For W&B's own time limits to strike first: they leave its client in order."""
+EMPTY_LOG_BYTES = 7
+"""The header of a run's log."""
 
 T = TypeVar("T")
 
@@ -117,12 +119,20 @@ def require_key(store: Store, otherwise: str = "") -> None:
 
 
 def start_run(
-    store: Store, spec: WandbSpec, on_stop: Callable[[], None] = lambda: None, **fields: Any
+    store: Store, spec: WandbSpec, key: str, on_stop: Callable[[], None] = lambda: None, **fields: Any
 ) -> Any:
-    """A W&B run of its own. `on_stop` is called if the server stops it. `fields` go to `wandb.init`."""
+    """A W&B run of its own, for the work that `key` names. `fields` go to `wandb.init`.
+
+    `on_stop` is called if the server stops the run.
+    """
     wandb = client(store)
     # W&B would turn to the system's temporary folder, where nobody would find the run.
     (store.home / "wandb").mkdir(parents=True, exist_ok=True)
+    # An attempt that was refused or killed at once left a log with no record, and one such log
+    # makes `wandb sync` pass over the whole folder.
+    for log in store.home.glob(f"wandb/*run-*-{key[:8]}*/*.wandb"):
+        if log.stat().st_size <= EMPTY_LOG_BYTES:
+            remove(log.parent)
     settings = wandb.Settings(
         console="off",
         init_timeout=patience(),
@@ -139,7 +149,12 @@ def start_run(
         x_save_requirements=False,
     )
     # An id of our own, or WANDB_RUN_ID would make one run of all. An agent's id overrides it.
-    own = {"id": secrets.token_hex(6), "dir": store.home, "reinit": "create_new", "settings": settings}
+    own = {
+        "id": key[:8] + secrets.token_hex(4),
+        "dir": store.home,
+        "reinit": "create_new",
+        "settings": settings,
+    }
     return wandb.init(**own, **spec.model_dump(), **fields)
 
 

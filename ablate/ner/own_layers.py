@@ -24,7 +24,8 @@ def snapshot(store: Store, folder: Path, part: str, settings: Replaceable) -> st
     try:
         key = modules.snapshot(store, folder, settings.layer)
         # Remembered, so that the rerun of a finished study imports neither the user's code nor torch.
-        if not recall(store, "layers", question := [key, part, settings.layer, settings.options]):
+        question = [key, part, settings.layer, settings.options]
+        if modules.may_import() and not recall(store, "layers", question):
             check(modules.load(store, key, settings.layer), part, settings)
             remember(store, "layers", question, True)
     except SettingError as error:

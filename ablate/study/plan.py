@@ -14,7 +14,7 @@ from ablate.study.task import Prepared
 
 log = logging.getLogger(__name__)
 
-MAX_RUNS = 100_000
+MANY_RUNS, MAX_RUNS = 1_000, 100_000
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,8 @@ class Plan:
             raise design.study.fault(
                 ("datasets",), "the study has none. Add one, as in `datasets: [sample]`."
             )
-        self._refuse_if_huge(sum(len(dataset.folds) for dataset in self.datasets))
+        if (total := self._refuse_if_huge(sum(len(dataset.folds) for dataset in self.datasets))) >= MANY_RUNS:
+            log.info("This study plans up to %s runs.", f"{total:,}")
         for index, dataset in enumerate(self.datasets):
             self._say(logging.INFO, dataset.name, dataset.notes)
             self._say(logging.WARNING, dataset.name, dataset.warnings)
@@ -196,13 +197,15 @@ class Plan:
             if not any(path in space for space in self.design.spaces.values()):
                 yield f"No variant searches {path}: each states it, or does not use it."
 
-    def _refuse_if_huge(self, folds: int) -> None:
+    def _refuse_if_huge(self, folds: int) -> int:
+        """Gives the number of runs."""
         total = folds * sum(sum(self.size(variant).values()) for variant in self.design.untuned)
         if total > MAX_RUNS:
             raise InputError(
                 f"This study plans at least {total:,} runs, and the limit is {MAX_RUNS:,}. "
                 "Use fewer seeds, trials or variants, or split the study."
             )
+        return total
 
     def _say(self, level: int, subject: str, sentences: list[str]) -> None:
         for sentence in sentences:

@@ -1,5 +1,4 @@
 import logging
-import signal
 import sys
 
 import pytest
@@ -13,7 +12,7 @@ from tests.needs import need
 @pytest.fixture
 def new_lab(tmp_path, monkeypatch):
     need(sys.platform == "linux", "Linux")
-    labs, on_interrupt = [], signal.signal(signal.SIGINT, signal.default_int_handler)
+    labs = []
 
     def new_lab(study, **changes):
         if study is TOY:
@@ -25,6 +24,5 @@ def new_lab(tmp_path, monkeypatch):
     monkeypatch.setenv("FAULTS", str(tmp_path))
     monkeypatch.setattr(logging.getLogger("ablate"), "propagate", True)
     yield new_lab
-    signal.signal(signal.SIGINT, on_interrupt)
     for lab in labs:
         lab.close()

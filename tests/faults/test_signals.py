@@ -51,7 +51,7 @@ def test_stopped_in_three_ways_it_ends_like_a_run_left_alone(new_lab):
         assert len(lab.processes()) >= 2
         send(driver.pid, number)
         ended(driver, code)
-        until(lambda: not lab.processes())
+        until(lambda: not lab.processes() and not folder.locked())
         (run,) = lab.status()
         assert run["state"] == "interrupted" and reached + 2 <= run["epoch"] < 50
         reached = run["epoch"]

@@ -118,6 +118,11 @@ def test_an_exception_fails_its_run_and_shows_the_users_line(folder):
     assert "ZeroDivisionError" in failure and "return 1 / 0" in failure and "mine.py" in failure
 
 
+def test_status_does_not_import_the_file(folder):
+    (folder / "mine.py").write_text(LAYERS + "raise RuntimeError('imported')")
+    assert list(ablate.status(folder / "study.yaml", home=folder / "home").state) == ["planned"]
+
+
 def test_an_export_tags_without_the_users_file(folder):
     trained(folder)
     tagger = ablate.load_tagger(folder / "study.yaml", "ours", home=folder / "home")

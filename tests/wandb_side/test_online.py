@@ -26,6 +26,7 @@ def test_one_flag_sends_runs_and_the_summary_to_the_project(lab):
     assert run["summary"]["test_f1"] == result["test"]["values"]["f1"]
     table = lab.server.uploads[f"/upload/{summary['name']}/{summary['summary']['runs']['path']}"]
     assert [row[0] for row in json.loads(table)["data"]] == [stored["id"]]
+    del lab.server.uploads["/upload/manifest"]  # W&B's own list of the tables names where it staged them.
     sent = str(lab.server.runs) + str(lab.server.uploads)
     sentence = (lab.folder / stored["path"] / "test.predictions.tsv").read_text().split("\n\n")[0]
     assert max(sentence.split(), key=len) not in sent

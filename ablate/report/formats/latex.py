@@ -8,6 +8,8 @@ from ablate.report.document import Table
 
 MAX_ROWS = 42
 """A float cannot break across pages, so a longer table goes on in another."""
+_LONG_WORD = 24
+"""In a wrapped cell, a longer word than this may break anywhere."""
 _WRAP = 36
 """Prose of more characters than this is wrapped."""
 _NARROW = 48
@@ -123,6 +125,11 @@ def _float(table: Table, rows: list[list[str]], start: int, last: bool) -> str:
     )
 
 
+def _breakable(word: str) -> str:
+    step = _LONG_WORD if len(word) <= _LONG_WORD else 8
+    return r"\allowbreak{}".join(escape(word[at : at + step]) for at in range(0, len(word), step))
+
+
 def _head(text: str, spread: str) -> str:
     head = re.sub(r"(^|(?<= ))p$", "$p$", escape(text))
     return rf"\multicolumn{{1}}{{c}}{{{head}}}" if spread else head
@@ -135,5 +142,6 @@ def _cell(text: str, align: str, bold: bool, room: str, share: float) -> str:
         small = rf"{{\scriptsize\,$\pm${escape(spread or room)}}}"
         return cell + (small if spread else rf"\phantom{small}")
     if align == "p" and len(text) > _WRAP:
+        cell = " ".join(map(_breakable, text.split()))
         return rf"\parbox[t]{{{share}\linewidth}}{{\raggedright {cell}\strut}}"
     return cell
