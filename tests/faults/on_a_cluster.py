@@ -16,6 +16,15 @@ assert (Path.home() / "ray_bootstrap_config.yaml").read_text() == "{}"
 assert os.environ["RAY_USAGE_STATS_ENABLED"] == os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] == "0"
 
 NODE = {"node_ip_address": "127.0.0.1", "include_dashboard": False, "num_cpus": 1}
+# As `Cluster.add_node` does it: `ray start` adds no node under the variables above.
+STRANGER = f"""
+import signal, sys
+from ray._private.node import Node
+from ray._private.parameter import RayParams
+own = dict(node_name="stranger", object_store_memory=150 * 2**20, min_worker_port=0, max_worker_port=0)
+node = Node(RayParams(gcs_address=sys.argv[1], **own, **{NODE}))
+signal.pause()
+"""
 
 
 @pytest.fixture(scope="module")
@@ -91,9 +100,7 @@ def test_a_cluster_that_cannot_do_the_work_is_refused(new_lab, cluster):
     assert "No node of the cluster has" in output and "0.5 of a GPU" in output
 
     # A node that has a disk of its own where the others have the store.
-    start = [Path(sys.executable).with_name("ray"), "start", "--block", f"--address={cluster.address}"]
-    start += ["--node-ip-address=127.0.0.1", "--node-name=stranger", "--num-cpus=1"]
-    start += ["--object-store-memory=100000000", "--disable-usage-stats"]
+    start = [sys.executable, "-c", STRANGER, cluster.address]
     hidden = ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs none "$0" && exec "$@"', lab.home]
     node = subprocess.Popen([*hidden, *start], stdout=subprocess.DEVNULL)
     try:
