@@ -17,6 +17,7 @@ from ablate.ner.inputs.lexicon import Lexicon
 from ablate.ner.layers.dropout import Dropout
 from ablate.ner.layers.transformer import Transformer
 from ablate.ner.parts import Outside, Parts
+from ablate.ner.precision import computing_in
 from ablate.ner.settings import SCHEMES, Settings
 
 
@@ -41,9 +42,7 @@ class Tagger(LightningModule):
 
     def forward(self, batch: Batch) -> Tensor:
         """The decoder's scores, [tokens, ...]."""
-        with torch.autocast(
-            self.device.type, torch.bfloat16, enabled=self.settings.train.precision == "bfloat16"
-        ):
+        with computing_in(self.settings.train.precision, self.device):
             x = self.dropout(torch.cat([embedder(batch) for embedder in self.embedders], dim=1))
             if self.encoder is not None:
                 x = self.dropout(self.encoder(x, batch))

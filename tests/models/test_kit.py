@@ -1,5 +1,9 @@
 """Every neural model passes the kit, and the kit catches what it claims to."""
 
+import os
+import subprocess
+import sys
+
 import pytest
 
 from ablate import InputError
@@ -66,6 +70,12 @@ def test_transformers(tune, tiny_bert):
 )
 def test_switches(settings, parser):
     check_model(settings)
+
+
+def test_bfloat16_on_a_processor_without_it():
+    settings = {"chars.layer": "lstm", "train.precision": "bfloat16"}
+    code = f"from ablate.ner.kit import check_model; check_model({settings})"
+    subprocess.run([sys.executable, "-c", code], env=os.environ | {"ONEDNN_MAX_CPU_ISA": "AVX2"}, check=True)
 
 
 def test_the_example_layer(parser):

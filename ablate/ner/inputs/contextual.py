@@ -13,6 +13,7 @@ from ablate.ner.corpus.sentence import Sentence
 from ablate.ner.inputs.batch import CHUNK
 from ablate.ner.inputs.encoders import KIND, encoder_width
 from ablate.ner.layers.transformer import Transformer
+from ablate.ner.precision import computing_in
 from ablate.ner.settings import Settings
 from ablate.study.files import committing, digest
 from ablate.study.store import Store
@@ -64,7 +65,7 @@ class Contextual:
     def _compute(self, texts: list[tuple[str, ...]]) -> np.ndarray:
         order = sorted(range(len(texts)), key=lambda at: len(self._encoder.pieces(texts[at])[0]))
         rows: dict[int, torch.Tensor] = {}
-        with torch.autocast(self.device.type, torch.bfloat16, self.settings.train.precision == "bfloat16"):
+        with computing_in(self.settings.train.precision, self.device):
             for start in range(0, len(order), SENTENCES_PER_PASS):
                 group = order[start : start + SENTENCES_PER_PASS]
                 vectors = (

@@ -1,0 +1,20 @@
+"""`train.precision` around a forward pass."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+from torch.backends import mkldnn
+
+
+@contextmanager
+def computing_in(precision: str, device: torch.device) -> Iterator[None]:
+    reduced, enabled = precision == "bfloat16", mkldnn.enabled
+    # Under autocast PyTorch sends an LSTM to oneDNN unchecked, and that fails where it cannot do bfloat16.
+    if reduced and mkldnn.is_available() and not torch.ops.mkldnn._is_mkldnn_bf16_supported():
+        mkldnn.enabled = False  # type: ignore[assignment]
+    try:
+        with torch.autocast(device.type, torch.bfloat16, enabled=reduced):
+            yield
+    finally:
+        mkldnn.enabled = enabled
