@@ -1,0 +1,13 @@
+# Table 2 of Xu and Li (2021) on JNLPBA, at the paper's settings but for the patience, with seeds.
+name: paper-jnlpba
+datasets: [jnlpba]
+seeds: 3
+base:
+  words: {vectors: glove.6B, dim: 200}
+  train: {optimizer: nadam, lr: 5e-4, max_epochs: 100, patience: 10}
+variants:
+  glove: {model: glove, label: GloVe + BiLSTM}
+  char: {model: char, label: + char, against: glove}
+  gcn: {model: gcn, label: + char + GCN, against: char}
+  gat: {model: gat, label: + char + GAT, against: [gcn, char]}
+baselines: [published]
