@@ -4,12 +4,14 @@
 
 The contestants take turns on one thread. Ours trains a whole epoch a turn, through the product's loop with
 its checkpoint and W&B; only dev scoring is left out, as the others do none. They train on random batches.
+A first round, in which all compile their kernels, is not counted.
 """
 
 import argparse
 import itertools
 import json
 import logging
+import os
 import statistics
 import subprocess
 import sys
@@ -99,16 +101,15 @@ def first_draft(order: Order) -> Contestant:
         examples, settings.train.batch_size, True, collate_fn=plain.collate, generator=shuffler
     )
 
-    def turn(batches: int = BATCHES["plain"]) -> float:
+    def turn() -> float:
         tokens, started = 0, time.perf_counter()
-        for batch in itertools.islice(loader, batches):
+        for batch in itertools.islice(loader, BATCHES["plain"]):
             optimizer.zero_grad()
             model.loss(*batch).backward()
             optimizer.step()
             tokens += int(batch[3].sum())
         return tokens / (time.perf_counter() - started)
 
-    turn(3)
     return turn
 
 
@@ -134,11 +135,10 @@ def flair(order: Order, stack: ExitStack) -> Contestant:
     command = [home / "bin/python", Path(__file__).with_name("flair_contestant.py"), home / "given.json"]
     process = stack.enter_context(subprocess.Popen(command, stdin=-1, stdout=-1, text=True))
 
-    def turn(batches: int = BATCHES["flair"]) -> float:
-        print(batches, file=process.stdin, flush=True)
+    def turn() -> float:
+        print(BATCHES["flair"], file=process.stdin, flush=True)
         return float(process.stdout.readline())
 
-    turn(2)
     return turn
 
 
@@ -175,7 +175,7 @@ def measure(rounds: int, best: list[str], with_flair: bool) -> dict[str, Any]:
             contestants["flair"] = flair(orders["char best"], stack)
         for precision in set(precisions.values()):
             contestants[precision] = partial(matrix_speed, getattr(torch, precision))
-        turns = [{name: turn() for name, turn in contestants.items()} for _ in range(rounds)]
+        turns = [{name: turn() for name, turn in contestants.items()} for _ in range(1 + rounds)][1:]
 
     def median(name: str) -> float:
         return statistics.median(turn[name] for turn in turns)
@@ -211,6 +211,8 @@ def main() -> None:
         "--best", action="append", default=[], metavar="PATH=VALUE", help="a further fast setting"
     )
     arguments = parser.parse_args()
+    # Or the contestants would push each other's kernels out of it, which befalls none of them alone.
+    os.environ["ONEDNN_PRIMITIVE_CACHE_CAPACITY"] = "16384"
     logging.disable(logging.WARNING)
     warnings.simplefilter("ignore")
     with redirect_stdout(sys.stderr):
