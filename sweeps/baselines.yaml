@@ -1,7 +1,7 @@
 # The paper's models and ours against baselines that run here, on the same splits, seeds and test.
 name: baselines
 notes: >-
-  Only `strong` was tuned, on dev. The other neural rows share one rate, patience and limit of epochs, and the CRFs
+  Only the preset "strong" was tuned, on dev and before this study. The other neural rows share one rate, patience and limit of epochs, and the CRFs
   have their default penalties. Each baseline is our own model of a published system's kind, and not that system.
   All word vectors are GloVe's 50-d ones, where the published systems had wider or biomedical vectors.
   The times are wall times on a machine that had other work, and do not rank the models.

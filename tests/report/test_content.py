@@ -237,3 +237,26 @@ def test_many_comparisons_are_summed_up(tmp_path):
     report = made.report()
     assert len(report.findings) < 6 and "The 10 comparisons came out" in report.findings[1]
     assert "| v9 |" in text(report) and "v9" in text(report, "breakdown-corpus-2.tex")
+
+
+@pytest.mark.parametrize("parts", [8, 9])
+def test_ticks_give_way_to_the_scores_when_they_are_too_many(tmp_path, parts):
+    made, names = Made(tmp_path), [f"part{n}" for n in range(parts)]
+    made.variant("bare", 0.7, components=["words"])
+    made.variant("full", 0.8, components=["words", *names])
+    page = text(made.report())
+    assert page.count("✓") == (8 if parts == 8 else 0)
+    assert ("too many for ticks" in page) == (parts == 9)
+    assert ", ".join(names) in page
+
+
+def test_shared_settings_name_their_variants_briefly(tmp_path):
+    made = Made(tmp_path)
+    made.variant("rules", 0.5, settings={"model": "rules"})
+    for n in range(6):
+        settings = {"model": f"m{n}", "lr": 1, "width": 2 + (n == 5), **({"heads": 4} if n < 2 else {})}
+        made.variant(f"v{n}", 0.8, settings=settings)
+    page = text(made.report())
+    assert "| lr | 1 | all that use it |" in page and "| heads | 4 | v0 and v1 |" in page
+    assert "| width | 2 | all that use it, but for v5 |" in page
+    assert "model = rules" in page and "| model |" not in page

@@ -13,7 +13,8 @@ from ablate.report.records import Records, Sample
 from ablate.report.wording import MARKS, NOTHING, TICK, Scale
 from ablate.study.manifest import Dataset, Variant
 
-MAX_TICKS = 24
+MAX_TICKS = 8
+"""More columns of them would push the scores off the page."""
 LEGEND = "▲ better, ▼ worse, ○ inconclusive, at the 5% level after Holm's correction."
 
 
@@ -159,8 +160,9 @@ def caveats(records: Records, datasets: Sequence[Dataset]) -> list[str]:
 def _notes(records: Records, datasets: Sequence[Dataset], comparisons: Sequence[Comparison]) -> list[str]:
     notes = ["Mean ± SD over seeds; the best mean is bold."]
     variants = records.manifest.variants
-    ticks = _ticks(variants)
-    if ticks and (
+    if len(_telling(variants)) > MAX_TICKS:
+        notes.append("The components are too many for ticks: the table of variants lists them.")
+    if _ticks(variants) and (
         shared := [part for part in variants[0].components if all(part in v.components for v in variants)]
     ):
         notes.append(f"Every variant has {wording.listing(shared)}.")
@@ -178,18 +180,22 @@ def _notes(records: Records, datasets: Sequence[Dataset], comparisons: Sequence[
 
 
 def _ticks(variants: Sequence[Variant]) -> list[str]:
+    parts = _telling(variants)
+    return parts if len(parts) <= MAX_TICKS else []
+
+
+def _telling(variants: Sequence[Variant]) -> list[str]:
     """The components that tell rows apart."""
     holders = defaultdict(list)
     for variant in variants:
         for part in dict.fromkeys(variant.components):
             holders[part].append(variant)
-    ticks = [
+    return [
         part
         for part, found in holders.items()
         # A baseline that is nothing but its one component needs no column to say so.
         if len(found) < len(variants) and (len(found) > 1 or len(found[0].components) > 1)
     ]
-    return ticks if len(ticks) <= MAX_TICKS else []
 
 
 def _by_variant(comparisons: Sequence[Comparison], dataset: Dataset) -> dict[str, list[Comparison]]:

@@ -1,7 +1,7 @@
 """What a paper's method section needs."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from ablate.report import wording
 from ablate.report.document import Block, Bullets, Command, Section, Table
@@ -11,6 +11,7 @@ from ablate.study import paths
 from ablate.study.manifest import Variant
 
 MAX_FILES = 12
+MAX_NAMED = 3
 
 
 def data(records: Records) -> Section:
@@ -64,35 +65,40 @@ def _settings(records: Records) -> Iterator[Table]:
         for path, value in settings.items():
             values[path][name] = value
     usual = {path: Counter(found.values()).most_common(1)[0][0] for path, found in values.items()}
+    if len(set(values.get("model", {}).values())) > 1:
+        del usual["model"]
 
     rows = []
     for variant in variants:
         own = ", ".join(
-            f"{path} = {value}" for path, value in flat[variant.name].items() if value != usual[path]
+            f"{path} = {value}" for path, value in flat[variant.name].items() if value != usual.get(path)
         )
         tuned = "yes" if variant.name in records.tuned else "unknown" if variant.external else "no"
         seeds = _seeds(variant) + (" (deterministic)" if variant.deterministic else "")
         parts = "ran elsewhere" if variant.external else ", ".join(variant.components)
         name = variant.name if variant.name != records.labels[variant.name] else ""
         rows.append([records.labels[variant.name], name, parts, seeds, tuned, own])
-    columns = [("Variant", "l"), ("Name", "l"), ("Components", "p"), ("Seeds", "p"), ("Tuned", "l")]
-    notes = ["Tuned variants replace some settings with their search's best."] if records.tuned else []
+    columns = [("Variant", "l"), ("Name", "l"), ("Components", "p"), ("Seeds", "p"), ("Searched", "l")]
+    notes = ["Searched variants replace some settings with their search's best."] if records.tuned else []
     yield Table.of("variants", "The variants.", [*columns, ("Own settings", "p")], [rows], notes)
 
     groups = defaultdict(list)
-    for path, found in values.items():
-        users = [name for name, value in found.items() if value == usual[path]]
-        groups[path.rpartition(".")[0].partition(".")[0]].append([path, usual[path], _who(records, users)])
+    for path, shared in usual.items():
+        users = [name for name, value in values[path].items() if value == shared]
+        who = _who(records, users, values[path])
+        groups[path.rpartition(".")[0].partition(".")[0]].append([path, shared, who])
     if groups:
         columns = [("Setting", "l"), ("Value", "p"), ("Variants", "p")]
         yield Table.of("settings", "The shared settings.", columns, list(groups.values()))
 
 
-def _who(records: Records, names: list[str]) -> str:
-    others = [name for name in records.variants if name not in names]
-    if len(names) > len(others) + 1 or not others:
-        return "all" + (f" but {wording.listing(records.labels[name] for name in others)}" if others else "")
-    return wording.listing(records.labels[name] for name in names)
+def _who(records: Records, names: list[str], among: Collection[str]) -> str:
+    """These variants, of those that use a thing: by their names, or where that is long, by the exceptions."""
+    others = [records.labels[name] for name in among if name not in names]
+    if len(names) < len(records.variants) and len(names) <= len(others) + MAX_NAMED:
+        return wording.listing(records.labels[name] for name in names)
+    everyone = "all" if len(among) == len(records.variants) else "all that use it"
+    return f"{everyone}, but for {wording.listing(others)}" if others else everyone
 
 
 def _seeds(variant: Variant) -> str:
@@ -108,7 +114,7 @@ def _resources(records: Records) -> Iterator[str]:
         for role, resource in variant.resources.items():
             users[role, resource].append(variant.name)
     for (role, resource), names in users.items():
-        yield f"{wording.capital(role)} ({_who(records, names)}): {resource.rstrip('.')}."
+        yield f"{wording.capital(role)} ({_who(records, names, records.variants)}): {resource.rstrip('.')}."
 
 
 def _machines(records: Records) -> Iterator[str]:
