@@ -4,6 +4,7 @@ notes: >-
   Only the preset "strong" was tuned, on dev and before this study. The other neural rows share one rate, patience and limit of epochs, and the CRFs
   have their default penalties. Each baseline is our own model of a published system's kind, and not that system.
   All word vectors are GloVe's 50-d ones, where the published systems had wider or biomedical vectors.
+  A subset of GloVe with all its vectors for these corpora's words gives the same set-up as the whole.
   The times are wall times on a machine that had other work, and do not rank the models.
 datasets: [ncbi-disease]
 seeds: 3
