@@ -49,10 +49,12 @@ def cluster(faults):
 
 
 def alive(process):
+    """A dying process is a zombie once its first thread ends, but holds its locks until the last does."""
     try:
-        return Path(f"/proc/{process}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+        status = Path(f"/proc/{process}/status").read_text()
     except OSError:
         return False
+    return "State:\tZ" not in status or "Threads:\t1\n" not in status
 
 
 def test_a_killed_node_loses_nothing_and_the_results_are_the_local_ones(new_lab, cluster, faults):
