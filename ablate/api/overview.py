@@ -54,6 +54,8 @@ class Outlook:
     rows: list[tuple[str, str, str, int, int]]
     """Dataset, variant, kind, runs, and how many of them are done."""
     advice: list[str]
+    repeats: int = 0
+    """How many of the runs that are not done are the same run as another of them."""
 
 
 def dry_run(study: Study, *, home: str | Path | None = None) -> Outlook:
@@ -78,4 +80,7 @@ def dry_run(study: Study, *, home: str | Path | None = None) -> Outlook:
     trained = [use for use in uses if store.run(use.id).done() and not store.run(use.id).done(use.test)]
     if trained:
         advice.insert(0, f"Of those, {len(trained):,} are trained already, and need only be scored on test.")
-    return Outlook([(*key, runs, done[key]) for key, runs in due.items() if runs], advice)
+    waiting = [use.id for use in uses if not use.pruned and not store.run(use.id).done(use.test)]
+    if repeats := len(waiting) - len(set(waiting)):
+        advice.append(f"{repeats:,} of the runs in the table repeat others, and are not trained again.")
+    return Outlook([(*key, runs, done[key]) for key, runs in due.items() if runs], advice, repeats)

@@ -144,7 +144,8 @@ def _print_outlook(study: "Study") -> None:
     outlook = dry_run(study)
     print_table(["dataset", "variant", "kind", "runs", "done"], outlook.rows)
     runs, done = sum(row[3] for row in outlook.rows), sum(row[4] for row in outlook.rows)
-    print(f"{runs:,} runs, of which {done:,} are done and at most {runs - done:,} are to train.")
+    left = runs - done - outlook.repeats
+    print(f"{runs:,} runs, of which {done:,} are done and at most {left:,} are to train.")
     for line in outlook.advice:
         print(line)
 

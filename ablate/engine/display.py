@@ -29,6 +29,8 @@ class Display:
         self.later = 0
         """Runs that a search has yet to ask for."""
         self.started = self.last_line = 0.0
+        self.begun: dict[str, float] = {}
+        """By run: the share of its epochs that it had before this command took it up."""
         self.opened = time.time()
 
     def add(self, due: int, *, reused: int) -> None:
@@ -37,18 +39,21 @@ class Display:
         if due and not self.started:
             self.started = self.last_line = time.monotonic()
 
+    def begin(self, order: Order) -> None:
+        self.begun.setdefault(order.job.id, _share(self.store.run(order.job.id).progress()))
+
     def show(self, running: list[Order]) -> None:
         if not log.isEnabledFor(logging.INFO):
             return
         if not self.console.is_interactive and time.monotonic() - self.last_line < PLAIN_SECONDS:
             return
         progress = [self.store.run(order.job.id).progress() for order in running]
-        work = self.finished + sum(len(run.curve) / run.max_epochs for run in progress if run.max_epochs)
+        work = self.finished + sum(map(_share, progress))
         total = self.due + self.later
         searching = any(order.use.kind == "trial" for order in running)
         head = f"{self.finished}/{total} {'trial ' * searching}runs done"
-        if work:
-            left = (time.monotonic() - self.started) * max(total - work, 0) / work
+        if (own_work := round(work - sum(self.begun.values()), 9)) > 0:
+            left = (time.monotonic() - self.started) * max(total - work, 0) / own_work
             head += f", about {timedelta(seconds=round(left))} left"
         rows = [_row(order, run) for order, run in zip(running[:MAX_ROWS], progress, strict=False)]
         if not self.console.is_interactive:
@@ -86,6 +91,10 @@ class Display:
             self.live.stop()
         if self.reused:
             log.info("%d of %d runs were already in the store.", self.reused, self.reused + self.due)
+
+
+def _share(progress: Progress) -> float:
+    return len(progress.curve) / progress.max_epochs if progress.max_epochs else 0.0
 
 
 def _row(order: Order, progress: Progress) -> list[str]:

@@ -55,7 +55,9 @@ class Runner:
         """The outcome of each order: `done`, `pruned` or `failed`. Raises RunError if the store fails."""
         outcomes = {index: known for index, order in enumerate(orders) if (known := settled(order))}
         waiting = deque(index for index in range(len(orders)) if index not in outcomes)
-        self.display.add(len(waiting), reused=len(outcomes))
+        # One run can fill several places in a plan, and is counted once.
+        due = {orders[index].job.id for index in waiting}
+        self.display.add(len(due), reused=len({order.job.id for order in orders} - due))
         running: dict[Future[Outcome], int] = {}
         held: list[int] = []  # Runs that someone else is training. They are tried again at the next poll.
         next_poll = 0.0
@@ -71,9 +73,15 @@ class Runner:
                     held.append(index)
                 elif known := settled(order):
                     outcomes[index] = known
-                    self.display.add(-1, reused=1)
+                    if order.job.id in due:
+                        due.remove(order.job.id)
+                        self.display.add(-1, reused=1)
                 else:
+                    if order.job.id not in due:
+                        due.add(order.job.id)
+                        self.display.add(1, reused=0)
                     self._check_precision(order)
+                    self.display.begin(order)
                     running[self.executor.submit(order)] = index
             self.display.show([orders[index] for index in [*running.values(), *held]])
             if not running and held:
@@ -89,6 +97,7 @@ class Runner:
                     held.append(index)
                 else:
                     outcomes[index] = outcome
+                    due.discard(order.job.id)
                     self.display.finish(order, outcome)
         return [outcomes[index] for index in range(len(orders))]
 

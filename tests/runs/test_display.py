@@ -55,3 +55,13 @@ def test_without_one_there_is_a_plain_line_a_minute(halfway, caplog):
         "sample [b]ours seed 1 starting"
     ]
     assert not shown.console.file.getvalue()
+
+
+def test_the_time_left_takes_no_credit_for_epochs_from_before_a_resume(halfway, caplog):
+    shown, orders = halfway
+    shown.console = Console(file=io.StringIO(), force_terminal=False)
+    shown.begin(orders[0])
+    curve = [Epoch(epoch=number, loss=1, dev=50) for number in (1, 2, 3)]
+    shown.store.run(orders[0].job.id).advance(Progress(curve=curve, max_epochs=4))
+    shown.show(orders)
+    assert caplog.messages[0].startswith("0/2 runs done, about 0:05:00 left;")

@@ -1,5 +1,6 @@
 """`factors:` varies one setting at a time, over seeds, on dev."""
 
+import re
 import warnings
 from statistics import fmean
 
@@ -24,6 +25,17 @@ def test_one_setting_at_a_time_on_dev(toy):
     best = fmean(skill({"train.lr": 1e-3, "graph.layers": 3}, seed) for seed in (0, 1))
     assert f"**{best:.2f}" in toy.report().partition("The effect of graph.layers")[2]
     assert "descriptive" not in toy.report()
+
+
+def test_a_run_that_fills_several_places_is_counted_once(toy):
+    toy.write(STUDY)
+    out = toy.dry_run().out
+    assert "12 runs, of which 0 are done and at most 8 are to train." in out
+    assert "4 of the runs in the table repeat others" in out
+    err = toy.run().err
+    assert re.findall(r"^\[(\d+/\d+)]", err, re.M) == [f"{number}/8" for number in range(1, 9)]
+    assert "already in the store" not in err
+    assert "8 of 8 runs were already in the store" in toy.run().err
 
 
 def test_factors_on_test_adds_descriptive_scores_without_training(toy):
