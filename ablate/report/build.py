@@ -16,7 +16,7 @@ from ablate.report.folder import Ledger, ReportFolder
 from ablate.report.formats import csv, html, latex, markdown
 from ablate.report.frames import comparisons_frame, runs_frame
 from ablate.report.records import Records
-from ablate.report.sections import ablation, breakdown, findings, method, results, tuning, warnings
+from ablate.report.sections import ablation, breakdown, factors, findings, method, results, tuning, warnings
 from ablate.report.wording import Scale
 from ablate.study.files import digest, file_digest
 from ablate.study.spec import Published
@@ -89,7 +89,7 @@ def _body(
         results.quoted(records, published, scale),
         breakdown.breakdown(records, scale),
         Section("Examples", list(examples)),
-        tuning.factors(records, scale),
+        factors.factors(records, scale),
         tuning.searches(records, scale),
         tuning.sweeps(records, scale),
         results.curves(records, scale),

@@ -219,6 +219,33 @@ def test_factors_are_judged_on_dev(tmp_path, split):
     assert ("| 50.00 | 70.00 |" in page) == ("descriptive" in page) == (split == "test")
 
 
+@pytest.mark.parametrize(("reference", "mark"), [(200, " \\*"), (50, "")])
+def test_a_factor_has_the_interval_that_two_variants_would(tmp_path, reference, mark):
+    made = Made(tmp_path, evaluate="dev").variant("a", 0.8).variant("b", 0.7, ["a"])
+    levels = [(reference, 0.8, "a"), (100, 0.7, "b")]
+    for hidden, skill, twin in reversed(levels) if mark else levels:
+        for seed in range(3):
+            scores = drawn(skill, twin, "corpus", made.manifest.datasets[0].fold_numbers[0], seed)
+            made.run("a", seed, scores, kind="factor", point={"lstm.hidden": hidden})
+    made.run("a", 0, kind="factor", point={"lstm.hidden": 400})
+    report = made.report()
+    delta, low, high = (f"−{-report.comparisons[key][0]:.2f}" for key in ("delta", "low", "high"))
+    table = text(report).partition("The effect of lstm.hidden")[2]
+    cells = {row[1]: row[3:5] for line in table.splitlines() if len(row := f" {line}".split(" | ")) > 5}
+    assert cells["100"] == [delta, f"{low} to {high}"]
+    assert cells[f"{reference}{mark}"] == ["", ""] and cells["400"] == ["–", "–"]
+    assert f"Δ is against lstm.hidden = {reference}." in table
+
+
+def test_a_run_that_is_both_final_and_a_factors_is_warned_of_once(tmp_path):
+    made = Made(tmp_path, evaluate="dev").variant("a", seeds=1)
+    use = made.run("a", 0, drawn(0.8), {"best_epoch": 8})
+    made.run("a", 0, kind="factor", point={"lstm.hidden": 200}, id=use.id)
+    assert made.report().warnings == [
+        "In 1 run the best epoch was the last, so longer training may score better: a (1)."
+    ]
+
+
 def test_sweep_jobs_are_listed_best_first_with_files_by_base_name(tmp_path):
     made = Made(tmp_path).variant("a", 0.8)
     for name, correct in ("low", 2), ("high", 8), ("cut", 9):

@@ -1,88 +1,17 @@
-"""What was explored on dev: factors, searches and sweeps."""
+"""What was explored on dev: searches and sweeps."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
-from pathlib import PurePath
-from statistics import fmean
 from typing import Any
 
 from ablate.report import wording
 from ablate.report.document import Block, Bullets, Figure, Section, Table
 from ablate.report.records import Records
-from ablate.report.sections.ablation import cost_cells, seeds_cell
 from ablate.report.sections.results import MAX_PANELS, first
 from ablate.report.wording import NOTHING, Scale
-from ablate.study import paths
 from ablate.study.manifest import Search, Use
 
 MAX_JOBS = 30
 _ENDINGS = {"budget": "", "exhausted": "space exhausted", "time": "time limit", None: "not ended"}
-
-
-def factors(records: Records, scale: Scale) -> Section:
-    grouped: dict[tuple[str, str], list[Use]] = defaultdict(list)
-    for use in records.manifest.uses:
-        if use.kind == "factor":
-            grouped[use.variant, next(iter(use.point))].append(use)
-    return Section(
-        "Factors", [b for key, uses in grouped.items() for b in _factor(records, *key, uses, scale)]
-    )
-
-
-def _factor(records: Records, variant: str, path: str, uses: list[Use], scale: Scale) -> Iterator[Block]:
-    manifest, metric = records.manifest, records.metric
-    tested = manifest.factors_on == "test" and any(use.test for use in uses)
-    own_value = paths.flatten(records.variants[variant].settings).get(path)
-    values = {repr(use.point[path]): use.point[path] for use in uses}
-    # A variant's settings name files by base name.
-    untuned = [
-        k for k, v in values.items() if own_value in (v, PurePath(v).name if isinstance(v, str) else v)
-    ]
-    untuned = untuned if len(untuned) == 1 else []
-    cells: dict[str, dict[str, list[Use]]] = defaultdict(lambda: defaultdict(list))
-    for use in uses:
-        cells[use.dataset][repr(use.point[path])].append(use)
-    datasets = [dataset for dataset in manifest.datasets if dataset.name in cells]
-    groups: list[list[list[str]]] = []
-    panels, bold = [], set()
-    for dataset in datasets:
-        rows: list[list[str]] = []
-        points = []
-        for key, own in cells[dataset.name].items():
-            value = wording.setting(values[key])
-            dev, test = (records.sample(dataset, own, split) for split in ("dev", "test"))
-            row = [dataset.name if len(datasets) > 1 and not rows else "", value + " *" * (key in untuned)]
-            row += [scale.spread(dev.values(metric.name)), scale.spread(test.values(metric.name)) * tested]
-            rows.append([*row, seeds_cell(dev), *cost_cells(dev)])
-            points.append((value, dev.values(metric.name)))
-        if means := {index: fmean(seeds) for index, (_, seeds) in enumerate(points) if seeds}:
-            top = (max if metric.direction == "max" else min)(means, key=means.__getitem__)
-            bold.add((sum(map(len, groups)) + top, 1 + (len(datasets) > 1)))
-            panels.append([dataset.name, points])
-        groups.append(rows)
-
-    columns = [("Dataset", "l"), (path, "l"), (f"Dev {scale.name}", "r"), (f"Test {scale.name}", "r")]
-    columns += [("Seeds", "r"), ("Params", "r"), ("Time", "r")]
-    notes = ["Mean ± SD over seeds; the best dev mean is bold. All other settings are the untuned ones."]
-    notes += ["* The variant's own value."] if untuned else []
-    if tested:
-        notes.append("The test scores are descriptive: choose no setting by them.")
-        notes += [f"{d.name}: {text}" if len(datasets) > 1 else text for d in datasets for text in d.caveats]
-    name, label = f"factor {variant} {path}", records.labels[variant]
-    where = f" on {datasets[0].name}" if len(datasets) == 1 else ""
-    table = Table.of(name, f"The effect of {path} on {label}{where}.", columns, groups, notes)
-    table.bold = bold
-    yield table
-    if panels:
-        caption = f"Dev {scale.name} of {label} by {path}: each seed (circles), and the mean ± SD."
-        numeric = all(type(value) in (int, float) for value in values.values())
-        data = {
-            "panels": panels[:MAX_PANELS],
-            "setting": path,
-            "axis": f"Dev {scale.name}",
-            "ordered": numeric,
-        }
-        yield Figure(name, caption + first(MAX_PANELS, len(panels), "datasets"), "factor", data)
 
 
 def searches(records: Records, scale: Scale) -> Section:

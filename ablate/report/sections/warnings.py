@@ -56,7 +56,11 @@ def _missing(records: Records) -> Iterator[str]:
 
 
 def _suspect(records: Records) -> Iterator[str]:
-    runs = [run for run in records.runs if run.use.kind in ("final", "factor")]
+    distinct: dict[str, Run] = {}
+    for run in records.runs:
+        if run.use.kind in ("final", "factor"):
+            distinct.setdefault(run.use.id, run)
+    runs = distinct.values()
     if cut := [run.use for run in runs if 0 < run.result.epochs == run.result.best_epoch]:
         yield (
             f"In {wording.count(len(cut), 'run')} the best epoch was the last, so longer training may score "
