@@ -73,14 +73,17 @@ def dry_run(study: Study, *, home: str | Path | None = None) -> Outlook:
             sizes["trial"], known = foresee(plan, cell) or (sizes["trial"], [])
             uses += known
         due.update({(cell.dataset.name, cell.variant, kind): size for kind, size in sizes.items()})
-    done: Counter[tuple[str, str, str]] = Counter(
-        (use.dataset, use.variant, use.kind) for use in uses if use.pruned or store.run(use.id).done(use.test)
-    )
+    done: Counter[tuple[str, str, str]] = Counter()
+    waiting = []
+    for use in uses:
+        if use.pruned or store.run(use.id).done(use.test):
+            done[use.dataset, use.variant, use.kind] += 1
+        else:
+            waiting.append(use.id)
     advice = [f"{dataset.name}: {line}" for dataset in plan.datasets for line in dataset.advice]
     trained = [use for use in uses if store.run(use.id).done() and not store.run(use.id).done(use.test)]
     if trained:
         advice.insert(0, f"Of those, {len(trained):,} are trained already, and need only be scored on test.")
-    waiting = [use.id for use in uses if not use.pruned and not store.run(use.id).done(use.test)]
     if repeats := len(waiting) - len(set(waiting)):
         advice.append(f"{repeats:,} of the runs in the table repeat others, and are not trained again.")
     return Outlook([(*key, runs, done[key]) for key, runs in due.items() if runs], advice, repeats)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from ablate.report import stats, wording
-from ablate.report.records import Records
+from ablate.report.records import Records, Sample
 from ablate.report.stats import Difference, System, Verdict
 from ablate.report.wording import Scale
 from ablate.study.results import Metric
@@ -34,7 +34,10 @@ def compare_all(records: Records) -> list[Comparison]:
     pairs = [
         (d.name, v.name, other) for d in manifest.datasets for v in manifest.variants for other in v.against
     ]
-    differences = [_difference(records, *pair) for pair in pairs]
+    differences = [
+        difference_of(records, *((name, records.finals[dataset, name]) for name in (against, variant)))
+        for dataset, variant, against in pairs
+    ]
     adjusted = stats.holm([difference.p if difference else None for difference in differences])
     unsettled = sum(p >= stats.ALPHA for p in adjusted if p is not None)
     return [
@@ -50,13 +53,12 @@ def compare_all(records: Records) -> list[Comparison]:
     ]
 
 
-def _difference(records: Records, dataset: str, variant: str, against: str) -> Difference | None:
-    systems = []
-    for name in (against, variant):
-        if not (seeds := records.finals[dataset, name].seeds):
-            return None
-        systems.append(System.of(seeds, records.metric, records.variants[name].deterministic))
-    return stats.difference(systems[0], systems[1], records.metric.formula)
+def difference_of(records: Records, *sides: tuple[str, Sample]) -> Difference | None:
+    """The second sample minus the first, each given with its variant. None until both have a seed."""
+    if not all(sample.seeds for _, sample in sides):
+        return None
+    a, b = (System.of(s.seeds, records.metric, records.variants[name].deterministic) for name, s in sides)
+    return stats.difference(a, b, records.metric.formula)
 
 
 def outlook(difference: Difference, metric: Metric, scale: Scale, alpha: float, split: str = "test") -> str:

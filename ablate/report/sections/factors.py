@@ -6,7 +6,8 @@ from pathlib import PurePath
 from statistics import fmean
 from typing import Any
 
-from ablate.report import stats, wording
+from ablate.report import wording
+from ablate.report.comparisons import difference_of
 from ablate.report.document import Block, Figure, Section, Table
 from ablate.report.records import Records, Sample
 from ablate.report.sections.ablation import cost_cells, seeds_cell
@@ -93,9 +94,6 @@ def _own_key(own: Any, values: dict[str, Any]) -> str | None:
 
 
 def _difference_cells(records: Records, variant: str, base: Sample, other: Sample, scale: Scale) -> list[str]:
-    if not (base.seeds and other.seeds):
+    if not (difference := difference_of(records, (variant, base), (variant, other))):
         return [wording.NOTHING] * 2
-    deterministic = records.variants[variant].deterministic
-    a, b = (stats.System.of(sample.seeds, records.metric, deterministic) for sample in (base, other))
-    difference = stats.difference(a, b, records.metric.formula)
     return [scale.signed(difference.delta), scale.interval(difference.low, difference.high)]
