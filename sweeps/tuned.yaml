@@ -5,7 +5,7 @@ datasets: [ncbi-disease]
 seeds: 3
 base:
   words: {vectors: "spacy:en_core_web_lg", dim: 200}
-  train: {lr: 2e-3, max_epochs: 40, patience: 8, precision: bfloat16}
+  train: {lr: 2e-3, max_epochs: 30, patience: 6}
 variants:
   glove: {model: glove}
   char: {model: char, against: glove}
@@ -14,6 +14,7 @@ variants:
 search:
   trials: 10
   startup: 3
+  batch: 1
   pruner: median
   space:
     train.lr: {low: 5e-4, high: 8e-3, log: true}
