@@ -55,6 +55,8 @@ class Display:
         if (own_work := round(work - sum(self.begun.values()), 9)) > 0:
             left = (time.monotonic() - self.started) * max(total - work, 0) / own_work
             head += f", about {timedelta(seconds=round(left))} left"
+            # Until one has ended, all that is known of a run's length is its `max_epochs`.
+            head += "" if self.finished else " if none stops early"
         rows = [_row(order, run) for order, run in zip(running[:MAX_ROWS], progress, strict=False)]
         if not self.console.is_interactive:
             self.last_line = time.monotonic()

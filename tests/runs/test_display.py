@@ -8,7 +8,7 @@ from rich.console import Console
 
 from ablate.api.designs import design_of
 from ablate.engine import display
-from ablate.engine.orders import order_for
+from ablate.engine.orders import Outcome, order_for
 from ablate.study.loading import load
 from ablate.study.plan import Plan
 from ablate.study.results import Epoch, Progress
@@ -51,8 +51,8 @@ def test_without_one_there_is_a_plain_line_a_minute(halfway, caplog):
     shown.show(orders)
     shown.show(orders)
     assert caplog.messages == [
-        "0/2 runs done, about 0:03:00 left; sample [b]ours seed 0 epoch 2/4 dev f1 61.5; "
-        "sample [b]ours seed 1 starting"
+        "0/2 runs done, about 0:03:00 left if none stops early; "
+        "sample [b]ours seed 0 epoch 2/4 dev f1 61.5; sample [b]ours seed 1 starting"
     ]
     assert not shown.console.file.getvalue()
 
@@ -64,4 +64,12 @@ def test_the_time_left_takes_no_credit_for_epochs_from_before_a_resume(halfway, 
     curve = [Epoch(epoch=number, loss=1, dev=50) for number in (1, 2, 3)]
     shown.store.run(orders[0].job.id).advance(Progress(curve=curve, max_epochs=4))
     shown.show(orders)
-    assert caplog.messages[0].startswith("0/2 runs done, about 0:05:00 left;")
+    assert caplog.messages[0].startswith("0/2 runs done, about 0:05:00 left ")
+
+
+def test_once_a_run_has_ended_the_time_left_rests_on_it(halfway, caplog):
+    shown, orders = halfway
+    shown.console = Console(file=io.StringIO(), force_terminal=False)
+    shown.finish(orders[0], Outcome(state="pruned", pruned_at=2))
+    shown.show(orders[1:])
+    assert caplog.messages[-1].startswith("1/2 runs done, about 0:01:00 left;")
