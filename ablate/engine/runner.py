@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import ExitStack
+from dataclasses import dataclass
 from types import TracebackType
 from typing import Self
 
@@ -28,6 +29,26 @@ NO_BFLOAT16 = (
 )
 
 
+@dataclass
+class Batch:
+    """Orders that were submitted together."""
+
+    orders: Sequence[Order]
+    known: dict[int, Outcome]
+    """The outcomes so far, by the order's index."""
+
+    @property
+    def ended(self) -> bool:
+        return len(self.known) == len(self.orders)
+
+    @property
+    def outcomes(self) -> list[Outcome]:
+        return [self.known[index] for index in range(len(self.orders))]
+
+
+Place = tuple[Batch, int]
+
+
 class Runner:
     def __init__(self, store: Store, start_executor: Callable[[], Executor]) -> None:
         """The executor starts only when there is something to train."""
@@ -37,6 +58,14 @@ class Runner:
         self.warned: set[str] = set()
         self.losses: dict[str, tuple[int, int]] = {}
         """By run: the epochs that it had when it last lost its worker, and how often that happened there."""
+        self.waiting: deque[Place] = deque()
+        self.running: dict[Future[Outcome], Place] = {}
+        self.held: list[Place] = []
+        """Runs that someone else is training. They are tried again at the next poll."""
+        self.next_poll = 0.0
+        self.counted: set[str] = set()
+        self.due: set[str] = set()
+        """Of the runs that the display has counted, those that it waits for."""
         self.cleanup = ExitStack()
 
     def __enter__(self) -> Self:
@@ -53,53 +82,71 @@ class Runner:
 
     def run(self, orders: Sequence[Order]) -> list[Outcome]:
         """The outcome of each order: `done`, `pruned` or `failed`. Raises RunError if the store fails."""
-        outcomes = {index: known for index, order in enumerate(orders) if (known := settled(order))}
-        waiting = deque(index for index in range(len(orders)) if index not in outcomes)
+        self.counted.clear()
+        batch = self.submit(orders)
+        while not batch.ended:
+            self.step()
+        return batch.outcomes
+
+    def submit(self, orders: Sequence[Order]) -> Batch:
+        """Queue the orders behind all others. `step` carries them out."""
+        batch = Batch(orders, {i: known for i, order in enumerate(orders) if (known := settled(order))})
+        places = [(batch, index) for index in range(len(orders)) if index not in batch.known]
+        self.waiting.extend(places)
         # One run can fill several places in a plan, and is counted once.
-        due = {orders[index].job.id for index in waiting}
-        self.display.add(len(due), reused=len({order.job.id for order in orders} - due))
-        running: dict[Future[Outcome], int] = {}
-        held: list[int] = []  # Runs that someone else is training. They are tried again at the next poll.
-        next_poll = 0.0
-        while waiting or running or held:
-            self.executor = self.executor or self.start_executor()
-            if held and time.monotonic() >= next_poll:
-                waiting.extend(held)
-                held, next_poll = [], time.monotonic() + POLL_SECONDS
-            while waiting and len(running) < self.executor.capacity:
-                order = orders[index := waiting.popleft()]
-                ours = any(orders[other].job.id == order.job.id for other in running.values())
-                if ours or self.store.run(order.job.id).locked():
-                    held.append(index)
-                elif known := settled(order):
-                    outcomes[index] = known
-                    if order.job.id in due:
-                        due.remove(order.job.id)
-                        self.display.add(-1, reused=1)
-                else:
-                    if order.job.id not in due:
-                        due.add(order.job.id)
-                        self.display.add(1, reused=0)
-                    self._check_precision(order)
-                    self.display.begin(order)
-                    running[self.executor.submit(order)] = index
-            self.display.show([orders[index] for index in [*running.values(), *held]])
-            if not running and held:
-                time.sleep(POLL_SECONDS)
-            for future in wait(running, POLL_SECONDS, FIRST_COMPLETED).done:
-                order, outcome = orders[index := running.pop(future)], future.result()
-                self._warn(outcome.warnings)
-                if outcome.state == "halted":
-                    raise RunError(outcome.reason)
-                if outcome.state == "lost":
-                    outcome = self._after_loss(order, outcome)
-                if outcome.state in ("busy", "lost"):
-                    held.append(index)
-                else:
-                    outcomes[index] = outcome
-                    due.discard(order.job.id)
-                    self.display.finish(order, outcome)
-        return [outcomes[index] for index in range(len(orders))]
+        new = {order.job.id for order in orders} - self.counted
+        due = new & {orders[index].job.id for _, index in places}
+        self.display.add(len(due), reused=len(new - due))
+        self.counted |= new
+        self.due |= due
+        return batch
+
+    def step(self) -> None:
+        """Fill the free workers, and wait a moment for outcomes."""
+        self._hand_out()
+        self.display.show([batch.orders[index] for batch, index in [*self.running.values(), *self.held]])
+        if not self.running and self.held:
+            time.sleep(POLL_SECONDS)
+        for future in wait(self.running, POLL_SECONDS, FIRST_COMPLETED).done:
+            self._receive(*self.running.pop(future), future.result())
+
+    def _hand_out(self) -> None:
+        self.executor = self.executor or self.start_executor()
+        if self.held and time.monotonic() >= self.next_poll:
+            self.waiting.extend(self.held)
+            self.held, self.next_poll = [], time.monotonic() + POLL_SECONDS
+        while self.waiting and len(self.running) < self.executor.capacity:
+            batch, index = place = self.waiting.popleft()
+            order = batch.orders[index]
+            ours = any(other.orders[at].job.id == order.job.id for other, at in self.running.values())
+            if ours or self.store.run(order.job.id).locked():
+                self.held.append(place)
+            elif known := settled(order):
+                batch.known[index] = known
+                if order.job.id in self.due:
+                    self.due.remove(order.job.id)
+                    self.display.add(-1, reused=1)
+            else:
+                if order.job.id not in self.due:
+                    self.due.add(order.job.id)
+                    self.display.add(1, reused=0)
+                self._check_precision(order)
+                self.display.begin(order)
+                self.running[self.executor.submit(order)] = place
+
+    def _receive(self, batch: Batch, index: int, outcome: Outcome) -> None:
+        order = batch.orders[index]
+        self._warn(outcome.warnings)
+        if outcome.state == "halted":
+            raise RunError(outcome.reason)
+        if outcome.state == "lost":
+            outcome = self._after_loss(order, outcome)
+        if outcome.state in ("busy", "lost"):
+            self.held.append((batch, index))
+        else:
+            batch.known[index] = outcome
+            self.due.discard(order.job.id)
+            self.display.finish(order, outcome)
 
     def _after_loss(self, order: Order, outcome: Outcome) -> Outcome:
         folder = self.store.run(order.job.id)

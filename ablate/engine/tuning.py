@@ -1,17 +1,18 @@
-"""Drive all of a study's searches, a batch of each at a time, and plan the final runs that follow them."""
+"""Drive all of a study's searches, each at its own pace, and plan the final runs that follow them."""
 
 import logging
 from contextlib import ExitStack
+from itertools import chain
 
 import optuna
 from filelock import FileLock, Timeout
 
 from ablate.engine.journal import journal_path, open_storage
 from ablate.engine.orders import order_for
-from ablate.engine.runner import Runner
+from ablate.engine.runner import Batch, Runner
 from ablate.engine.search import Searcher, Unprepared
 from ablate.study.errors import InputError
-from ablate.study.manifest import Manifest, Use
+from ablate.study.manifest import Manifest, Search, Use
 from ablate.study.plan import Cell, Plan, Planned
 
 log = logging.getLogger(__name__)
@@ -23,6 +24,8 @@ class Tuning:
         self.plan, self.manifest, self.store = plan, manifest, plan.task.store
         self.fixed = list(manifest.uses)
         self.searchers = [Searcher(plan, cell) for cell in plan.cells() if cell.variant in plan.design.spaces]
+        self.saved: dict[Searcher, tuple[list[Use], list[Use], Search]] = {}
+        """Each search's part of the manifest: its trials' uses, its final runs' uses and its record."""
 
     def run(self, runner: Runner, device: str) -> None:
         storage = open_storage(self.store)
@@ -43,8 +46,7 @@ class Tuning:
                     optuna.delete_study(study_name=searcher.name, storage=storage)
                     searcher.open(storage)
             self._announce()
-            while self._round(runner, device):
-                pass
+            self._drive(runner, device)
         runner.display.later = 0
         for searcher in self.searchers:
             if len(searcher.trials) < searcher.spec.trials:
@@ -75,15 +77,10 @@ class Tuning:
                 raise InputError(
                     f"The search of {_title(searcher)} has not ended. Run `ablate search` first."
                 )
-        self._save()
+        self._save(self.searchers)
 
     def finals(self) -> list[Planned]:
-        runs = [
-            run
-            for searcher in self.searchers
-            if searcher.ended and (best := searcher.best)
-            for run in self.plan.runs(searcher.cell, "final", best.params)
-        ]
+        runs = [run for searcher in self.searchers for run in self._finals_of(searcher)]
         return sorted(runs, key=lambda run: run.use.seed)
 
     def failures(self) -> list[str]:
@@ -94,27 +91,53 @@ class Tuning:
             if searcher.failed
         ]
 
-    def _round(self, runner: Runner, device: str) -> bool:
-        for searcher in self.searchers:
+    def _finals_of(self, searcher: Searcher) -> list[Planned]:
+        best = searcher.best
+        return self.plan.runs(searcher.cell, "final", best.params) if searcher.ended and best else []
+
+    def _drive(self, runner: Runner, device: str) -> None:
+        """A search asks again as soon as its own batch has ended, so no worker waits for a slower search."""
+        batches: dict[Searcher, Batch] = {}
+        ready = self.searchers
+        while ready or batches:
+            if ready:
+                batches |= self._ask(ready, runner, device)
+            if batches and not any(batch.ended for batch in batches.values()):
+                runner.step()
+            ready = [searcher for searcher, batch in batches.items() if batch.ended]
+            for searcher in ready:
+                outcomes = iter(batches.pop(searcher).outcomes)
+                searcher.tell([[next(outcomes) for _ in trial.runs] for trial in searcher.asked])
+
+    def _ask(self, ready: list[Searcher], runner: Runner, device: str) -> dict[Searcher, Batch]:
+        for searcher in ready:
             searcher.ask()
             for trial in searcher.asked:
                 if trial.refusal:
                     log.warning("%s trial %d failed: %s", _title(searcher), trial.number, trial.refusal)
-        self._save()
-        asked = [trial for searcher in self.searchers for trial in searcher.asked]
+        self._save(ready)
         runner.display.later = sum(searcher.remaining for searcher in self.searchers)
-        orders = [
-            order_for(run, self.plan.design, device, trial.pruner) for trial in asked for run in trial.runs
-        ]
-        outcomes = iter(runner.run(orders))
-        for searcher in self.searchers:
-            searcher.tell([[next(outcomes) for _ in trial.runs] for trial in searcher.asked])
-        return bool(asked)
+        design = self.plan.design
+        return {
+            searcher: runner.submit(
+                [
+                    order_for(run, design, device, trial.pruner)
+                    for trial in searcher.asked
+                    for run in trial.runs
+                ]
+            )
+            for searcher in ready
+            if searcher.asked
+        }
 
-    def _save(self) -> None:
-        trials = [use for searcher in self.searchers for use in searcher.uses()]
-        self.manifest.uses = [*trials, *(run.use for run in self.finals()), *self.fixed]
-        self.manifest.searches = [searcher.record() for searcher in self.searchers]
+    def _save(self, changed: list[Searcher]) -> None:
+        for searcher in changed:
+            uses = [run.use for run in self._finals_of(searcher)]
+            self.saved[searcher] = searcher.uses(), uses, searcher.record()
+        trials, finals, records = zip(*self.saved.values(), strict=True)
+        by_seed = sorted(chain(*finals), key=lambda use: use.seed)
+        self.manifest.uses = [*chain(*trials), *by_seed, *self.fixed]
+        self.manifest.searches = list(records)
         self.store.save(self.manifest)
 
     def _announce(self) -> None:

@@ -120,6 +120,28 @@ def test_one_worker_or_two_give_the_same_trials(toy):
     assert search(toy, workers=2) == alone
 
 
+class Overtaken(Toy):
+    """A `gat` run cannot start until three others have."""
+
+    def train(self, job, loop):
+        calls, deadline = self.store.home / "train.calls", time.monotonic() + 60
+        while job.settings["model"] == "gat" and (not calls.exists() or len(calls.read_text().split()) < 3):
+            assert time.monotonic() < deadline, "The other search waited for this one."
+            time.sleep(0.05)
+        return super().train(job, loop)
+
+
+def test_a_slow_search_holds_up_no_other_and_changes_no_trial(toy, monkeypatch):
+    sets = "variants={gat: , glove: }", "search.trials=3", "search.batch=1"
+    search(toy, *sets)
+    in_turn = stored(toy)
+    toy.move_home("overtaken")
+    monkeypatch.setattr("ablate.ner.task.NerTask", Overtaken)
+    search(toy, *sets, workers=2)
+    assert stored(toy) == in_turn
+    assert "[6/6] sample gat trial 2" in toy.said
+
+
 def test_a_raised_budget_adds_only_the_difference(toy):
     whole, calls = search(toy), toy.calls()
     toy.move_home("in steps")
