@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ablate.api.designs import design_of
+from ablate.engine import machine
 from ablate.study import modules
 from ablate.study.loading import Study
 from ablate.study.plan import Plan
@@ -86,4 +87,5 @@ def dry_run(study: Study, *, home: str | Path | None = None) -> Outlook:
         advice.insert(0, f"Of those, {len(trained):,} are trained already, and need only be scored on test.")
     if repeats := len(waiting) - len(set(waiting)):
         advice.append(f"{repeats:,} of the runs in the table repeat others, and are not trained again.")
+    advice += machine.misfits((own.settings for own in plan.design.untuned.values()), "auto")
     return Outlook([(*key, runs, done[key]) for key, runs in due.items() if runs], advice, repeats)

@@ -4,9 +4,11 @@ import os
 import platform
 import re
 import shutil
+from collections.abc import Iterable
 from functools import cache
 from importlib import metadata
 from pathlib import Path
+from typing import Any
 
 from ablate.study.errors import InputError
 
@@ -16,6 +18,10 @@ SLOT = "ABLATE_WORKER_SLOT"
 """A local worker's number, by which workers spread over the GPUs."""
 RUNS_PER_CARD = 4
 """By default. The models are small, but each process takes some hundred MB of a card for itself."""
+NO_BFLOAT16 = (
+    "This processor has no bfloat16, so emulating it is slower than float32. "
+    "Use --set train.precision=float32, which makes other runs."
+)
 ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}
 """For workers. A job's `threads` reach torch alone: other libraries would each take every core."""
 
@@ -59,6 +65,15 @@ def hardware(device: str) -> str:
         return str(torch.cuda.get_device_name(device))
     name = _processor("model name") or platform.processor() or "CPU"
     return f"{name} ({platform.machine()})"
+
+
+def misfits(settings: Iterable[dict[str, Any]], device: str) -> list[str]:
+    """Warnings about settings that would run needlessly slowly here."""
+    if any(own.get("train", {}).get("precision") == "bfloat16" for own in settings) and lacks_bfloat16(
+        device
+    ):
+        return [NO_BFLOAT16]
+    return []
 
 
 @cache

@@ -23,10 +23,6 @@ log = logging.getLogger(__name__)
 ATTEMPTS = 3
 """How often a run may lose its worker, with no epoch finished in between, before it has failed."""
 POLL_SECONDS = 0.5
-NO_BFLOAT16 = (
-    "This processor has no bfloat16, so emulating it is slower than float32. "
-    "Use --set train.precision=float32, which makes other runs."
-)
 
 
 @dataclass
@@ -161,9 +157,8 @@ class Runner:
         return Outcome(state="failed", reason=reason)
 
     def _check_precision(self, order: Order) -> None:
-        reduced = order.job.settings.get("train", {}).get("precision") == "bfloat16"
-        if reduced and isinstance(self.executor, Pool | InProcess) and machine.lacks_bfloat16(order.device):
-            self._warn([NO_BFLOAT16])
+        if isinstance(self.executor, Pool | InProcess):
+            self._warn(machine.misfits([order.job.settings], order.device))
 
     def _warn(self, warnings: list[str]) -> None:
         for warning in warnings:

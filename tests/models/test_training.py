@@ -10,6 +10,7 @@ import torch
 from seqeval import metrics
 
 import ablate
+from ablate.api.overview import dry_run
 from ablate.api.running import train
 from ablate.engine import machine
 from ablate.ner.averaging import Average
@@ -148,6 +149,16 @@ def test_emulated_bfloat16_is_announced(home, tmp_path, monkeypatch, caplog):
     info.write_text("flags\t: avx2 fma\n")
     run(home, variants={"glove": {"train": {"precision": "bfloat16", "max_epochs": 1}}})
     assert "This processor has no bfloat16" in caplog.text
+
+
+@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
+@pytest.mark.parametrize("lacking", [False, True])
+def test_a_dry_run_foresees_emulated_bfloat16(home, monkeypatch, precision, lacking):
+    monkeypatch.setattr(machine, "lacks_bfloat16", lambda device: lacking)
+    variants = {"glove": {"train": {"precision": precision}}}
+    study = ablate.load_study({"datasets": ["sample"], "base": BASE, "variants": variants})
+    warned = any("no bfloat16" in line for line in dry_run(study, home=home).advice)
+    assert warned == (lacking and precision == "bfloat16")
 
 
 def test_each_epoch_has_other_batches_and_every_sentence_once():
