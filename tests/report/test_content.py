@@ -237,6 +237,20 @@ def test_a_factor_has_the_interval_that_two_variants_would(tmp_path, reference, 
     assert f"Δ is against lstm.hidden = {reference}." in table
 
 
+def test_the_findings_give_each_factors_range_on_dev(tmp_path):
+    made = Made(tmp_path, factors_on="test").variant("a", 0.8)
+    points = [("lstm.hidden", 100, 9), ("lstm.hidden", 200, 5), ("lstm.hidden", 50, 7), ("train.lr", 0.1, 3)]
+    for path, value, dev in points:
+        test, fields = f1_scores([[10 - dev, 10, 10]]), {"kind": "factor", "point": {path: value}}
+        made.run("a", 0, test, {"dev": f1_scores([[dev, 10, 10]])}, test=TEST, **fields)
+    _, span, caution = made.report().findings
+    assert span == (
+        "On corpus, over 3 values of lstm.hidden, the mean dev F1 of a "
+        "goes from 50.00 (at 200) to 90.00 (at 100)."
+    )
+    assert caution.startswith("Factors get no verdict")
+
+
 def test_a_run_that_is_both_final_and_a_factors_is_warned_of_once(tmp_path):
     made = Made(tmp_path, evaluate="dev").variant("a", seeds=1)
     use = made.run("a", 0, drawn(0.8), {"best_epoch": 8})

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from operator import itemgetter
 from pathlib import PurePath
 from statistics import fmean
 from typing import Any
@@ -18,13 +19,45 @@ from ablate.study.manifest import Use
 
 
 def factors(records: Records, scale: Scale) -> Section:
+    grouped = _by_factor(records).items()
+    return Section("Factors", [b for key, uses in grouped for b in _factor(records, *key, uses, scale)])
+
+
+def spans(records: Records, scale: Scale) -> list[str]:
+    """For each factor and dataset, a sentence on how far the mean moves."""
+    found = []
+    for (variant, path), uses in _by_factor(records).items():
+        cells = _cells(uses, path)
+        for dataset in records.manifest.datasets:
+            means = [
+                (fmean(seeds), wording.setting(own[0].point[path]))
+                for own in cells[dataset.name].values()
+                if (seeds := records.sample(dataset, own, "dev").values(records.metric.name))
+            ]
+            if len(means) > 1:
+                means.sort(key=itemgetter(0))
+                low, high = (f"{scale.plain(mean)} (at {value})" for mean, value in (means[0], means[-1]))
+                found.append(
+                    f"On {dataset.name}, over {len(means):,} values of {path}, the mean dev {scale.name} "
+                    f"of {records.labels[variant]} goes from {low} to {high}."
+                )
+    return found
+
+
+def _by_factor(records: Records) -> dict[tuple[str, str], list[Use]]:
     grouped: dict[tuple[str, str], list[Use]] = defaultdict(list)
     for use in records.manifest.uses:
         if use.kind == "factor":
             grouped[use.variant, next(iter(use.point))].append(use)
-    return Section(
-        "Factors", [b for key, uses in grouped.items() for b in _factor(records, *key, uses, scale)]
-    )
+    return grouped
+
+
+def _cells(uses: list[Use], path: str) -> dict[str, dict[str, list[Use]]]:
+    """By dataset, then by the value's `repr`."""
+    cells: dict[str, dict[str, list[Use]]] = defaultdict(lambda: defaultdict(list))
+    for use in uses:
+        cells[use.dataset][repr(use.point[path])].append(use)
+    return cells
 
 
 def _factor(records: Records, variant: str, path: str, uses: list[Use], scale: Scale) -> Iterator[Block]:
@@ -33,9 +66,7 @@ def _factor(records: Records, variant: str, path: str, uses: list[Use], scale: S
     values = {repr(use.point[path]): use.point[path] for use in uses}
     untuned = _own_key(paths.flatten(records.variants[variant].settings).get(path), values)
     reference = untuned or next(iter(values))
-    cells: dict[str, dict[str, list[Use]]] = defaultdict(lambda: defaultdict(list))
-    for use in uses:
-        cells[use.dataset][repr(use.point[path])].append(use)
+    cells = _cells(uses, path)
     datasets = [dataset for dataset in manifest.datasets if dataset.name in cells]
     groups: list[list[list[str]]] = []
     panels, bold = [], set()

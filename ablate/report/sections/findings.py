@@ -8,6 +8,7 @@ from ablate.report import wording
 from ablate.report.comparisons import Comparison, sentence
 from ablate.report.records import Records
 from ablate.report.sections.ablation import best
+from ablate.report.sections.factors import spans
 from ablate.report.wording import Scale
 
 _OUTCOMES = ("better", "worse", "inconclusive", "not tested")
@@ -46,6 +47,9 @@ def findings(records: Records, comparisons: Sequence[Comparison], scale: Scale) 
         found += _grouped(records, told, scale)
     if not comparisons and len(records.variants) > 1:
         found.append("No difference was tested, since no variant names another under 'against'.")
+    if moved := spans(records, scale):
+        found += moved if len(moved) <= MAX_SENTENCES else []
+        found.append("Factors get no verdict, since chance alone spreads means. Their tables have intervals.")
     return found
 
 
