@@ -25,3 +25,10 @@ def _isolated(tmp_path_factory):
         patch.setenv("ABLATE_HOME", str(tmp_path_factory.mktemp("home")))
         patch.setenv("ABLATE_MIRROR", str(SHARED / "mirror"))
         yield
+
+
+@pytest.fixture(params=[0o002, 0o022, 0o077], ids=oct)
+def umask(request):
+    before = os.umask(request.param)
+    yield request.param
+    os.umask(before)

@@ -66,6 +66,13 @@ def committing(path: Path) -> Iterator[Path]:
             draft.unlink()
 
 
+def follow_umask(folder: Path) -> None:
+    """Give a new folder's files the usual permissions. Some libraries write for the owner alone."""
+    for file in folder.iterdir():
+        if file.is_file():
+            file.chmod(folder.stat().st_mode & 0o666)
+
+
 def remove(path: Path) -> None:
     """A folder is renamed first, so that an interruption leaves none of it under its name."""
     if path.is_dir() and not path.is_symlink():

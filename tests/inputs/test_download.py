@@ -33,6 +33,10 @@ def test_a_mirror_stands_in_for_the_source(form, download, server, store, monkey
     assert fetch(store, replace(download, base=f"{server.url}nowhere/")).read_bytes() == CONTENT
 
 
+def test_a_download_has_the_permissions_of_any_new_file(download, store, umask):
+    assert fetch(store, download).stat().st_mode & 0o777 == 0o666 & ~umask
+
+
 def test_a_cut_transfer_is_tried_again(download, server, store, caplog):
     server.cuts = 1
     assert fetch(store, download).read_bytes() == CONTENT

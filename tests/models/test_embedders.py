@@ -5,8 +5,10 @@ import torch
 
 from ablate.ner import settings
 from ablate.ner.inputs.contextual import Contextual
+from ablate.ner.inputs.encoders import KIND, prepare_encoder
 from ablate.ner.inputs.features import Role, abbreviation_roles
 from ablate.ner.layers.transformer import Transformer
+from ablate.study.store import Store
 
 
 @pytest.fixture
@@ -55,3 +57,9 @@ def test_abbreviations_are_found_with_their_long_forms():
         "CF": Role.SHORT_FORM,
         "DNA": Role.LOOKS_SHORT,
     }
+
+
+def test_a_stored_transformer_has_the_permissions_of_any_new_file(tiny_bert, tmp_path, umask):
+    store = Store(tmp_path / "home")
+    copy = store.input(KIND, prepare_encoder(store, tiny_bert, tmp_path, dry=False))
+    assert {file.stat().st_mode & 0o777 for file in copy.iterdir()} == {0o666 & ~umask}

@@ -12,6 +12,7 @@ from filelock import FileLock
 
 from ablate.ner.inputs.memory import content_digest
 from ablate.study.errors import InputError
+from ablate.study.files import follow_umask
 from ablate.study.store import Store
 
 log = logging.getLogger(__name__)
@@ -70,6 +71,7 @@ def _retrieve(download: Download, target: Path) -> None:
     for attempts_left in reversed(range(ATTEMPTS if remote else 1)):
         try:
             pooch.retrieve(source, download.sha256, target.name, drafts, downloader=downloader)
+            follow_umask(drafts)
             os.replace(drafts / target.name, target)
             return
         except RequestException as error:

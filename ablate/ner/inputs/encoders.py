@@ -12,7 +12,7 @@ from filelock import FileLock
 
 from ablate.ner.inputs.memory import content_digest, recall, remember
 from ablate.study.errors import InputError, RunError
-from ablate.study.files import digest, read_json, write_json
+from ablate.study.files import digest, follow_umask, read_json, write_json
 from ablate.study.store import Store
 
 log = logging.getLogger(__name__)
@@ -83,6 +83,7 @@ def _copy(store: Store, name: str) -> str:
         draft = Path(scratch) / "copy"
         model.save_pretrained(draft)
         tokenizer.save_pretrained(draft)
+        follow_umask(draft)
         # Not the digests of the other files, which name the library's version.
         weights = [content_digest(store, file) for file in sorted(draft.glob("*.safetensors"))]
         cutting = json.loads(tokenizer.backend_tokenizer.to_str())
