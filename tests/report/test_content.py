@@ -204,6 +204,16 @@ def test_searches_show_their_best_and_a_pruned_trial_is_no_run(tmp_path, drawing
     assert set(report.runs.kind) == {"final"} and "history" in drawings
 
 
+def test_the_method_does_not_give_an_untuned_value_as_that_of_the_finals(tmp_path):
+    made = Made(tmp_path).variant("a", 0.8).variant("b", 0.8).variant("c", 0.8)
+    space = {"lstm.hidden": [100, 200]}
+    made.manifest.searches = [search("a", space=space), search("b", space=space | {"graph.heads": [2, 4]})]
+    page = text(made.report())
+    assert "| lstm.hidden | searched (untuned: 200) | a and b |" in page
+    assert "| graph.heads | searched | b |" in page
+    assert "| no | lstm.hidden = 200 |" in page
+
+
 @pytest.mark.parametrize("split", ["dev", "test"])
 def test_factors_are_judged_on_dev(tmp_path, split):
     made = Made(tmp_path, factors_on=split).variant("a", 0.8)

@@ -54,12 +54,7 @@ def method(records: Records) -> Section:
 def _settings(records: Records) -> Iterator[Table]:
     """The commonest value of each setting, and each variant's departures from those."""
     variants = records.manifest.variants
-    flat = {
-        variant.name: {
-            path: wording.setting(value) for path, value in paths.flatten(variant.settings).items()
-        }
-        for variant in variants
-    }
+    flat = {variant.name: _values(records, variant) for variant in variants}
     values: dict[str, dict[str, str]] = defaultdict(dict)
     for name, settings in flat.items():
         for path, value in settings.items():
@@ -90,6 +85,17 @@ def _settings(records: Records) -> Iterator[Table]:
     if groups:
         columns = [("Setting", "l"), ("Value", "p"), ("Variants", "p")]
         yield Table.of("settings", "The shared settings.", columns, list(groups.values()))
+
+
+def _values(records: Records, variant: Variant) -> dict[str, str]:
+    """A searched setting is marked, as the finals may not have had its value."""
+    values = {path: wording.setting(value) for path, value in paths.flatten(variant.settings).items()}
+    searches = [search for search in records.manifest.searches if search.variant == variant.name]
+    return values | {
+        path: f"searched (untuned: {values[path]})" if path in values else "searched"
+        for search in searches
+        for path in search.space
+    }
 
 
 def _who(records: Records, names: list[str], among: Collection[str]) -> str:
