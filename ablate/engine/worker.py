@@ -18,7 +18,7 @@ from ablate.engine.tracking import Tracker
 from ablate.study import modules
 from ablate.study.errors import InputError, RunError
 from ablate.study.files import DRAFTS, NewerFormat, disk_fault, remove
-from ablate.study.results import Epoch, Result
+from ablate.study.results import REVISION, Epoch, Result
 from ablate.study.run_folder import RunFolder
 from ablate.study.store import Store
 from ablate.study.task import Task
@@ -120,6 +120,7 @@ def _work(order: Order, folder: RunFolder, tracker: Tracker, warnings: list[str]
                 device=device,
                 hardware=machine.hardware(device),
                 versions=machine.versions(),
+                revision=REVISION,
             )
         )
     for leftover in folder.checkpoint, *folder.path.glob(DRAFTS):

@@ -1,6 +1,5 @@
 """What a run is, and what it gives back. These records are the stored format."""
 
-from functools import cached_property
 from typing import Any, Literal
 
 from pydantic import BaseModel
@@ -11,6 +10,8 @@ Counts = list[float]
 """Additive counts. For the formula `f1`: correct, predicted, gold. For `mean`: sum, number."""
 GOALS: dict[str, Literal["maximize", "minimize"]] = {"max": "maximize", "min": "minimize"}
 """What Optuna and W&B call each direction."""
+REVISION = 1
+"""Stored with each result, and no part of its id. Raised when a fault is mended that stored runs may have."""
 
 
 class Metric(BaseModel):
@@ -43,8 +44,9 @@ class Job(BaseModel):
     seed: int
     threads: int = 1
 
-    @cached_property
+    @property
     def id(self) -> str:
+        """Never cached: a copy with other fields would keep it."""
         return digest(self.model_dump(include=set(Job.model_fields) - {"settings"}))
 
 
@@ -57,7 +59,7 @@ class Test(BaseModel):
     version: int
     """The scorer's version."""
 
-    @cached_property
+    @property
     def key(self) -> str:
         return digest(self.model_dump())
 
@@ -95,6 +97,8 @@ class Training(BaseModel):
     best_epoch: int = 0
     parameters: int | None = None
     resumed_from_epoch: int = 0
+    warnings: list[str] = []
+    """Doubts about this run's scores, which every report of it repeats."""
 
 
 class Result(Training, Job):
@@ -108,6 +112,8 @@ class Result(Training, Job):
     versions: dict[str, str]
     test: Scores | None = None
     test_inputs: dict[str, str] = {}
+    revision: int = 0
+    """The `REVISION` of the code that trained it."""
 
 
 class Progress(BaseModel):

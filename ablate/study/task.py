@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 from ablate.study import paths
 from ablate.study.manifest import Dataset
-from ablate.study.results import Job, Metric, Scores, Test, Training
+from ablate.study.results import REVISION, Job, Metric, Result, Scores, Test, Training
 from ablate.study.store import Store
 
 
@@ -23,6 +23,8 @@ class Resolved:
     components: list[str] = field(default_factory=list)
     deterministic: bool = False
     external: bool = False
+    warnings: list[str] = field(default_factory=list)
+    """Sentences on what the variant states to no effect."""
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,24 @@ class Task(ABC):
     def uses(self, resolved: Resolved, path: str) -> bool:
         """Whether the setting at a dotted path bears on this variant."""
         return path in paths.flatten(resolved.settings)
+
+    def runs_user_code(self, job: Job) -> bool:
+        """Such a job may change its process in any way, so no other run may follow it there."""
+        return False
+
+    def known_fault(self, result: Result) -> str | None:
+        """Why a run that an earlier revision stored is wrong, as a clause. Imports no code to tell."""
+        return None
+
+    def wrong(self, run_id: str) -> str | None:
+        """Why the stored run of this id must be trained again, if it must."""
+        try:
+            result = self.store.run(run_id).result()
+        except (FileNotFoundError, ValueError):
+            return None
+        if result.id != run_id:
+            return f"it was trained on {result.threads} threads, and stored as a run on one"
+        return self.known_fault(result) if result.revision < REVISION else None
 
     @abstractmethod
     def check(self, resolved: Resolved) -> None:
