@@ -44,6 +44,11 @@ class Study:
             return all_variants(spec)
 
     @property
+    def source(self) -> Path:
+        """What tells it from other studies of its name: its file or, if it has none, its folder."""
+        return (self.folder / (self.path.name if self.path else "")).resolve()
+
+    @property
     def command(self) -> str:
         """What reproduces it. A path that leads out of the working folder shows only its base name."""
         path = self.path or Path(f"{self.spec.name}.yaml")

@@ -1,8 +1,9 @@
 """Which runs a study uses as what, and all else that its report needs beside their results."""
 
+from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from ablate.study.results import Metric
 
@@ -122,3 +123,5 @@ class Manifest(BaseModel):
     searches: list[Search] = []
     warnings: list[str] = []
     """What preparing the inputs found, such as low vector coverage."""
+    source: Path | None = Field(default=None, exclude=True)
+    """The study's file or, for one made in Python, its folder. The store keeps it as an `Origin`."""

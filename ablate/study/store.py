@@ -13,12 +13,16 @@ from filelock import FileLock, Timeout
 from ablate.study.errors import InputError, RunError
 from ablate.study.files import checked_name, digest, read_json, write_bytes, write_json
 from ablate.study.manifest import Manifest, Use
+from ablate.study.origins import add_origin, origin_now, origins
 from ablate.study.run_folder import RunFolder
 
 log = logging.getLogger(__name__)
 
 
 class Store:
+    offline = False
+    """Nothing may be downloaded into it."""
+
     def __init__(self, home: str | Path | None = None) -> None:
         self.home = Path(os.path.abspath(os.path.expanduser(home or os.environ.get("ABLATE_HOME") or "data")))
         self.downloads = self.home / "downloads"
@@ -71,6 +75,10 @@ class Store:
         """Where the input (a file or a folder) of this kind and digest lies."""
         return self.inputs / kind / checked_name(key)
 
+    def cached(self, topic: str, name: str) -> Path:
+        """Where a file of the cache lies. `clean --cache` removes only what `references.caches` knows."""
+        return self.cache / topic / name
+
     def put(self, kind: str, content: bytes) -> str:
         """Copy an input into the store, and give its digest."""
         key = digest(content)
@@ -96,9 +104,15 @@ class Store:
         )
 
     def save(self, manifest: Manifest) -> None:
+        self.claim(manifest)
         manifest.written = time.time()
         uses = [use for use in manifest.uses if use.kind != "sweep"]
         write_json(self.manifest_path(manifest), manifest.model_copy(update={"uses": uses}).model_dump())
+
+    def claim(self, manifest: Manifest) -> None:
+        """Record that the study at `manifest.source` uses this manifest."""
+        if manifest.source:
+            add_origin(self.manifest_path(manifest), origin_now(manifest.source, self.home, manifest.command))
 
     def add_sweep_use(self, manifest: Manifest, use: Use) -> None:
         """Each sweep job has a file of its own beside the manifest, so that agents need no lock."""
@@ -129,3 +143,30 @@ class Store:
             else:
                 found.append(manifest)
         return sorted(found, key=lambda manifest: manifest.written)
+
+    def own_manifests(self, manifest: Manifest) -> list[Manifest]:
+        """Those of its name, less those that only studies in other places use."""
+        places = None, manifest.source and manifest.source.resolve()
+        return [
+            other
+            for other in self.manifests(manifest.name)
+            if any(
+                origin.place(self.home) in places for origin in origins(self.manifest_path(other)).values()
+            )
+        ]
+
+
+class Overlay(Store):
+    """Reads what a store has, and writes what it lacks into `scratch`: for commands that only look."""
+
+    offline = True
+
+    def __init__(self, under: Store, scratch: str | Path) -> None:
+        super().__init__(scratch)
+        self.under, self.downloads, self.runs = under, under.downloads, under.runs
+
+    def input(self, kind: str, key: str) -> Path:
+        return path if (path := self.under.input(kind, key)).exists() else super().input(kind, key)
+
+    def cached(self, topic: str, name: str) -> Path:
+        return path if (path := self.under.cached(topic, name)).exists() else super().cached(topic, name)

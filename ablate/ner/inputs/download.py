@@ -34,6 +34,8 @@ def fetch(store: Store, download: Download) -> Path:
     target = store.downloads / download.path
     if _intact(store, target, download):
         return target
+    if store.offline:
+        raise InputError(f"{target.name} is not downloaded here.")
     target.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(target.with_name(f".{target.name}.lock")):
         if not _intact(store, target, download):

@@ -54,4 +54,4 @@ def content_digest(store: Store, path: Path, *, ours: bool = False) -> str:
 
 
 def _path(store: Store, topic: str, question: Any) -> Path:
-    return store.cache / topic / f"{digest(question)}.json"
+    return store.cached(topic, f"{digest(question)}.json")
