@@ -13,7 +13,7 @@ from ablate.ner.inputs.batch import Batch
 from ablate.ner.inputs.data_module import NerData
 from ablate.ner.tagger import Tagger
 from ablate.ner.task import NerTask
-from ablate.study import paths
+from ablate.study import modules, paths
 from ablate.study.errors import InputError, SettingError
 from ablate.study.results import Job
 from ablate.study.store import Store
@@ -36,7 +36,7 @@ def check_model(settings: dict[str, Any], folder: str | Path = ".") -> None:
     sentences must be learnt by heart, and saving and loading must change nothing. The model is small unless
     `settings` say otherwise. Files and `module:Class` names are relative to `folder`.
     """
-    with tempfile.TemporaryDirectory() as home, torch.random.fork_rng(devices=[]):
+    with tempfile.TemporaryDirectory() as home, torch.random.fork_rng(devices=[]), modules.scope():
         store = Store(home)
         job = _job(NerTask(store, Path(folder)), settings)
         torch.manual_seed(0)

@@ -7,6 +7,7 @@ from typing import Any
 
 from torch import Tensor, nn
 
+from ablate.ner import own_layers
 from ablate.ner.inputs.encoders import encoder_width
 from ablate.ner.inputs.graphs import label_count
 from ablate.ner.inputs.lexicon import Lexicon
@@ -79,7 +80,8 @@ class Parts:
         labels = label_count(self.lexicon.relations) if graph.labels else 0
         for _ in range(graph.layers if graph.layer != "none" else 0):
             if graph.own:
-                yield self._stacked(self._own("graph", width=self.width))
+                given = own_layers.given_labels(self.outside.classes["graph"], graph, labels)
+                yield self._stacked(self._own("graph", width=self.width, **given))
                 continue
             activation = ACTIVATIONS[str(graph.activation)]()
             if graph.layer == "gcn":

@@ -29,6 +29,14 @@ class NerTask(Task):
             return "options" in resolved.settings.get(part, {})
         return super().uses(resolved, path)
 
+    def defaults(self, resolved: Resolved) -> dict[str, Any]:
+        from ablate.ner import own_layers
+
+        return {} if resolved.external else own_layers.defaults(self.store, self.folder, resolved.settings)
+
+    def runs_user_code(self, job: Job) -> bool:
+        return any(role.endswith("_code") for role in job.inputs)
+
     def check(self, resolved: Resolved) -> None:
         from ablate.ner import preparing
 
@@ -50,7 +58,7 @@ class NerTask(Task):
         test: bool,
         dry: bool,
     ) -> Prepared | None:
-        from ablate.ner import preparing
+        from ablate.ner import own_layers, preparing
 
         if resolved.external:
             return elsewhere.prepare(self.store, self.folder, dataset, fold, resolved, test=test)
@@ -72,7 +80,7 @@ class NerTask(Task):
             [Job(**job, seed=seed) for seed in ([0] if resolved.deterministic else seeds)],
             Test(inputs=inputs.test, version=scoring.VERSION) if test else None,
             inputs.resources,
-            inputs.warnings,
+            inputs.warnings + own_layers.doubts(self.store, resolved.settings, inputs.training),
         )
 
     def train(self, job: Job, loop: Loop) -> Training:

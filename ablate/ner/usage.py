@@ -102,7 +102,11 @@ def _unused(s: Settings) -> dict[str, Any]:
         (graph.layer == "none", "graph", all_but("graph", "layer")),
         (graph.layer == "gcn", "graph", {"heads", "units_per"}),
         (graph.layer == "gat", "graph", {"norm"}),
-        (graph.own, "graph", all_but("graph", "layer", "options", "layers", "source", "gather", "skip")),
+        (
+            graph.own,
+            "graph",
+            all_but("graph", "layer", "options", "layers", "source", "gather", "skip", "labels"),
+        ),
         (graph.source == "self", "graph", {"gather", "norm"}),
         (not s.parsed, "graph", {"labels"}),
         (s.decoder.layer == "semi-crf", "decoder", {"scheme"}),

@@ -1,50 +1,40 @@
 """Users' own classes: their code is copied into the store by digest, and imported from that copy alone."""
 
-import builtins
 import importlib
 import inspect
+import math
 import os
-import shutil
-import sys
+import re
 import traceback
 import types
 import typing
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from functools import partial
-from importlib import machinery, util
 from pathlib import Path
 from typing import Any
 
-from ablate.study import files, sources
+from ablate.study import files
+from ablate.study.code import locations, scopes, sources
+from ablate.study.code.scopes import Copy, Scope
 from ablate.study.errors import InputError, RunError, SettingError, suggest
 from ablate.study.store import Store
 
 KIND = "modules"
-_PREFIX = "ablate_code_"
-_INDEX = "index.json"
 _IMPORTING = ContextVar("importing", default=True)
 
 
-def snapshot(store: Store, folder: Path, name: str) -> str:
-    """Copy the code of `module:Class`, with the local modules that it imports, and give its digest.
+def snapshot(store: Store, folder: Path, name: str, options: Any = None) -> str:
+    """Copy the code of `module:Class`, with the user's own modules that it imports, and give its digest.
 
-    Runs none of it. An installed package is not copied: its name and version stand for it.
+    Runs none of it. Strings in `options`, such as a `_target_`, may name further modules. An installed
+    package is not copied: if the class is in one, its name and version stand for it.
     """
-    code, release = sources.gather(folder, name)
-    index = {"files": {file: files.digest(source) for file, source in code.items()}, "release": release}
-    key = files.digest(index)
-    if not _intact(path := store.input(KIND, key)):
-        shutil.rmtree(path, ignore_errors=True)
-        try:
-            with files.committing(path) as draft:
-                files.write_json(draft / _INDEX, index)
-                for file, source in code.items():
-                    files.write_bytes(draft / file, source)
-        except OSError:
-            if not _intact(path):  # Otherwise another command stored it first.
-                raise
+    code = sources.gather(folder, name, options)
+    digests = {file: files.digest(content) for file, content in code.files.items()}
+    further = {"elsewhere": sorted(code.elsewhere), "left_out": sorted(code.left_out)}
+    index = {"files": digests, "release": code.release} | {k: v for k, v in further.items() if v}
+    Copy.write(store.input(KIND, key := files.digest(index)), index, code.files)
     return key
 
 
@@ -67,15 +57,41 @@ def may_import() -> bool:
     return _IMPORTING.get()
 
 
+def scope() -> Scope:
+    """A context in which the code that `load` loads is imported afresh, and under its own names.
+
+    Modules of the same names are set aside meanwhile. Leaving it restores `sys.path` and `sys.modules`.
+    """
+    return Scope()
+
+
+def kept() -> Scope:
+    """The scope that is in force or else a new one, for objects that live on: enter it again to use them."""
+    return scopes.active() or Scope(lasting=True)
+
+
+def uncovered() -> list[str]:
+    """Warnings on the user's code and files that the scope in force has used, and that no digest covers."""
+    found = scopes.active()
+    names, packages = (found.strays(), found.left_out()) if found else ([], [])
+    return [
+        f"The run imported {name}, which is outside its id, so an edit to that module makes no new run. "
+        f"Put it on Python's path, and add `import {name}` to your code."
+        for name in names
+    ] + [
+        f"The data files of {package} are too many or too large to copy, so they are outside the run's id. "
+        "Move those that decide the result to a dataset's `files`."
+        for package in packages
+    ]
+
+
 def load(store: Store, digest: str, name: str) -> type:
     """The class, from the code with this digest. Any number of versions can live in one process."""
     _, module_name, class_name = sources.split(name)
-    if not _intact(path := store.input(KIND, digest)):
+    if not (copy := Copy.read(path := store.input(KIND, digest))):
         raise RunError(f"{path} is missing or damaged. Run the study again to restore it.")
-    if stored := files.read_json(path / _INDEX)["files"]:
-        _mount(_PREFIX + digest, path, {file.split("/")[0].removesuffix(".py") for file in stored})
-    with blaming(f"importing {module_name}"):
-        found: Any = importlib.import_module(f"{_PREFIX}{digest}.{module_name}" if stored else module_name)
+    with kept() as outer, outer.mount(copy, store.cache), blaming(f"importing {module_name}"):
+        found: Any = importlib.import_module(module_name)
     for part in class_name.split("."):
         if not hasattr(found, part):
             classes = [key for key, value in vars(found).items() if isinstance(value, type)]
@@ -84,6 +100,41 @@ def load(store: Store, digest: str, name: str) -> type:
     if not isinstance(found, type):
         raise InputError(f"{plain(name)} is a {type(found).__name__}, but expected a class.")
     return found
+
+
+def arguments(store: Store, digest: str, name: str) -> dict[str, list[Any]] | None:
+    """The class's keyword arguments, each with a list of its default, if it has one, as plain data.
+
+    Cached, so that the rerun of a finished study imports no code. None if unknown under `unimported`.
+    """
+    path = store.cache / "arguments" / f"{files.digest([digest, plain(name)])}.json"
+    with suppress(OSError, ValueError, KeyError):
+        return dict(files.read_json(path)["arguments"])
+    if not may_import():
+        return None
+    with kept():
+        listed = list(inspect.signature(load(store, digest, name).__init__).parameters.values())[1:]  # type: ignore[misc]
+        found = {
+            p.name: [] if p.default is p.empty else [_shown(p.default)]
+            for p in listed
+            if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)
+        }
+    files.write_json(path, {"arguments": found})
+    return found
+
+
+def defaults(store: Store, digest: str, name: str, stated: Collection[str]) -> dict[str, Any]:
+    """The class's default for each argument that is not `stated`."""
+    found = arguments(store, digest, name) or {}
+    return {key: default[0] for key, default in found.items() if default and key not in stated}
+
+
+def _shown(value: Any) -> Any:
+    if type(value) in (types.NoneType, bool, int, str) or (type(value) is float and math.isfinite(value)):
+        return value
+    if isinstance(value, list | tuple):
+        return [_shown(inner) for inner in value]
+    return f"<{value.__name__}>" if hasattr(value, "__name__") else re.sub(r" at 0x\w+", "", repr(value))
 
 
 @contextmanager
@@ -105,14 +156,13 @@ def explain(error: BaseException) -> str:
     """The exception, and under it the lines of its traceback that are in a user's files."""
     lines = [f"  {frame.filename}, line {frame.lineno}: {frame.line}" for frame in _own_frames(error)[-10:]]
     message = "\n".join([f"{type(error).__name__}: {error}", *lines])
-    for package, root in _Finder.roots.items():
-        message = message.replace(f"{package}.", "").replace(root + os.sep, "")
+    for root in tuple(locations.COPIES):
+        message = message.replace(root + os.sep, "")
     return message
 
 
 def _own_frames(error: BaseException) -> list[traceback.FrameSummary]:
-    roots = tuple(root + os.sep for root in _Finder.roots.values())
-    return [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename.startswith(roots)]
+    return [frame for frame in traceback.extract_tb(error.__traceback__) if locations.is_copy(frame.filename)]
 
 
 def check_arguments(cls: type, options: Mapping[str, Any], *, given: Sequence[str]) -> None:
@@ -167,60 +217,3 @@ def _fits(value: Any, wanted: Any) -> bool:
     if wanted in (int, str, bool, types.NoneType):
         return type(value) is wanted
     return isinstance(value, list | tuple) if (origin or wanted) in (list, tuple) else True
-
-
-def _intact(path: Path) -> bool:
-    try:
-        index = files.read_json(path / _INDEX)
-        held = all(files.file_digest(path / file) == key for file, key in index["files"].items())
-    except (OSError, ValueError, KeyError):
-        return False
-    return held and files.digest(index) == path.name
-
-
-def _mount(package: str, path: Path, local: set[str]) -> None:
-    """Make the stored code a package, in which `import helpers` means its own copy of `helpers`."""
-    if _Finder not in sys.meta_path:
-        sys.meta_path.insert(0, _Finder)
-    if _Finder.roots.get(package) != str(path):
-        for name in [name for name in sys.modules if name.partition(".")[0] == package]:
-            del sys.modules[name]
-        spec = machinery.ModuleSpec(package, None, is_package=True)
-        spec.submodule_search_locations = [str(path)]
-        sys.modules[package] = util.module_from_spec(spec)
-        _Finder.roots[package], _Finder.local[package] = str(path), local
-
-
-def _import(
-    package: str, name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
-) -> types.ModuleType:
-    top = name.partition(".")[0]
-    if level or top not in _Finder.local[package]:
-        return builtins.__import__(name, globals, locals, fromlist, level)
-    module = builtins.__import__(f"{package}.{name}", globals, locals, fromlist)
-    return module if fromlist else sys.modules[f"{package}.{top}"]
-
-
-class _Finder:
-    roots: typing.ClassVar[dict[str, str]] = {}
-    local: typing.ClassVar[dict[str, set[str]]] = {}
-
-    @classmethod
-    def find_spec(cls, name: str, path: Any, target: Any = None) -> machinery.ModuleSpec | None:
-        if name.partition(".")[0] not in cls.roots:
-            return None
-        spec = machinery.PathFinder.find_spec(name, path)
-        if spec and spec.origin:
-            spec.loader = _Loader(name, spec.origin)
-        return spec
-
-
-class _Loader(machinery.SourceFileLoader):
-    def get_code(self, fullname: str) -> types.CodeType:
-        """Always from the source, which the digest covers: no bytecode is read or written."""
-        return compile(self.get_data(self.path), self.path, "exec", dont_inherit=True)
-
-    def exec_module(self, module: types.ModuleType) -> None:
-        own_import = partial(_import, self.name.partition(".")[0])
-        vars(module)["__builtins__"] = {**vars(builtins), "__import__": own_import}
-        super().exec_module(module)

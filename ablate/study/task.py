@@ -73,6 +73,13 @@ class Task(ABC):
         """Whether the setting at a dotted path bears on this variant."""
         return path in paths.flatten(resolved.settings)
 
+    def defaults(self, resolved: Resolved) -> dict[str, Any]:
+        """By dotted path, what a user's class takes for the options that the study leaves out.
+
+        They are no part of an id. Called after `check`.
+        """
+        return {}
+
     def runs_user_code(self, job: Job) -> bool:
         """Such a job may change its process in any way, so no other run may follow it there."""
         return False

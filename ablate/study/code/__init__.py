@@ -1,0 +1,1 @@
+"""Finding, copying and importing the code of users, for `study.modules`."""
