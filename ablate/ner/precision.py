@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import torch
+from torch import Tensor, nn
 from torch.backends import mkldnn
 
 
@@ -18,3 +19,14 @@ def computing_in(precision: str, device: torch.device) -> Iterator[None]:
             yield
     finally:
         mkldnn.enabled = enabled
+
+
+def states_of(lstm: nn.LSTM, x: Tensor) -> Tensor:
+    """The LSTM's outputs. On CUDA they are in float32.
+
+    Under autocast cuDNN takes float16 whatever type was asked for, and small gradients vanish in that.
+    """
+    if not x.is_cuda:
+        return lstm(x)[0]
+    with torch.autocast("cuda", enabled=False):
+        return lstm(x.float())[0]

@@ -96,7 +96,7 @@ class Tagger(LightningModule):
 
     def on_before_optimizer_step(self, optimizer: torch.optim.Optimizer) -> None:
         if self.settings.train.clip:
-            nn.utils.clip_grad_norm_(self.trained, self.settings.train.clip, foreach=True)
+            nn.utils.clip_grad_norm_(self.trained, self.settings.train.clip)
 
     def on_train_batch_end(self, outputs: Any, batch: Batch, batch_idx: int) -> None:
         if self.average:

@@ -163,7 +163,7 @@ class Encoded:
             "pos": self.pos[tokens] if len(self.pos) else self.pos,
             "abbreviations": self.abbreviations[tokens] if len(self.abbreviations) else self.abbreviations,
             "contextual": np.concatenate(
-                [self.contextual[at] for at in sentences] if self.contextual else [np.empty(0)]
+                [self.contextual[at] for at in sentences] if self.contextual else [np.empty(0, np.float32)]
             ),
             "edges": edges_of(heads, gather),
             "edge_labels": labels_of(heads, self.relations[tokens], gather)

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from ablate.ner.inputs.batch import Batch
+from ablate.ner.precision import states_of
 
 
 class BiLSTM(nn.Module):
@@ -19,6 +20,6 @@ class BiLSTM(nn.Module):
         self.forwards, self.backwards = nn.LSTM(width, hidden), nn.LSTM(width, hidden)
 
     def forward(self, x: Tensor, batch: Batch) -> Tensor:
-        forwards = self.forwards(batch.pad(x))[0]
-        backwards = self.backwards(batch.pad(x, reverse=True))[0]
+        forwards = states_of(self.forwards, batch.pad(x))
+        backwards = states_of(self.backwards, batch.pad(x, reverse=True))
         return torch.cat([batch.unpad(forwards), batch.unpad(backwards, reverse=True)], dim=1)

@@ -6,6 +6,7 @@ from torch.nn import functional
 
 from ablate.ner.inputs.batch import Batch
 from ablate.ner.inputs.lexicon import PADDING
+from ablate.ner.precision import states_of
 from ablate.ner.settings import Chars
 
 ROWS, COLUMNS = 128, 4
@@ -32,5 +33,8 @@ class CharLSTM(nn.Module):
         ends = (last * len(last) + torch.arange(len(last), device=chars.device)).index_select(
             0, batch.spelling
         )
-        states = [lstm(self.table(x))[0] for lstm, x in ((self.forwards, chars), (self.backwards, backwards))]
+        states = [
+            states_of(lstm, self.table(x))
+            for lstm, x in ((self.forwards, chars), (self.backwards, backwards))
+        ]
         return torch.cat([state.flatten(0, 1).index_select(0, ends) for state in states], dim=1)

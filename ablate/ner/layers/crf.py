@@ -38,10 +38,11 @@ class CRF(nn.Module):
         everything = (batch.at_end(torch.stack(totals)) + ending).logsumexp(1).sum()
 
         tags = batch.pad(batch.tags)
+        steps = tags[:-1] * len(moves) + tags[1:]
         gold = (
             scores.gather(1, batch.tags[:, None]).sum()
             + opening.index_select(0, tags[0]).sum()
-            + (moves.take(tags[:-1] * len(moves) + tags[1:]) * batch.mask[1:]).sum()
+            + (moves.flatten().index_select(0, steps.flatten()).view_as(steps) * batch.mask[1:]).sum()
             + ending.index_select(0, batch.at_end(tags)).sum()
         )
         return everything - gold
