@@ -13,13 +13,13 @@ from ablate.ner.inputs.parses import Parse, read_parses
 from ablate.ner.inputs.splits import read_split
 from ablate.ner.inputs.vectors import Source, source_of
 from ablate.ner.settings import SCHEMES, Settings
+from ablate.ner.stored import CRF_RECORD, CRF_WEIGHTS, check_model
 from ablate.study.errors import RunError
 from ablate.study.files import committing, file_digest, read_json, write_json
 from ablate.study.results import Job, Training
 from ablate.study.store import Store
 from ablate.study.task import Loop
 
-WEIGHTS, RECORD = "weights.crfsuite", "crfsuite.json"
 AFFIXES = (2, 3, 4)
 
 
@@ -82,10 +82,10 @@ def train(job: Job, store: Store, loop: Loop) -> Training:
         trainer.append(
             item, [str(tags.setdefault(tag, len(tags))) for tag in encode(sentence.spans, len(item), scheme)]
         )
-    with committing(folder / WEIGHTS) as draft:
+    with committing(folder / CRF_WEIGHTS) as draft:
         trainer.train(str(draft))
         record = {"digest": file_digest(draft), "tags": list(tags), "centres": [c.tolist() for c in centres]}
-    write_json(folder / RECORD, record)
+    write_json(folder / CRF_RECORD, record)
     return Training(dev=None, parameters=(trainer.logparser.last_iteration or {}).get("active_features"))
 
 
@@ -107,19 +107,15 @@ class Trained:
 
 def load(job: Job, store: Store, device: str) -> Trained:
     folder = store.run(job.id).path
-    try:
-        record = read_json(folder / RECORD)
-        # CRFsuite checks nothing that it reads.
-        if file_digest(folder / WEIGHTS) != record["digest"]:
-            raise ValueError
-    except (FileNotFoundError, ValueError):
-        raise RunError(
-            f"{folder / WEIGHTS} is missing or damaged. Delete the run's folder, and run its study again."
-        ) from None
+    check_model(store, job.id, job.family)
+    record = read_json(folder / CRF_RECORD)
     centres = [np.array(rows, dtype=np.float32) for rows in record["centres"]]
     describer = Describer(job.settings["crfsuite"]["window"], source_of(job, store), centres)
     return Trained(
-        describer, record["tags"], SCHEMES[job.settings["decoder"]["scheme"]], (folder / WEIGHTS).read_bytes()
+        describer,
+        record["tags"],
+        SCHEMES[job.settings["decoder"]["scheme"]],
+        (folder / CRF_WEIGHTS).read_bytes(),
     )
 
 

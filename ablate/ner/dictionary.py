@@ -8,13 +8,11 @@ from typing import Any
 from ablate.ner.corpus.sentence import Sentence, Span
 from ablate.ner.inputs.parses import Parse
 from ablate.ner.inputs.splits import read_split
-from ablate.study.errors import RunError
+from ablate.ner.stored import DICTIONARY, check_model
 from ablate.study.files import read_json, write_json
 from ablate.study.results import Job, Training
 from ablate.study.store import Store
 from ablate.study.task import Loop
-
-FILE = "dictionary.json"
 
 
 def train(job: Job, store: Store, loop: Loop) -> Training:
@@ -23,7 +21,7 @@ def train(job: Job, store: Store, loop: Loop) -> Training:
         for start, end, kind in sentence.spans:
             types[sentence.tokens[start:end]][kind] += 1
     entries = [[tokens, counts.most_common(1)[0][0]] for tokens, counts in types.items()]
-    write_json(store.run(job.id).path / FILE, {"entries": entries})
+    write_json(store.run(job.id).path / DICTIONARY, {"entries": entries})
     return Training(dev=None, parameters=0)
 
 
@@ -55,10 +53,5 @@ class Dictionary:
 
 
 def load(job: Job, store: Store, device: str) -> Dictionary:
-    path = store.run(job.id).path / FILE
-    try:
-        return Dictionary(read_json(path)["entries"])
-    except (FileNotFoundError, ValueError):
-        raise RunError(
-            f"{path} is missing or damaged. Delete the run's folder, and run its study again."
-        ) from None
+    check_model(store, job.id, job.family)
+    return Dictionary(read_json(store.run(job.id).path / DICTIONARY)["entries"])

@@ -19,6 +19,7 @@ from ablate.ner.inputs.splits import read_split
 from ablate.ner.inputs.vectors import Source, source_of
 from ablate.ner.parts import Outside
 from ablate.ner.settings import Settings
+from ablate.ner.stored import check_model
 from ablate.ner.tagger import Tagger
 from ablate.ner.variants import module_class
 from ablate.study.errors import RunError
@@ -92,9 +93,9 @@ class Trained:
 
 
 def load(job: Job, store: Store, device: str) -> Trained:
-    path = store.run(job.id).weights
-    if not zipfile.is_zipfile(path):
-        raise RunError(f"{path} is missing or damaged. Delete the run's folder, and run its study again.")
+    check_model(store, job.id, job.family)
+    if not _checksums_hold(path := store.run(job.id).weights):
+        raise RunError(f"{path} is damaged. Delete it, and run its study again.")
     saved = torch.load(path, map_location="cpu", weights_only=True)
     check_format(saved["format"], path)
     settings, lexicon = Settings.model_validate(job.settings), Lexicon(**saved["lexicon"])
@@ -108,6 +109,15 @@ def keep_contextual(job: Job, store: Store, sentences: Sequence[Sentence], devic
     """Cache a frozen transformer's vectors for a split that other runs will be scored on too."""
     if frozen := _frozen(job, store, device):
         frozen.vectors(sentences, keep=True)
+
+
+def _checksums_hold(path: Path) -> bool:
+    """`torch.load` does not look at them, and would give other weights."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return archive.testzip() is None
+    except zipfile.BadZipFile:
+        return False
 
 
 def _frozen(job: Job, store: Store, device: str) -> Contextual | None:

@@ -142,6 +142,8 @@ class Inputs:
             Path(name).name if (self.folder / Path(name).expanduser()).is_dir() else name
         )
         self.resources["transformer"] = f"{shown} (digest {key})"
+        doubts = encoders.doubts(self.store, key, self.splits["train"])
+        self.warnings += [f"The tokenizer of {shown} {doubt}." for doubt in doubts]
 
 
 def _same_files(one: Dataset, other: Dataset) -> bool:

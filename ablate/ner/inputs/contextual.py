@@ -15,7 +15,7 @@ from ablate.ner.inputs.encoders import KIND, encoder_width
 from ablate.ner.layers.transformer import Transformer
 from ablate.ner.precision import computing_in
 from ablate.ner.settings import Settings
-from ablate.study.files import committing, digest
+from ablate.study.files import committing, digest, file_digest
 from ablate.study.store import Store
 
 log = logging.getLogger(__name__)
@@ -42,9 +42,11 @@ class Contextual:
 
     def _chunk(self, texts: list[tuple[str, ...]], keep: bool) -> np.ndarray:
         how = self.settings.transformer.model_dump(include={"layers", "window"})
-        name = digest([VERSION, self.key, how, self.settings.train.precision, self.device.type, texts])
-        path = self.store.cache / "contextual" / f"{name}.npy"
         shape = sum(map(len, texts)), encoder_width(self.folder)
+        # A short key may come to stand for another configuration, once its copy has been removed.
+        encoder = [self.key, file_digest(self.folder / "config.json")]
+        name = digest([VERSION, encoder, how, self.settings.train.precision, self.device.type, texts])
+        path = self.store.cache / "contextual" / f"{name}.npy"
         if (found := _mapped(path, shape)) is not None:
             return found
         if not keep:

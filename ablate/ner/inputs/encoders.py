@@ -4,21 +4,27 @@ import json
 import logging
 import shutil
 import tempfile
+from functools import lru_cache
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
 
+from ablate.ner.inputs.encoder_keys import choose_key, short_key
 from ablate.ner.inputs.memory import content_digest, recall, remember
+from ablate.ner.inputs.probe import Probe
+from ablate.ner.inputs.splits import read_split
 from ablate.study.errors import InputError, RunError
-from ablate.study.files import digest, follow_umask, read_json, write_json
+from ablate.study.files import follow_umask, read_json, write_json
 from ablate.study.store import Store
 
 log = logging.getLogger(__name__)
 
 KIND = "transformers"
 RECORD = "source.json"
+MANY_UNKNOWN = 0.05
+"""The share of training tokens unknown to the tokenizer over which a report warns."""
 
 
 def check_encoder() -> None:
@@ -32,14 +38,54 @@ def prepare_encoder(store: Store, name: str, folder: Path, *, dry: bool) -> str 
     files = sorted(file for file in local.iterdir() if file.is_file()) if local.is_dir() else []
     question = [content_digest(store, file) for file in files] or name
     with FileLock(store.cache / KIND / "lock"):
-        if (key := recall(store, KIND, question)) and _intact(store.input(KIND, key)):
+        if (key := recall(store, KIND, {"probed": question})) and _intact(store.input(KIND, key)):
             return str(key)
-        if dry:
+        # A copy that was stored without a probe. A folder's may have been made from another configuration.
+        key = recall(store, KIND, question)
+        sound = key and _intact(path := store.input(KIND, key)) and not fault(path)
+        if dry and not sound:
             return None
-        log.info("Copying the transformer %s into the store.", name)
-        key = _copy(store, str(local) if files else name)
-        remember(store, KIND, question, key)
-    return key
+        if files or not sound:
+            log.info("Copying the transformer %s into the store.", name)
+            key = _copy(store, str(local) if files else name)
+        remember(store, KIND, {"probed": question}, key)
+    return str(key)
+
+
+def doubts(store: Store, key: str, train: str) -> list[str]:
+    """What is odd in how the stored encoder reads a training split, as clauses."""
+    if (found := recall(store, "tokenizers", [key, train])) is None:
+        probe, found = Probe(path := store.input(KIND, key)), []
+        if probe.loses_case:
+            found.append("lower-cases the text, as its files ask, though its vocabulary is cased")
+        unknown = json.loads((path / "tokenizer_config.json").read_bytes()).get("unk_token")
+        tokens = (token for sentence in read_split(store, train) for token in sentence.tokens)
+        if isinstance(unknown, str) and (share := probe.unknown_share(tokens, unknown)) > MANY_UNKNOWN:
+            found.append(f"does not know {share:.1%} of the training tokens")
+        remember(store, "tokenizers", [key, train], found)
+    return found
+
+
+def fault(path: Path) -> str | None:
+    """How text was garbled for the runs on a copy that was stored without a probe, as a clause."""
+    if not (find_spec("tokenizers") and _intact(path)) or "spaces" in read_json(path / RECORD):
+        return None
+    return _garbling(path, (path / "tokenizer.json").stat().st_mtime_ns)
+
+
+@lru_cache
+def _garbling(path: Path, _modified: int) -> str | None:
+    probe = Probe(path)
+    if probe.knows_no_word:
+        return "its transformer had no tokenizer, and read every word as unknown"
+    if probe.loses_case:
+        return "its transformer has a cased vocabulary, and was given lower-cased text"
+    return "its transformer was given words without their spaces" if probe.needs_spaces else None
+
+
+def word_prefix(path: Path) -> str:
+    """What goes before each word, so that the stored tokenizer cuts it as it does in running text."""
+    return " " if (path / RECORD).exists() and read_json(path / RECORD).get("spaces") else ""
 
 
 def encoder_width(path: Path) -> int:
@@ -60,10 +106,30 @@ def open_encoder(name: str) -> tuple[Any, Any]:
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(0)
         model = transformers.AutoModel.from_pretrained(name, trust_remote_code=False, dtype=torch.float32)
-    tokenizer = transformers.AutoTokenizer.from_pretrained(
-        name, trust_remote_code=False, add_prefix_space=True
-    )
-    return tokenizer, model
+    return _open_tokenizer(name), model
+
+
+def _open_tokenizer(name: str, **options: bool) -> Any:
+    from transformers import AutoTokenizer
+
+    return AutoTokenizer.from_pretrained(name, trust_remote_code=False, add_prefix_space=True, **options)
+
+
+def _save_tokenizer(tokenizer: Any, name: str, draft: Path) -> Probe:
+    """Save it, mended if it lower-cases only by the library's default. Refuse one that knows no word."""
+    from transformers.models.auto.tokenization_auto import get_tokenizer_config
+
+    tokenizer.save_pretrained(draft)
+    if (probe := Probe(draft)).knows_no_word:
+        raise InputError(
+            f"{name} has no tokenizer, so every word would be unknown. Put the files of the model's "
+            "tokenizer, such as tokenizer.json or vocab.txt, beside its weights."
+        )
+    if not probe.loses_case or "do_lower_case" in get_tokenizer_config(name):
+        return probe
+    log.info("%s has a cased vocabulary and does not ask for lower-casing, so the text keeps its case.", name)
+    _open_tokenizer(name, do_lower_case=False).save_pretrained(draft)
+    return Probe(draft)
 
 
 def _copy(store: Store, name: str) -> str:
@@ -81,15 +147,14 @@ def _copy(store: Store, name: str) -> str:
     (store.inputs / KIND).mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(".draft", ".", store.inputs / KIND) as scratch:
         draft = Path(scratch) / "copy"
+        spaces = _save_tokenizer(tokenizer, name, draft).needs_spaces
         model.save_pretrained(draft)
-        tokenizer.save_pretrained(draft)
         follow_umask(draft)
-        # Not the digests of the other files, which name the library's version.
         weights = [content_digest(store, file) for file in sorted(draft.glob("*.safetensors"))]
-        cutting = json.loads(tokenizer.backend_tokenizer.to_str())
-        key = digest([weights, cutting["model"], cutting["normalizer"], model.config.num_attention_heads])
+        short = short_key(draft, weights, model.config.num_attention_heads)
+        key = choose_key(short, draft, store.input(KIND, short), spaces=spaces)
         sizes = {file.name: file.stat().st_size for file in draft.iterdir() if file.is_file()}
-        write_json(draft / RECORD, {"width": model.config.hidden_size, "bytes": sizes})
+        write_json(draft / RECORD, {"width": model.config.hidden_size, "bytes": sizes, "spaces": spaces})
         if not _intact(path := store.input(KIND, key)):
             if path.exists():
                 log.warning("%s was damaged, and is written again.", path)

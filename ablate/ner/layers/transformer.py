@@ -9,7 +9,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from ablate.ner import settings
 from ablate.ner.inputs.batch import Batch
-from ablate.ner.inputs.encoders import open_encoder
+from ablate.ner.inputs.encoders import open_encoder, word_prefix
 
 PIECES_PER_PASS = 8192
 
@@ -29,6 +29,7 @@ class Transformer(nn.Module):
     def __init__(self, folder: Path, settings: settings.Transformer) -> None:
         super().__init__()
         self.tokenizer, self.model = open_encoder(str(folder))
+        self.prefix = word_prefix(folder)
         self.model.train()
         for name, weight in self.model.named_parameters():
             weight.requires_grad_(not name.startswith("pooler."))
@@ -54,7 +55,8 @@ class Transformer(nn.Module):
 
     def pieces(self, tokens: Sequence[str]) -> tuple[list[int], list[int]]:
         """The sentence's pieces, and where each token's first is. A blank token gets the unknown piece."""
-        cut = self.tokenizer(list(tokens), is_split_into_words=True, add_special_tokens=False, verbose=False)
+        words = [self.prefix + token for token in tokens]
+        cut = self.tokenizer(words, is_split_into_words=True, add_special_tokens=False, verbose=False)
         of_token: list[list[int]] = [[] for _ in tokens]
         for piece, number in zip(cut.input_ids, cut.word_ids(), strict=True):
             of_token[number].append(piece)
