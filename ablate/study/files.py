@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import logging
 import os
 import re
 import shutil
@@ -9,14 +10,17 @@ import uuid
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 from typing import Any
 
 from ablate.study.errors import InputError
 
+log = logging.getLogger(__name__)
+
 FORMAT = 1
 DIGEST_LENGTH = 16
-DRAFTS = ".*.draft"
+DRAFTS = f".{'[0-9a-z_]' * 8}.draft"
 """Matches what a killed `committing` leaves behind."""
 
 
@@ -79,6 +83,13 @@ def remove(path: Path) -> None:
         shutil.rmtree(path.rename(draft_of(path)))
     else:
         path.unlink(missing_ok=True)
+
+
+def set_aside(path: Path, why: str) -> None:
+    """Keep a file that is in the way as `NAME.1.bak`, or under the next free number."""
+    names = (path.with_name(f"{path.name}.{number}.bak") for number in count(1))
+    kept = path.rename(next(name for name in names if not os.path.lexists(name)))
+    log.warning("%s %s, and is kept as %s.", path, why, kept.name)
 
 
 def cut_archive(path: Path) -> bool:
