@@ -57,7 +57,8 @@ def stored_manifest(plan: Plan) -> Manifest:
     store, manifest = plan.task.store, plan.manifest()
     for stored in store.manifests(manifest.name, manifest.key):
         if stored.inputs == manifest.inputs:
-            return stored
+            store.claim(manifest)
+            return stored.model_copy(update=manifest.model_dump(include={"command", "source"}))
     store.save(manifest)
     return manifest
 

@@ -143,7 +143,7 @@ class Tuning:
     def _announce(self) -> None:
         earlier = {
             (search.dataset, search.fold, search.variant): search
-            for manifest in self.store.manifests(self.manifest.name)
+            for manifest in self.store.own_manifests(self.manifest)
             for search in manifest.searches
         }
         for searcher in self.searchers:

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ablate.study.design import Design, samples
@@ -81,12 +81,11 @@ class Plan:
             return []
         shared: dict[str, Any] = {"dataset": cell.dataset.name, "fold": cell.fold, "variant": cell.variant}
         key = prepared.test.key if prepared.test else None
-        jobs = [job.model_copy(update={"threads": self.spec.threads}) for job in prepared.jobs]
         return [
             Planned(
                 Use(id=job.id, kind=kind, seed=job.seed, test=key, point=point, **shared), job, prepared.test
             )
-            for job in jobs
+            for job in prepared.jobs
         ]
 
     def fixed(self) -> list[Planned]:
@@ -137,6 +136,7 @@ class Plan:
             inputs=digest([inputs, [use.id for use in uses]]),
             notes=spec.notes,
             command=design.study.command,
+            source=design.study.source,
             metric=design.metric,
             evaluate=spec.evaluate,
             factors_on="test" if self._tested("factor") else "dev",
@@ -164,6 +164,8 @@ class Plan:
                     cell.dataset, cell.fold, resolved, seeds, test=test, dry=self.dry
                 )
             if prepared:
+                jobs = [job.model_copy(update={"threads": self.spec.threads}) for job in prepared.jobs]
+                prepared = replace(prepared, jobs=jobs)
                 self._say(
                     logging.INFO, "", [f"{role}: {words}" for role, words in prepared.resources.items()]
                 )
