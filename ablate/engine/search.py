@@ -58,7 +58,8 @@ class Searcher:
         design = plan.design
         self.metric, self.space = design.metric, design.spaces[cell.variant]
         untuned = design.untuned[cell.variant].settings
-        self.sampler = Sampler(self.space, self.spec, self.metric.direction, paths.flatten(untuned))
+        first = paths.flatten(untuned) | plan.task.defaults(design.untuned[cell.variant])
+        self.sampler = Sampler(self.space, self.spec, self.metric.direction, first)
         finals = set(design.seeds(cell.variant))
         free = range(FIRST_SEED, FIRST_SEED + len(finals) + self.spec.seeds)
         self.seeds = [seed for seed in free if seed not in finals][: self.spec.seeds]

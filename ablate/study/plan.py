@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from ablate.study import paths
 from ablate.study.design import Design, samples
 from ablate.study.errors import InputError, SettingError
 from ablate.study.files import digest
@@ -120,7 +121,9 @@ class Plan:
                     against=design.study.variants[name].against,
                     seeds=[job.seed for job in prepared.jobs],
                     components=resolved.components,
-                    settings=prepared.jobs[0].settings if prepared.jobs else {},
+                    settings=paths.merge(prepared.jobs[0].settings, self.task.defaults(resolved))
+                    if prepared.jobs
+                    else {},
                     deterministic=resolved.deterministic,
                     external=resolved.external,
                 ),
