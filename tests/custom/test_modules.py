@@ -1,11 +1,20 @@
+import multiprocessing
+import pickle
+import shutil
 import sys
 import traceback
+from importlib import import_module
+from importlib.util import spec_from_file_location
+from pathlib import Path
+from types import ModuleType
 from typing import Literal
 
 import pytest
 
+from ablate.study.code import sources
+from ablate.study.code.scopes import Copy
 from ablate.study.errors import InputError, RunError, SettingError
-from ablate.study.modules import check_arguments, load, plain, snapshot
+from ablate.study.modules import check_arguments, load, plain, scope, snapshot, uncovered
 from ablate.study.store import Store
 
 CODE = {
@@ -138,3 +147,150 @@ def test_fitting_arguments_pass():
 def test_wrong_arguments(options, given, message):
     with pytest.raises(SettingError, match=message):
         check_arguments(Layer, options, given=given)
+
+
+def held(store, key):
+    return sorted(Copy.read(store.input("modules", key)).index["files"])
+
+
+def test_code_that_imports_no_own_package_keeps_the_digest_of_the_first_release(store, tmp_path):
+    write(tmp_path, CODE)
+    assert snapshot(store, tmp_path, "mine:Thing", {"file": "helpers.pt"}) == "cc578a5a01d4e527"
+
+
+class Editable:
+    """As the finder of a setuptools editable install, which maps a name to a folder of another name."""
+
+    def __init__(self, name, folder):
+        self.name, self.folder = name, folder
+
+    def find_spec(self, name, path=None, target=None):
+        return spec_from_file_location(name, self.folder / "__init__.py") if name == self.name else None
+
+
+@pytest.mark.parametrize("style", ["path", "finder", "namespace"])
+def test_an_own_package_is_in_the_digest_and_runs_from_its_copy(store, tmp_path, monkeypatch, style):
+    folder = tmp_path / {"path": "src/lib", "finder": "src/python", "namespace": "more/lib"}[style]
+    write(folder, {"deep/level.py": "LEVEL = 1", "unused.py": ""})
+    write(tmp_path, {"mine.py": "class Thing:\n    from lib.deep.level import LEVEL", "src/lib/x.txt": ""})
+    if style != "namespace":
+        write(folder, {"__init__.py": ""})
+    if style == "finder":
+        monkeypatch.setattr(sys, "meta_path", [*sys.meta_path, Editable("lib", folder)])
+    else:
+        monkeypatch.setattr(sys, "path", [*sys.path, str(tmp_path / "src"), str(tmp_path / "more")])
+    old = snapshot(store, tmp_path, "mine:Thing")
+    write(folder, {"unused.py": "# Edited"})
+    assert snapshot(store, tmp_path, "mine:Thing") == old
+    write(folder, {"deep/level.py": "LEVEL = 2"})
+    new = snapshot(store, tmp_path, "mine:Thing")
+    assert [load(store, key, "mine:Thing").LEVEL for key in (old, new)] == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("line", "options", "more"),
+    [
+        ("import_module('helpers')", None, ["helpers.py"]),
+        ("CONFIG = {'_target_': 'kit.deep.scale'}", None, ["kit/__init__.py", "kit/deep.py", "kit/near.py"]),
+        ("", {"a": [{"_target_": "nets.a:A"}]}, ["nets/a.py"]),
+        ("import_module(f'nets.{name}')", None, ["nets/a.py", "nets/b.py"]),
+        ("import_module('.' + name, 'nets')", None, ["nets/a.py", "nets/b.py"]),
+        ("import_module(name)", {"name": "late"}, ["late.py"]),
+        ("open('late.txt'), 'late'", {"name": "helpers"}, []),
+    ],
+)
+def test_modules_that_strings_name_are_copied(store, tmp_path, line, options, more):
+    write(tmp_path, {**CODE, "mine.py": line, "nets/a.py": "class A: pass", "nets/b.py": "def ("})
+    assert held(store, snapshot(store, tmp_path, "mine:Thing", options)) == sorted(["mine.py", *more])
+
+
+def test_a_package_keeps_its_data_files_and_its_reach_outside(store, tmp_path, monkeypatch):
+    lib = """from importlib.resources import files
+from pathlib import Path
+def read():
+    here = Path(__file__).parent
+    return (here / 'a.txt').read_text() + (files('lib') / 'a.txt').read_text()
+def outside():
+    return (Path(__file__).parents[2] / 'b.txt').read_text()
+"""
+    write(tmp_path, {"src/lib/__init__.py": lib, "src/lib/a.txt": "1", "src/lib/run.log": "", "b.txt": "b"})
+    write(tmp_path, {"mine.py": "class Thing:\n    from lib import read, outside"})
+    monkeypatch.syspath_prepend(tmp_path / "src")
+    old = snapshot(store, tmp_path, "mine:Thing")
+    assert held(store, old) == ["lib/__init__.py", "lib/a.txt", "mine.py"]
+    write(tmp_path, {"src/lib/a.txt": "2"})
+    with scope():
+        assert load(store, old, "mine:Thing").read() == "11"
+    with scope():
+        thing = load(store, snapshot(store, tmp_path, "mine:Thing"), "mine:Thing")
+        assert (thing.read(), thing.outside(), uncovered()) == ("22", "b", [])
+    monkeypatch.setattr(sources, "MAX_DATA_BYTES", 0)
+    with scope():
+        assert load(store, snapshot(store, tmp_path, "mine:Thing"), "mine:Thing").read() == "22"
+        assert "data files of lib" in uncovered()[0]
+
+
+def test_a_compiled_extension_is_copied_and_imported(store, tmp_path, monkeypatch):
+    compiled = Path(import_module("markupsafe._speedups").__file__)
+    write(tmp_path, {"src/lib/__init__.py": "", "mine.py": "class Thing:\n    from lib import _speedups"})
+    copy = Path(shutil.copy(compiled, tmp_path / "src/lib"))
+    monkeypatch.syspath_prepend(tmp_path / "src")
+    key = snapshot(store, tmp_path, "mine:Thing")
+    copy.unlink()
+    with scope():
+        assert load(store, key, "mine:Thing")._speedups.__file__.startswith(str(store.home))
+        assert not uncovered()
+
+
+def test_a_module_outside_the_digest_still_imports_and_is_named(store, tmp_path, monkeypatch):
+    mine = "import lib, pkgutil\nclass Thing:\n    n = [pkgutil.resolve_name(n[::-1]).N for n in ('x.bil', 'ydo')]"
+    write(tmp_path, {"mine.py": mine, "src/lib/__init__.py": "", "src/lib/x.py": "N=1", "src/ody.py": "N=2"})
+    monkeypatch.syspath_prepend(tmp_path / "src")
+    for _ in range(2):
+        with scope():
+            assert load(store, snapshot(store, tmp_path, "mine:Thing"), "mine:Thing").n == [1, 2]
+            assert [warning.split()[3] for warning in uncovered()] == ["lib.x,", "ody,"]
+
+
+def test_a_scope_gives_own_names_afresh_and_takes_them_back(store, tmp_path, monkeypatch):
+    write(tmp_path, CODE)
+    monkeypatch.setitem(sys.modules, "helpers", notebooks := ModuleType("helpers"))
+    key, path = snapshot(store, tmp_path, "mine:Thing"), list(sys.path)
+    for _ in range(2):
+        with scope():
+            thing = load(store, key, "mine:Thing")
+            assert type(pickle.loads(pickle.dumps(thing()))) is thing and thing().value() == 19
+            import_module("helpers").BASE = 0
+            assert thing().value() == 1
+        assert sys.modules["helpers"] is notebooks and "mine" not in sys.modules and sys.path == path
+
+
+def test_two_snapshots_share_modules_here_and_in_a_spawned_process(store, tmp_path):
+    part = "from kit import near, {0}\nclass Thing:\n    near = near\n"
+    write(
+        tmp_path, {**CODE, "a.py": part.format("x"), "b.py": part.format("y"), "kit/x.py": "", "kit/y.py": ""}
+    )
+    with scope():
+        a, b = (load(store, snapshot(store, tmp_path, name), name) for name in ("a:Thing", "b:Thing"))
+        assert a.near is b.near
+        process = multiprocessing.get_context("spawn").Process(target=len, args=([a(), b()],))
+        process.start()
+        process.join()
+    assert process.exitcode == 0
+
+
+def test_names_that_are_taken_still_mean_each_folders_own_code(store, tmp_path):
+    write(tmp_path / "a", CODE)
+    write(tmp_path / "b", {**CODE, "late.py": "MORE = 2"})
+    write(
+        tmp_path,
+        {
+            "filelock.py": "class Thing:\n    def value(self):\n        import filelock\n        return filelock.N\nN = 7"
+        },
+    )
+    library = import_module("filelock")
+    with scope():
+        names = ("a/mine.py:Thing", "b/mine.py:Thing", "filelock:Thing")
+        things = [load(store, snapshot(store, tmp_path, name), name)() for name in names]
+        assert [thing.value() for thing in reversed(things)] == [7, 20, 19]
+        assert import_module("filelock") is library

@@ -1,5 +1,6 @@
 """A user's own layers, from a file beside the study."""
 
+import json
 import shutil
 import subprocess
 import sys
@@ -140,3 +141,71 @@ def test_the_example_runs_from_outside_the_package(tmp_path, parser):
     runs = pd.read_csv(tmp_path / "reports/own-layer/runs.csv")
     assert runs.kind.value_counts().to_dict() == {"final": 4, "factor": 4}
     assert runs.query("variant == 'ours' and kind == 'final'").test_f1.min() > 50
+
+
+GRAPH = """
+class Labelled(nn.Module):
+    def __init__(self, width, labels: int = -1):
+        super().__init__()
+        self.width, self.labels = width, labels
+    def forward(self, x, batch):
+        if self.labels != -1:
+            assert len(batch.edge_labels) == batch.edges.shape[1] and 0 < batch.edge_labels.max() < self.labels
+        raise ValueError(f"labelled: {self.labels > 3}")
+
+class Blind(nn.Module):
+    def __init__(self, width):
+        super().__init__()
+        self.width = width
+    def forward(self, x, batch):
+        return x
+"""
+
+
+def test_a_graph_layer_gets_the_labels_or_a_warning(folder, parser):
+    (folder / "mine.py").write_text(LAYERS + GRAPH)
+    variants = {
+        "on": {"graph": {"layer": "mine:Labelled", "labels": True}},
+        "off": {"graph": {"layer": "mine:Labelled"}},
+        "blind": {"graph": {"layer": "mine:Blind", "labels": True}},
+    }
+    ran = trained(folder, *(f"variants.with-{name}={json.dumps(own)}" for name, own in variants.items()))
+    assert [("labelled: True" in text, "labelled: False" in text) for text in sorted(ran.failures)] == [
+        (False, True),
+        (True, False),
+    ]
+    (warning,) = (text for text in ran.manifest.warnings if "graph.labels" in text)
+    assert "mine:Blind has no argument 'labels'" in warning
+
+
+def test_a_search_starts_from_the_defaults_of_the_class_and_remembers_them(folder):
+    search = "search={trials: 1, space: {embedder.options.scale: {low: 0.01, high: 0.9}}}"
+    (folder / "mine.py").write_text(LAYERS + f"open({str(folder / 'imported')!r}, 'w').close()")
+    for _ in range(2):
+        (folder / "imported").unlink(missing_ok=True)
+        manifest = trained(folder, "embedder.layer=mine:Length", search).manifest
+        assert manifest.searches[0].trials[0].point == {"embedder.options.scale": 0.1}
+        assert manifest.variants[0].settings["embedder"]["options"] == {"scale": 0.1}
+    assert not (folder / "imported").exists()
+
+
+def test_two_versions_of_a_layer_that_imports_by_name_tag_side_by_side(folder):
+    by_name = """
+import importlib
+class ByName(Margin):
+    def __init__(self, width, tags):
+        super().__init__(width, tags)
+        self.tags = importlib.import_module("choice") and list(tags)
+    def decode(self, scores, batch):
+        letter = importlib.import_module("choice").LETTER
+        return torch.full([len(scores)], [tag[0] for tag in self.tags].index(letter))
+"""
+    (folder / "mine.py").write_text(LAYERS + by_name)
+    (folder / "study.yaml").write_text(STUDY + '    decoder: {layer: "mine:ByName"}\n')
+    taggers = []
+    for letter in "OB":
+        (folder / "choice.py").write_text(f"LETTER = {letter!r}")
+        trained(folder)
+        taggers.append(ablate.load_tagger(folder / "study.yaml", "ours", home=folder / "home"))
+    assert [len(tagger.tag("She took aspirin")) for tagger in taggers] == [0, 3]
+    assert "choice" not in sys.modules
