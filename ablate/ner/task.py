@@ -1,9 +1,10 @@
 """Named-entity recognition as a task: from settings and corpora to jobs, and from jobs to scores."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
-from ablate.ner import elsewhere, models, scoring
+from ablate.ner import elsewhere, models, scoring, stored
 from ablate.ner.corpus.sentence import Sentence
 from ablate.ner.corpus.tags import iob2
 from ablate.ner.inputs.parses import read_parses
@@ -11,7 +12,7 @@ from ablate.ner.inputs.splits import read_split
 from ablate.study import paths
 from ablate.study.files import write_bytes
 from ablate.study.manifest import Dataset
-from ablate.study.results import Job, Metric, Scores, Test, Training
+from ablate.study.results import Job, Metric, Result, Scores, Test, Training
 from ablate.study.task import Loop, Prepared, Resolved, Task
 
 
@@ -36,6 +37,12 @@ class NerTask(Task):
 
     def runs_user_code(self, job: Job) -> bool:
         return any(role.endswith("_code") for role in job.inputs)
+
+    def known_fault(self, result: Result) -> str | None:
+        return stored.known_fault(self.store, result) or super().known_fault(result)
+
+    def damaged_file(self, result: Result, test: str | None) -> Path | None:
+        return stored.damaged(self.store, result, test)
 
     def check(self, resolved: Resolved) -> None:
         from ablate.ner import preparing
@@ -97,7 +104,7 @@ class NerTask(Task):
             for token, *tags in zip(wanted.tokens, iob2(wanted), iob2(found), strict=True):
                 lines.append("\t".join([token.translate(_ONE_FIELD), *tags]) + "\n")
             lines.append("\n")
-        write_bytes(self.store.run(job.id).step(test.key) / "test.predictions.tsv", "".join(lines).encode())
+        write_bytes(self.store.run(job.id).step(test.key) / stored.PREDICTIONS, "".join(lines).encode())
         return scores
 
     def _score(

@@ -8,11 +8,13 @@ import re
 import traceback
 import types
 import typing
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
+from functools import cache
 from pathlib import Path
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from ablate.study import files
 from ablate.study.code import locations, scopes, sources
@@ -22,6 +24,12 @@ from ablate.study.store import Store
 
 KIND = "modules"
 _IMPORTING = ContextVar("importing", default=True)
+_PINNED: WeakKeyDictionary[Store, tuple[Callable[[Path], bytes], dict[Any, str]]] = WeakKeyDictionary()
+
+
+def pin(store: Store) -> None:
+    """From now on, snapshots through this object read each file once: a later edit splits no study in two."""
+    _PINNED[store] = cache(Path.read_bytes), {}
 
 
 def snapshot(store: Store, folder: Path, name: str, options: Any = None) -> str:
@@ -30,7 +38,13 @@ def snapshot(store: Store, folder: Path, name: str, options: Any = None) -> str:
     Runs none of it. Strings in `options`, such as a `_target_`, may name further modules. An installed
     package is not copied: if the class is in one, its name and version stand for it.
     """
-    code = sources.gather(folder, name, options)
+    read, known = _PINNED.get(store, (Path.read_bytes, {}))
+    if (question := (folder, name, frozenset(sources.strings_in(options)))) not in known:
+        known[question] = _keep(store, sources.gather(*question, read))
+    return known[question]
+
+
+def _keep(store: Store, code: sources.Code) -> str:
     digests = {file: files.digest(content) for file, content in code.files.items()}
     further = {"elsewhere": sorted(code.elsewhere), "left_out": sorted(code.left_out)}
     index = {"files": digests, "release": code.release} | {k: v for k, v in further.items() if v}

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
-from ablate.study import paths
+from ablate.study import modules, paths
 from ablate.study.manifest import Dataset
 from ablate.study.results import REVISION, Job, Metric, Result, Scores, Test, Training
 from ablate.study.store import Store
@@ -58,6 +58,7 @@ class Task(ABC):
     """
 
     def __init__(self, store: Store, folder: Path = Path()) -> None:
+        modules.pin(store)
         self.store = store
         self.folder = folder
         """What the study's file names are relative to."""

@@ -14,7 +14,7 @@ import pytest
 from ablate.study.code import sources
 from ablate.study.code.scopes import Copy
 from ablate.study.errors import InputError, RunError, SettingError
-from ablate.study.modules import check_arguments, load, plain, scope, snapshot, uncovered
+from ablate.study.modules import check_arguments, load, pin, plain, scope, snapshot, uncovered
 from ablate.study.store import Store
 
 CODE = {
@@ -243,9 +243,11 @@ def test_a_compiled_extension_is_copied_and_imported(store, tmp_path, monkeypatc
 
 
 def test_a_module_outside_the_digest_still_imports_and_is_named(store, tmp_path, monkeypatch):
-    mine = "import lib, pkgutil\nclass Thing:\n    n = [pkgutil.resolve_name(n[::-1]).N for n in ('x.bil', 'ydo')]"
+    mine = "import lib, pkgutil as p\nclass Thing: n = [p.resolve_name(n[::-1]).N for n in ('x.bil', 'ydo')]"
     write(tmp_path, {"mine.py": mine, "src/lib/__init__.py": "", "src/lib/x.py": "N=1", "src/ody.py": "N=2"})
     monkeypatch.syspath_prepend(tmp_path / "src")
+    monkeypatch.setitem(sys.modules, "ody", stale := ModuleType("ody"))
+    stale.__file__, stale.N = str(tmp_path / "src/ody.py"), 0
     for _ in range(2):
         with scope():
             assert load(store, snapshot(store, tmp_path, "mine:Thing"), "mine:Thing").n == [1, 2]
@@ -284,9 +286,7 @@ def test_names_that_are_taken_still_mean_each_folders_own_code(store, tmp_path):
     write(tmp_path / "b", {**CODE, "late.py": "MORE = 2"})
     write(
         tmp_path,
-        {
-            "filelock.py": "class Thing:\n    def value(self):\n        import filelock\n        return filelock.N\nN = 7"
-        },
+        {"filelock.py": "N = 7\nclass Thing:\n def value(self):\n  import filelock\n  return filelock.N"},
     )
     library = import_module("filelock")
     with scope():
@@ -294,3 +294,12 @@ def test_names_that_are_taken_still_mean_each_folders_own_code(store, tmp_path):
         things = [load(store, snapshot(store, tmp_path, name), name)() for name in names]
         assert [thing.value() for thing in reversed(things)] == [7, 20, 19]
         assert import_module("filelock") is library
+
+
+def test_an_edit_during_a_command_changes_no_digest(store, tmp_path):
+    write(tmp_path, CODE)
+    pin(store)
+    key = snapshot(store, tmp_path, "mine:Thing", {"mode": "a"})
+    write(tmp_path, {"late.py": "MORE = 5"})
+    assert snapshot(store, tmp_path, "mine:Thing", {"mode": "b"}) == key
+    assert snapshot(Store(store.home), tmp_path, "mine:Thing") != key

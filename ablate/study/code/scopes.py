@@ -201,7 +201,10 @@ class Scope:
 
     def _install(self) -> None:
         self._before = list(sys.path), set(sys.modules)
-        self._set_aside(self._tops | {name.partition(".")[0] for name in self.modules})
+        # A notebook may have imported any of the user's modules, perhaps before an edit.
+        loaded = {} if self.lasting else sys.modules.copy()
+        own = {name.partition(".")[0] for name, module in loaded.items() if _is_stray(name, module)}
+        self._set_aside(self._tops | own | {name.partition(".")[0] for name in self.modules})
         sys.modules.update(self.modules)
         sys.path[:0] = self.entries
         sys.meta_path.insert(0, self)
@@ -258,9 +261,11 @@ def _of_a_library(top: str) -> bool:
 
 
 def _is_stray(name: str, module: types.ModuleType) -> bool:
-    if name.startswith(_GENERATED) or not (file := _file_of(module)) or locations.is_copy(file):
+    if name.startswith(_GENERATED) or name.partition(".")[0] in locations.FRAMEWORKS:
         return False
-    if not locations.is_own(name, Path(file)) or isinstance(module.__loader__, _Loader):
+    if not (file := _file_of(module)) or locations.is_copy(file):
+        return False
+    if not locations.is_own(name, Path(file)) or isinstance(vars(module).get("__loader__"), _Loader):
         return False
     top = name.partition(".")[0]
     copied = any(

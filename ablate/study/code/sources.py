@@ -3,7 +3,7 @@
 import os
 import re
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from importlib import metadata
@@ -45,8 +45,8 @@ def split(name: str) -> tuple[str, str, str]:
     return (match["folder"] or "").replace("\\", "/"), match["module"], match["cls"]
 
 
-def gather(folder: Path, name: str, options: Any = None) -> Code:
-    """The user's own files that the class needs, and those that strings in its `options` name."""
+def gather(folder: Path, name: str, named: frozenset[str], read: Callable[[Path], bytes]) -> Code:
+    """The user's own files that the class needs, and those that the strings `named` stand for."""
     subfolder, module, _ = split(name)
     root, top = folder / Path(subfolder).expanduser(), module.partition(".")[0]
     if not _is_local(root, top):
@@ -55,33 +55,33 @@ def gather(folder: Path, name: str, options: Any = None) -> Code:
             where = f"in {subfolder}" if subfolder else "beside the study, and no such package is installed"
             raise InputError(f"there is no {top}.py {where}. {near}")
         if top == "ablate" or locations.is_installed(found[0]):
-            closure = _Closure(root)
+            closure = _Closure(root, read)
             closure.code.release = f"{top} {_version(top)}"
-            return closure.of([], options)
+            return closure.of([], named)
         # An editable install, or a folder on PYTHONPATH, changes with no new version.
         first = locations.find(top)[0]
         root = (first.parent if locations.is_package(first) else first).parent
-    if not (closure := _Closure(root)).file(module):
+    if not (closure := _Closure(root, read)).file(module):
         path = Path(*module.split("."))
         near = suggest(path.name, sorted(file.stem for file in (root / path).parent.glob("*.py")))
         raise InputError(f"there is no {path.as_posix()}.py. {near}")
-    return closure.of([module], options)
+    return closure.of([module], named)
 
 
 class _Closure:
     """Follows imports through `root` and, failing that, through the user's own packages on Python's path."""
 
-    def __init__(self, root: Path) -> None:
-        self.root, self.code = root, Code()
+    def __init__(self, root: Path, read: Callable[[Path], bytes]) -> None:
+        self.root, self.read, self.code = root, read, Code()
         self.taken: dict[str, tuple[Path, Mentions]] = {}
         self.file, self._found, self._local = cache(self._file), cache(locations.find), cache(self._is_local)
 
-    def of(self, imported: list[str], options: Any) -> Code:
+    def of(self, imported: list[str], named: frozenset[str]) -> Code:
         self._take(imported, certain=True)
         size = -1
         while size < (size := len(self.taken)):
             read = [(module, said) for module, (_, said) in self.taken.items()]
-            strings = set(_strings(options)).union(*(said.strings for _, said in read))
+            strings = set(named).union(*(said.strings for _, said in read))
             names = [text for text in strings if _DOTTED.fullmatch(text)]
             wanted = [module for text in names for module in self._target(text)]
             if any(said.computes_names for _, said in read):
@@ -117,7 +117,7 @@ class _Closure:
                 continue
             if not (near := file == locations.file_in(self.root, module)):
                 self.code.elsewhere.add(module.partition(".")[0])
-            source = file.read_bytes()
+            source = self.read(file)
             # Line ends depend on who checked the file out, and mean nothing to Python.
             source = source.replace(b"\r\n", b"\n") if file.suffix == ".py" else source
             self.code.files[_folder(module, file) + file.name] = source
@@ -133,14 +133,13 @@ class _Closure:
             yield ".".join(parts)
         for cut in range(1, len(parts)):
             file = self.file(module := ".".join(parts[:cut]))
-            if file and parts[cut] in _read(module, file, file.read_bytes(), strict=False).defines:
+            if file and parts[cut] in _read(module, file, self.read(file), strict=False).defines:
                 yield module
 
     def _modules_of(self, package: str) -> Iterator[str]:
         file = self.file(package)
-        for folder in locations.folders([file] if file else [self.root / package.replace(".", "/")]) + (
-            [] if file else [p for p in self._found(package) if p.is_dir() and not locations.is_installed(p)]
-        ):
+        places = [file] if file else [self.root / package.replace(".", "/"), *self._found(package)]
+        for folder in locations.folders([p for p in places if p == file or not locations.is_installed(p)]):
             for path in _walk(folder):
                 if path.suffix in (".py", ".so", ".pyd"):
                     parts = [package, *path.relative_to(folder).parent.parts, path.name.partition(".")[0]]
@@ -173,7 +172,7 @@ class _Closure:
             if len(data) > MAX_DATA_FILES or sum(p.stat().st_size for p in data.values()) > MAX_DATA_BYTES:
                 self.code.left_out.add(package)
             else:
-                self.code.files |= {name: path.read_bytes() for name, path in data.items()}
+                self.code.files |= {name: self.read(path) for name, path in data.items()}
 
 
 def _folder(module: str, file: Path) -> str:
@@ -204,12 +203,13 @@ def _walk(folder: Path) -> Iterator[Path]:
         yield from (Path(parent, name) for name in names if not name.startswith("."))
 
 
-def _strings(value: Any) -> Iterator[str]:
+def strings_in(value: Any) -> Iterator[str]:
+    """Those in nested options that are short enough to be names."""
     if isinstance(value, str) and len(value) < 256:
         yield value
     elif isinstance(value, Mapping | list | tuple):
         for inner in value.values() if isinstance(value, Mapping) else value:
-            yield from _strings(inner)
+            yield from strings_in(inner)
 
 
 def _is_local(root: Path, top: str) -> bool:
