@@ -1,5 +1,6 @@
 """Corpora outside a run: download them ahead of time, count them, convert them, export a study's splits."""
 
+import filecmp
 import glob
 import logging
 import os
@@ -12,13 +13,14 @@ from ablate.api.designs import design_of, of_own_model
 from ablate.ner import audit, datasets
 from ablate.ner.corpus import FORMATS, Corpus, Sentence, read
 from ablate.ner.corpus.paths import find_files
+from ablate.ner.corpus.source import Options, stated_columns
 from ablate.ner.corpus.write import write_columns, write_jsonl
 from ablate.ner.inputs import catalogue
 from ablate.ner.inputs.download import fetch
 from ablate.ner.inputs.splits import read_split
 from ablate.study import loading, paths
 from ablate.study.errors import InputError, SettingError, suggest
-from ablate.study.files import committing
+from ablate.study.files import committing, set_aside
 from ablate.study.manifest import Dataset
 from ablate.study.store import Store
 
@@ -66,6 +68,7 @@ def inspect(
     format: str | None = None,
     encoding: str | None = None,
     labels: Sequence[str] | None = None,
+    columns: str | Mapping[str, int] | None = None,
 ) -> list[dict[str, Any]]:
     """Counts and problems of a file, folder, glob or catalogue corpus, or of each dataset of a study.
 
@@ -73,13 +76,12 @@ def inspect(
     sentences `notes`, `caveats`, `warnings` and `advice`.
     """
     _check_overrides([source], overrides)
+    options = Options(encoding=encoding, labels=labels, columns=stated_columns(columns))
     listed = str(source).lower() in catalogue.CORPORA and not os.path.exists(source)
     if not listed and not _is_study(source):
-        return [_inspect_files(Path(source), format, encoding, labels)]
-    if format or encoding or labels:
-        raise InputError(
-            f"--format, --encoding and --labels say how to read a corpus file; {source} is none."
-        )
+        return [_inspect_files(Path(source), format, options)]
+    if stated := [key for key, value in {"format": format, **options}.items() if value]:
+        raise InputError(f"--{stated[0].replace('_', '-')} says how to read a corpus file; {source} is none.")
     store = Store()
     try:
         found = datasets.load([str(source)], Path(), store) if listed else _load(source, overrides, store)[1]
@@ -100,13 +102,17 @@ def convert(
     format: str | None = None,
     encoding: str | None = None,
     labels: Sequence[str] | None = None,
+    columns: str | Mapping[str, int] | None = None,
 ) -> dict[str, int]:
     """Write a corpus as JSONL or as IOB2 columns, by the ending of `out`. Gives its counts."""
     out = Path(out)
     if (writer := _WRITERS.get(out.suffix.lower())) is None:
         raise InputError(f"{out}: its ending names no format. Use .jsonl for JSONL, or .tsv for columns.")
     _spare([out], find_files(Path(source)))
-    corpus = _read(Path(source), format, encoding, labels)
+    options = Options(encoding=encoding, labels=labels, columns=stated_columns(columns))
+    corpus = _read(Path(source), format, options)
+    if not audit.types(corpus.sentences):
+        log.warning("%s", audit.no_mentions(source))
     if repairs := +corpus.repairs:
         log.warning("Repairs in reading %s: %s.", source, audit.tally(repairs))
     _write(out, writer, corpus.sentences)
@@ -177,15 +183,13 @@ def _needed(study: loading.Study) -> list[str]:
     return [*names, glove] if any(str(source).lower() == glove.lower() for source in sources) else names
 
 
-def _read(path: Path, format: str | None, encoding: str | None, labels: Sequence[str] | None) -> Corpus:
+def _read(path: Path, format: str | None, options: Options) -> Corpus:
     if format and format.lower() not in FORMATS:
         raise InputError(f"--format: {format!r} is no known format. {suggest(format, FORMATS)}")
-    return read(path, format=format and format.lower(), encoding=encoding, labels=labels)
+    return read(path, format=format and format.lower(), **options)
 
 
-def _inspect_files(
-    source: Path, format: str | None, encoding: str | None, labels: Sequence[str] | None
-) -> dict[str, Any]:
+def _inspect_files(source: Path, format: str | None, options: Options) -> dict[str, Any]:
     near = suggest(source, catalogue.CORPORA)
     if (
         not source.exists()
@@ -196,7 +200,7 @@ def _inspect_files(
         raise InputError(f"{source}: no such file, folder or catalogue corpus. {near}")
     dataset, splits = Dataset(name=source.absolute().name, folds=[]), {}
     for split, path in _splits_in(source).items():
-        corpus = _read(path, format, encoding, labels)
+        corpus = _read(path, format, options)
         splits[split] = corpus.sentences
         datasets.note_repairs(dataset, split, corpus.repairs)
     dataset.warnings, dataset.advice = audit.problems([splits]), audit.advice([splits])
@@ -244,7 +248,10 @@ def _spare(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
 
 def _write(path: Path, writer: Writer, sentences: list[Sentence]) -> None:
     try:
-        with committing(path) as draft, draft.open("w", encoding="utf-8", newline="\n") as stream:
-            writer(sentences, stream)
+        with committing(path) as draft:
+            with draft.open("w", encoding="utf-8", newline="\n") as stream:
+                writer(sentences, stream)
+            if path.is_file() and not filecmp.cmp(path, draft, shallow=False):
+                set_aside(path, "had other content")
     except OSError as error:
         raise InputError(f"{path}: cannot write it: {error.strerror}. Choose another place.") from None

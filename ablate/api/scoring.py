@@ -1,12 +1,16 @@
 """Score and compare prediction files from any tool, as a report does its own runs."""
 
 import logging
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from ablate.ner import scoring
+from ablate.ner import audit, scoring
 from ablate.ner.corpus.paths import find_files
 from ablate.ner.corpus.predictions import read_gold, read_predictions
+from ablate.ner.corpus.sentence import Sentence
+from ablate.ner.corpus.source import Options, stated_columns
 from ablate.report import stats, wording
 from ablate.report.comparisons import outlook
 from ablate.study.results import Counts, Metric
@@ -14,6 +18,9 @@ from ablate.study.results import Counts, Metric
 log = logging.getLogger(__name__)
 
 _F1 = Metric(name="f1", direction="max", formula="f1")
+
+Layout = str | Mapping[str, int] | None
+Repairs = dict[str, dict[str, int]]
 
 
 @dataclass(frozen=True)
@@ -36,6 +43,8 @@ class Score(Tally):
     """By its strict mode, in which a mention that opens with `I-` does not count."""
     types: dict[str, Tally]
     errors: dict[str, int]
+    repairs: Repairs = field(default_factory=dict)
+    """For each file in which reading had to mend or drop something, how often it did what."""
 
 
 @dataclass(frozen=True)
@@ -52,18 +61,33 @@ class Comparison:
     b: list[float]
     finding: str
     """All this in plain words."""
+    repairs: Repairs = field(default_factory=dict)
+    """As in a `Score`."""
 
 
-def score(gold: str | Path, predicted: str | Path, *, encoding: str | None = None) -> Score:
-    """Entity-level scores of one file. Raises InputError at the first line that differs from gold."""
-    sentences = read_gold(Path(gold), encoding=encoding)
-    scores = scoring.score(sentences, read_predictions(Path(predicted), sentences, encoding=encoding))
+def score(
+    gold: str | Path,
+    predicted: str | Path,
+    *,
+    encoding: str | None = None,
+    columns: Layout = None,
+    predicted_columns: Layout = None,
+) -> Score:
+    """Entity-level scores of one file. Raises InputError at the first line that differs from gold.
+
+    `columns` states gold's layout, as in `{"token": 4, "tag": 1}`, and `predicted_columns` the other file's.
+    """
+    repairs: Repairs = {}
+    sentences = _read(Path(gold), None, Options(encoding=encoding, columns=stated_columns(columns)), repairs)
+    options = Options(encoding=encoding, columns=stated_columns(predicted_columns))
+    scores = scoring.score(sentences, _read(Path(predicted), sentences, options, repairs))
     assert scores.strict is not None
     return Score(
         **vars(_tally([sum(row[column] for row in scores.counts) for column in range(3)])),
         strict=_tally(scores.strict),
         types={name: _tally(counts) for name, counts in scores.breakdowns["type"].items()},
         errors=scores.errors,
+        repairs=repairs,
     )
 
 
@@ -74,18 +98,20 @@ def compare(
     *,
     deterministic: bool = False,
     encoding: str | None = None,
+    columns: Layout = None,
+    predicted_columns: Layout = None,
 ) -> Comparison:
     """Test system B against A. Each is a folder or a glob with a prediction file per seed, or one file.
 
     `deterministic` declares that a side with one file would give the same file on any seed.
     """
-    sentences = read_gold(Path(gold), encoding=encoding)
+    repairs: Repairs = {}
+    sentences = _read(Path(gold), None, Options(encoding=encoding, columns=stated_columns(columns)), repairs)
+    options = Options(encoding=encoding, columns=stated_columns(predicted_columns))
     systems = []
     for side in (a, b):
         files = find_files(Path(side))
-        seeds = [
-            scoring.score(sentences, read_predictions(file, sentences, encoding=encoding)) for file in files
-        ]
+        seeds = [scoring.score(sentences, _read(file, sentences, options, repairs)) for file in files]
         if len(seeds) > 1 and all(scores == seeds[0] for scores in seeds):
             log.warning(
                 "The %d files in %s score exactly alike. Check that their seeds differ.", len(seeds), side
@@ -95,7 +121,25 @@ def compare(
     verdict = stats.verdict(found.delta, found.p, _F1)
     values = [system.values.tolist() for system in systems]
     finding = _finding(found, verdict, seeds[0].unit)
-    return Comparison(found.delta, found.low, found.high, found.p, verdict, values[0], values[1], finding)
+    return Comparison(
+        found.delta, found.low, found.high, found.p, verdict, values[0], values[1], finding, repairs
+    )
+
+
+def _read(path: Path, gold: list[Sentence] | None, options: Options, repairs: Repairs) -> list[Sentence]:
+    """Gold itself, or predictions on `gold`. Says what reading mended, and notes it in `repairs`."""
+    mended: Counter[str] = Counter()
+    found = (
+        read_gold(path, mended, **options)
+        if gold is None
+        else read_predictions(path, gold, mended, **options)
+    )
+    if mended := +mended:
+        repairs[str(path)] = dict(mended)
+        log.warning("Repairs in reading %s: %s.", path, audit.tally(mended))
+    if not audit.types(found):
+        log.warning("%s", audit.no_mentions(path))
+    return found
 
 
 def _tally(counts: Counts) -> Tally:

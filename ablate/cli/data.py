@@ -24,6 +24,10 @@ Encoding = Annotated[str | None, typer.Option(metavar="NAME", help="The encoding
 Labels = Annotated[
     str | None, typer.Option(metavar="TAGS", help="The names of integer tags, as in O,B-Disease,I-Disease.")
 ]
+Columns = Annotated[
+    str | None,
+    typer.Option(metavar="token=N,tag=N", help="A table's layout, counted from 1, in place of a guess."),
+]
 
 
 @app.command()
@@ -56,11 +60,14 @@ def inspect(
     encoding: Encoding = None,
     labels: Labels = None,
     as_json: AsJson = False,
+    columns: Columns = None,
 ) -> None:
     """Show counts, types, repairs and overlap between splits."""
     from ablate.api import data
 
-    found = data.inspect(source, overrides or (), format=format, encoding=encoding, labels=_listed(labels))
+    found = data.inspect(
+        source, overrides or (), format=format, encoding=encoding, labels=_listed(labels), columns=columns
+    )
     print(json.dumps({"datasets": found}) if as_json else "\n\n".join(map(_shown, found)))
 
 
@@ -73,11 +80,12 @@ def convert(
     format: Format = None,
     encoding: Encoding = None,
     labels: Labels = None,
+    columns: Columns = None,
 ) -> None:
     """Write a corpus as JSONL or as columns."""
     from ablate.api import data
 
-    sizes = data.convert(file, out, format=format, encoding=encoding, labels=_listed(labels))
+    sizes = data.convert(file, out, format=format, encoding=encoding, labels=_listed(labels), columns=columns)
     print(f"Wrote {out}: {', '.join(f'{name} {count:,}' for name, count in sizes.items())}.")
 
 

@@ -14,6 +14,12 @@ Gold = Annotated[Path, typer.Argument(metavar="GOLD", help="The labelled corpus,
 Encoding = Annotated[
     str | None, typer.Option(metavar="NAME", help="The files' encoding, if it is not UTF-8.")
 ]
+GoldColumns = Annotated[
+    str | None, typer.Option(metavar="token=N,tag=N", help="The layout of GOLD, counted from 1.")
+]
+PredictedColumns = Annotated[
+    str | None, typer.Option(metavar="token=N,tag=N", help="The layout of the predictions, counted from 1.")
+]
 _SIDE = "A folder or glob with a prediction file per seed, or one file."
 
 
@@ -24,11 +30,15 @@ def score(
     ],
     encoding: Encoding = None,
     as_json: AsJson = False,
+    columns: GoldColumns = None,
+    predicted_columns: PredictedColumns = None,
 ) -> None:
     """Score a prediction file from any tool, as seqeval does."""
     from ablate.api import scoring
 
-    found = scoring.score(gold, predicted, encoding=encoding)
+    found = scoring.score(
+        gold, predicted, encoding=encoding, columns=columns, predicted_columns=predicted_columns
+    )
     if as_json:
         return print(json.dumps(asdict(found)))
     tallies = [*found.types.items(), ("all", found), ("all, strict", found.strict)]
@@ -58,12 +68,22 @@ def compare(
     ] = False,
     encoding: Encoding = None,
     as_json: AsJson = False,
+    columns: GoldColumns = None,
+    predicted_columns: PredictedColumns = None,
 ) -> None:
     """Test whether system B is better than A, counting both seeds and documents."""
     from ablate.api import scoring
     from ablate.report.wording import Scale
 
-    found = scoring.compare(gold, a, b, deterministic=deterministic, encoding=encoding)
+    found = scoring.compare(
+        gold,
+        a,
+        b,
+        deterministic=deterministic,
+        encoding=encoding,
+        columns=columns,
+        predicted_columns=predicted_columns,
+    )
     if as_json:
         return print(json.dumps(asdict(found)))
     sides = [("A", a, found.a), ("B", b, found.b)]

@@ -33,6 +33,9 @@ def problems(folds: Sequence[Splits]) -> list[str]:
     for split, other in (("test", "train"), ("dev", "train"), ("test", "dev")):
         if split in folds[0] and other in folds[0]:
             found += _overlap([(fold[split], fold[other]) for fold in folds], split, other)
+    for split, name in (("all", "The corpus"), ("train", "The training split")):
+        if split in folds[0] and not _mentions(folds[0][split]):
+            found.append(no_mentions(name))
     for split in ("dev", "test"):
         if split not in folds[0]:
             continue
@@ -47,6 +50,10 @@ def problems(folds: Sequence[Splits]) -> list[str]:
             effect = "no epoch or setting can be chosen on it" if split == "dev" else "its F1 is always 0"
             found.append(f"The {split} split has no mentions{where}, so {effect}.")
     return found
+
+
+def no_mentions(name: object) -> str:
+    return f"{name} has no mentions. If it should have, check its `format`, `columns` and `labels`."
 
 
 def advice(folds: Sequence[Splits]) -> list[str]:

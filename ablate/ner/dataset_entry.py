@@ -5,11 +5,12 @@ import math
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from ablate.ner.corpus import FORMATS
+from ablate.ner.corpus.source import Columns, Options
 from ablate.ner.inputs.catalogue import CORPORA
 from ablate.study.errors import SettingError, suggest
 from ablate.study.schema import AnyCase, Listed, Schema, Text, validate
@@ -72,6 +73,23 @@ class Types(Schema):
     """New names by old, applied after `keep` and `drop`. Several types may share one."""
 
 
+class TableColumns(Schema):
+    token: int = Field(ge=1)
+    """The column of the tokens, counted from 1."""
+    tag: int = Field(ge=1)
+    """The column of the entity tags, counted from 1."""
+
+    @model_validator(mode="after")
+    def _differ(self) -> Self:
+        if self.token == self.tag:
+            raise ValueError("the token and the tag cannot share a column.")
+        return self
+
+    @property
+    def places(self) -> Columns:
+        return Columns(self.token, self.tag)
+
+
 class Entry(Schema):
     name: Annotated[Text, AfterValidator(_name)] | None = None
     """Its name in tables. By default, that of `corpus`."""
@@ -95,6 +113,8 @@ class Entry(Schema):
     """The files' encoding, where it is not UTF-8."""
     labels: list[Text] | None = None
     """The names of integer tags, in order, as in [O, B-Disease, I-Disease]."""
+    columns: TableColumns | None = None
+    """The layout of a table, where it is not to be guessed, as in {token: 4, tag: 1}."""
     types: Annotated[Types, BeforeValidator(_kept, json_schema_input_type=Types | list[str] | str)] = Types()
     """Entity types to keep, drop or map. A list means `keep`."""
     fraction: float = Field(1.0, gt=0, le=1)
@@ -106,6 +126,12 @@ class Entry(Schema):
     def sources(self) -> dict[str, str]:
         """The user's files, by key."""
         return {key: value for key in FILE_KEYS if (value := getattr(self, key))}
+
+    @property
+    def options(self) -> Options:
+        """How to read them."""
+        columns = self.columns.places if self.columns else None
+        return Options(encoding=self.encoding, labels=self.labels, columns=columns)
 
     def paths(self, folder: Path) -> dict[str, Path]:
         """The same, from the study's folder."""
@@ -173,7 +199,7 @@ def _conflict(entry: Entry) -> tuple[str, ...] | None:
     for key in ("split", "folds"):
         if getattr(entry, key) and not entry.all:
             return key, "it cuts the corpus that `all` names. Give your files as `all`, or remove this key."
-    for key in ("format", "encoding", "labels"):
+    for key in ("format", "encoding", "labels", "columns"):
         if getattr(entry, key) and not files:
             return key, "it says how to read your own files, and this dataset has none. Remove it."
     return None

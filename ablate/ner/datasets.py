@@ -137,7 +137,7 @@ def _build(entry: Entry, paths: dict[str, Path], store: Store) -> Dataset:
     given = {}
     for key, path in paths.items():
         with _at(key):
-            corpus = read(path, format=entry.format, encoding=entry.encoding, labels=entry.labels)
+            corpus = read(path, format=entry.format, **entry.options)
         given[key] = corpus.sentences
         note_repairs(dataset, key, corpus.repairs)
     folds = _cut(entry, _retype(given, entry.types, dataset), dataset)
@@ -159,7 +159,7 @@ def _build(entry: Entry, paths: dict[str, Path], store: Store) -> Dataset:
 
 
 def _why_no_mentions(entry: Entry) -> str:
-    keys = [f"`{key}`" for key in ("types", "fraction", "limit") if key in entry.model_fields_set]
+    keys = [f"`{key}`" for key in ("columns", "types", "fraction", "limit") if key in entry.model_fields_set]
     return f"Check {' and '.join([*keys, 'the labels'])}: `ablate data inspect FILE` shows what was read."
 
 

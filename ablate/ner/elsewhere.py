@@ -3,14 +3,16 @@
 import glob
 import os
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from ablate.ner import scoring
+from ablate.ner import audit, scoring
 from ablate.ner.corpus.predictions import read_predictions
 from ablate.ner.corpus.sentence import Sentence
+from ablate.ner.dataset_entry import TableColumns
 from ablate.ner.inputs.parses import Parse
 from ablate.ner.inputs.splits import read_split, write_split
 from ablate.study.errors import InputError, SettingError
@@ -30,6 +32,8 @@ class Elsewhere(Schema):
     """The system has no randomness, so that one file is enough for a p-value."""
     encoding: str | None = None
     """Of the files, where it is not UTF-8."""
+    columns: TableColumns | None = None
+    """Of the token and the predicted tag, where they are not the first and the last."""
 
 
 def resolve(own: dict[str, Any]) -> Resolved:
@@ -56,9 +60,11 @@ def prepare(
     split = dataset.splits(fold)
     gold = read_split(store, split["test"])
     jobs = []
+    repairs: Counter[str] = Counter()
+    columns = settings.columns.places if settings.columns else None
     for seed, path in enumerate(files):
         try:
-            predicted = read_predictions(path, gold, encoding=settings.encoding)
+            predicted = read_predictions(path, gold, repairs, encoding=settings.encoding, columns=columns)
         except InputError as error:
             where = f"{dataset.name}, fold {fold}" if fold else dataset.name
             raise SettingError(
@@ -82,6 +88,8 @@ def prepare(
     # A file that was copied would pass for a seed, and shrink the spread.
     equal = ", ".join(path.name for path, key in zip(files, keys, strict=True) if keys.count(key) > 1)
     warnings = [f"Files that count as different seeds hold equal predictions: {equal}."] if equal else []
+    if repairs := +repairs:
+        warnings.append(f"Repairs in reading {settings.predictions}: {audit.tally(repairs)}.")
     scored = Test(inputs={"test": split["test"]}, version=scoring.VERSION)
     return Prepared(jobs, scored, {"files": named}, warnings)
 

@@ -87,7 +87,7 @@ def test_texts_with_spans(record, saved):
 def test_prodigys_rejected_and_empty_examples(saved):
     records = {"text": "a", "answer": "reject"}, {"text": "b"}, {"text": "c", "spans": [[0, 1, "D"]]}
     corpus = read(saved("a.jsonl", lines(*records)))
-    assert (marked(corpus), corpus.repairs.total()) == (["b", "[D c]"], 1)
+    assert (marked(corpus), corpus.repairs.total()) == (["b", "[D c]"], 2)
 
 
 def test_hugging_face_exports(saved):
@@ -110,7 +110,7 @@ def test_brat_whatever_line_ends_its_offsets_count(counted, kept, saved):
     start = 7 + len(counted)
     corpus = read(saved("a.ann", f"T1\tD {start} {start + 3}\tFlu\nR1\tIs Arg1:T1 Arg2:T1\n"))
     assert marked(corpus) == ["On gout", "[D Flu] is rare ."]
-    assert corpus.repairs.total() == (counted != kept)
+    assert corpus.repairs.total() == 1 + (counted != kept)
 
 
 def test_mending_is_counted_and_prediction_is_blind_to_it(saved):

@@ -13,7 +13,7 @@ MAX_DEPTH = 100
 MAX_GAP = 10_000_000
 """Characters between the end of a passage and the offset of the next."""
 
-_LISTED = ("passage", "sentence", "annotation", "location")
+_LISTED = ("passage", "sentence", "annotation", "location", "relation")
 _TYPES = ("type", "entity_type", "label", "class", "category")
 
 
@@ -68,6 +68,10 @@ def _xml_documents(source: Source) -> Iterator[Record]:
                 _child(parent, "infons", Record())[record.get("key", "").lower()] = text
             elif name in ("id", "offset", "text"):
                 parent[name] = text
+            elif lost := [kind for kind in _LISTED if kind + "s" in record]:
+                raise source.fault(
+                    record.line, f"found <{lost[0]}> inside <{name}>, which BioC does not have."
+                )
             else:  # Markup inside a text, such as italics.
                 opened[-1][1].append(text)
 
@@ -140,6 +144,8 @@ def _document(record: Record, source: Source) -> Iterator[Corpus]:
 
 
 def _mentions(holder: Record, shift: int, source: Source) -> Iterator[Mention]:
+    if source.labelled and isinstance(relations := holder.get("relations"), list):
+        source.repairs["relations skipped"] += len(relations)
     for annotation in _children(holder, "annotations", source) if source.labelled else []:
         places = [
             (_number(location, "offset", source) + shift, _number(location, "length", source))

@@ -9,9 +9,10 @@ from ablate.ner.corpus.offsets import Mention, document, fitting
 from ablate.ner.corpus.sentence import Corpus
 from ablate.ner.corpus.source import BOM, Source, shown
 
-_MENTION = re.compile(
-    r"T\S*\s+(\S+)\s+(\d{1,12}\s+\d{1,12}(?:;\s*\d{1,12}\s+\d{1,12})*)(?:\s(.*))?", re.DOTALL
-)
+_PLACES = r"(\d{1,12} +\d{1,12}(?:; *\d{1,12} +\d{1,12})*)"
+# Only tabs show where a type with a space in it ends.
+_TABBED = re.compile(rf"T\S*\t([^\t;]+?) {_PLACES}(?:\t(.*))?", re.DOTALL)
+_SPACED = re.compile(r"T\S*\s+(\S+)\s+" + _PLACES.replace(" ", r"\s") + r"(?:\s(.*))?", re.DOTALL)
 # Relations, events, attributes, normalisations, equivalences and notes.
 _OTHER = re.compile(r"[REAMN]\w*\d\w*\s|\*\s|#")
 
@@ -52,10 +53,12 @@ def parts(source: Source) -> Iterator[Corpus]:
 def _mentions(source: Source) -> Iterator[Mention]:
     for number, line in source.lines():
         line = line.strip()
-        if match := _MENTION.fullmatch(line):
+        if match := _TABBED.fullmatch(line) or _SPACED.fullmatch(line):
             pairs = [fragment.split() for fragment in match[2].split(";")]
             yield Mention([(int(start), int(end)) for start, end in pairs], match[1], number, match[3])
-        elif line and not _OTHER.match(line):
+        elif _OTHER.match(line):
+            source.repairs["lines of relations, events, attributes and notes skipped"] += 1
+        elif line:
             raise source.fault(
                 number, f"found {shown(line)}, but a mention is written as in 'T1<tab>Disease 0 4<tab>Gout'."
             )

@@ -20,7 +20,8 @@ def blocks(source: Source) -> Iterator[Block]:
     for doc, words in _sentences(source):
         block = Block(doc)
         tags = _tags(words)
-        words = [word for word in words if word[1][0].isdecimal()]
+        lines, words = len(words), [word for word in words if word[1][0].isdecimal()]
+        source.repairs["lines of multiword tokens and empty nodes skipped"] += lines - len(words)
         for at, (number, cells) in enumerate(words, 1):
             if int(cells[0]) != at:
                 problem = f"found word {cells[0]}, but expected {at}. Number each sentence's words from 1."
@@ -37,7 +38,9 @@ def blocks(source: Source) -> Iterator[Block]:
             yield block
     if source.labelled and any_word and not tagged:
         raise source.fault(
-            None, "no word has an entity tag. Put them in the MISC column, as in NER=B-Disease."
+            None,
+            "no word has an entity tag. Put them in the MISC column, as in NER=B-Disease; "
+            "or set `format: columns` and state the `columns`.",
         )
 
 
@@ -52,13 +55,15 @@ def _sentences(source: Source) -> Iterator[tuple[str | None, list[Word]]]:
                 words = []
             if marker := MARKER.match(line):
                 doc = source.document(line[marker.end() :])
+            elif line:
+                source.repairs["comment lines skipped"] += 1
             continue
         cells = [cell.strip(" ") or " " for cell in line.split("\t")] if "\t" in line else line.split()
         if len(cells) != 10 or not ID.fullmatch(cells[0]):
             raise source.fault(
                 number,
                 f"found {len(cells)} columns, {shown(cells)}, but a word in CoNLL-U has 10, "
-                "its number first. Mend the line, or set `format: columns`.",
+                "its number first. Mend the line, or set `format: columns` and state the `columns`.",
             )
         if words and cells[0].partition("-")[0] == "1" and words[-1][1][0].isdecimal():
             yield doc, words

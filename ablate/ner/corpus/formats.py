@@ -60,9 +60,19 @@ def choose(files: list[Source], format: str | None) -> list[tuple[Source, str]]:
     chosen = {}
     for file in files:
         name = format or detect(file)
+        check_options(file, name)
         key = brat.partner(file, ".ann") if name == "brat" else None
         chosen[key or file.path] = (file, name)
     return list(chosen.values())
+
+
+def check_options(source: Source, name: str) -> None:
+    if source.columns and name not in TABLES:
+        raise source.fault(
+            None,
+            f"`columns` ({source.columns_flag}) is for a table with a token in each row, and this is {name}. "
+            "Remove it, or set `format: columns`.",
+        )
 
 
 def detect(source: Source) -> str:
@@ -85,6 +95,9 @@ def detect(source: Source) -> str:
     body = [line for line in head if line[0] != "#" and not MARKER.match(line)]
     if any(pubtator.PASSAGE.match(line) for line in body[:5]):
         return "pubtator"
+    if source.columns:
+        tabbed, parted = (sum(bool(re.search(marks, line)) for line in body) for marks in ("\t", "[,;|]"))
+        return "csv" if 2 * parted > len(body) > 2 * tabbed and spreadsheet.is_regular(body) else "columns"
     if body and all(map(_is_conllu, body[:5])):
         return "conllu"
     return _table_or_text(source, body, suffix in _COLUMNS or any(map(MARKER.match, head)))
@@ -109,7 +122,8 @@ def _table_or_text(source: Source, body: list[str], columns_by_name: bool) -> st
         return "columns"
     if source.labelled:
         numbered = all(tagged.INTEGER.fullmatch(line.split()[-1]) for line in body)
-        return "columns" if spaced or tabbed or numbered else "text"
+        inner = sum(any(map(_TAG.fullmatch, line.split()[:8])) for line in body)
+        return "columns" if spaced or tabbed or numbered or inner > 0.9 * len(body) else "text"
     # Prose taken for columns would lose all but the first word of each line, so this asks for more.
     rows = [line.split("\t") if "\t" in line else line.split() for line in body]
     width = usual_width(rows)

@@ -157,6 +157,7 @@ def _texts(records: Iterator[Record], source: Source) -> Iterator[Corpus]:
             )
         # Prodigy leaves `spans` out where there are none.
         keyed = keyed or items is not None
+        source.repairs["texts with no list of spans, read as having no mention"] += items is None
         if not isinstance(items or [], list):
             raise source.fault(record.line, f"found the labels {shown(items)}, but expected a list of spans.")
         mentions = [_mention(item, record, source) for item in items or []]

@@ -109,6 +109,16 @@ def fitting(texts: Sequence[str], mentions: Sequence[Mention]) -> int:
     return fits.index(max(fits))
 
 
+def nearest(text: str, words: str, start: int) -> int:
+    """Where `words` stand closest to `start`, or -1."""
+    found = [
+        at
+        for at in (text.rfind(words, 0, max(start, 0) + len(words)), text.find(words, max(start, 0)))
+        if at >= 0
+    ]
+    return min(found, key=lambda at: abs(at - start), default=-1)
+
+
 def _stands_at(text: str, mention: Mention) -> str:
     return " ".join(text[start:end] for start, end in mention.fragments)
 
@@ -150,8 +160,7 @@ def _check_text(source: Source, text: str, mention: Mention, start: int, end: in
     if not shifted and respelt(found, stated):
         source.repairs["mentions spelt otherwise than their text"] += 1
         return
-    if near < 0:
-        near = text.find(stated, max(start - 200, 0))
+    near = nearest(text, stated, start)
     hint = f" It does stand at {near}-{near + len(stated)}." if near >= 0 else ""
     raise source.fault(
         mention.line,

@@ -1,41 +1,53 @@
 """Prediction files from any tool, lined up with the gold sentences."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import zip_longest
 from pathlib import Path
+from typing import Unpack
 
 from ablate.ner.corpus import columns, conllu, formats, jsonl
 from ablate.ner.corpus.layout import is_stored
 from ablate.ner.corpus.paths import find_files
 from ablate.ner.corpus.reading import name_unmarked, read
 from ablate.ner.corpus.sentence import Sentence
-from ablate.ner.corpus.source import Source, shown
+from ablate.ner.corpus.source import Options, Source, shown
 from ablate.ner.corpus.tagged import UNTYPED, Block, find_spans, is_tag
 
 _SAME = "Predict on the gold file's own tokens and sentences, in their order."
 
 
-def read_gold(path: Path, *, encoding: str | None = None) -> list[Sentence]:
-    """The sentences of any corpus. Of two tag columns, as in a stored prediction file, gold is the first."""
+def read_gold(path: Path, repairs: Counter[str] | None = None, **options: Unpack[Options]) -> list[Sentence]:
+    """The sentences of any corpus. Of two tag columns, as in a stored prediction file, gold is the first.
+
+    What reading had to mend or drop is added to `repairs`.
+    """
+    repairs = Counter() if repairs is None else repairs
     files = find_files(path)
-    source = Source(files[0], encoding)
+    source = Source(files[0], repairs=repairs, **options)
     if len(files) == 1 and (name := formats.detect(source)) in formats.TABLES:
         blocks = list(formats.TABLES[name](source, "gold"))
         find_spans(blocks, source, predicted=is_stored(source))
         if blocks:
             return name_unmarked([block.sentence() for block in blocks])
-    return read(path, encoding=encoding).sentences
+    corpus = read(path, **options)
+    repairs += corpus.repairs
+    return corpus.sentences
 
 
-def read_predictions(path: Path, gold: Sequence[Sentence], *, encoding: str | None = None) -> list[Sentence]:
+def read_predictions(
+    path: Path, gold: Sequence[Sentence], repairs: Counter[str] | None = None, **options: Unpack[Options]
+) -> list[Sentence]:
     """The gold sentences, with the file's spans in place of their own.
 
     The file has tags in its last column, with or without tokens in its first; or it is JSONL with
     tokens, or CoNLL-U. Spans with illegal tags are kept and are `loose`. The first line that differs from
     gold is refused.
     """
-    source = Source(path, encoding)
+    source = Source(
+        path, columns_flag="--predicted-columns", repairs=Counter() if repairs is None else repairs, **options
+    )
     blocks = _blocks(source)
     tags_only = all(block.tokens == block.tags or all(map(is_tag, block.tokens)) for block in blocks)
     _line_up(blocks, gold, source, tags_only)
@@ -55,6 +67,7 @@ def _blocks(source: Source) -> list[Block]:
     name = formats.detect(source)
     if name in ("columns", "text", "csv"):  # Tags with no tokens pass for plain text.
         return list(formats.TABLES.get(name, columns.blocks)(source, "predicted"))
+    formats.check_options(source, name)
     if name == "conllu":
         return list(conllu.blocks(source))
     if name == "jsonl" and (blocks := jsonl.predicted_blocks(source)) is not None:
@@ -84,7 +97,8 @@ def _line_up(blocks: list[Block], gold: Sequence[Sentence], source: Source, tags
                 problem = f"found {shown(found)}, but gold's sentence {number} has {shown(expected)}"
             else:
                 continue
-            raise source.fault(line, f"{problem}. {_SAME}")
+            refuse = source.layout_fault if block.in_table and (number, at) == (1, 0) else source.fault
+            raise refuse(line, f"{problem}. {_SAME}")
     if len(blocks) > len(gold):
         raise source.fault(
             blocks[len(gold)].lines[0], f"gold has ended, after {len(gold):,} sentences. {_SAME}"

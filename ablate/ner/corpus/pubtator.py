@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import takewhile
 
 from ablate.ner.corpus.offsets import Mention, document, fitting
 from ablate.ner.corpus.sentence import Corpus
@@ -9,6 +10,13 @@ from ablate.ner.corpus.source import Source, shown
 
 PASSAGE = re.compile(r"\s*([^|\s]+)\|([taTA])\|(.*)", re.DOTALL)
 _MENTION = re.compile(r"\s*\S+\s+(\d{1,12})\s+(\d{1,12})[\t ](.*)", re.DOTALL)
+_NUMBER = re.compile(r"T\d+")
+_REORDERED = re.compile(
+    r"\S+\s+(?:(?P<number>T\d+)\s+)?(?:(?P<before>\S.*?)\s)??"
+    r"(?P<start>\d{1,12})\s(?P<end>\d{1,12})(?:\s(?P<after>.*))?"
+)
+# After a relation's two concepts in BioRED, and in place of a concept's id.
+_NO_TEXT = ("Novel", "No", "None", "null", "NA")
 _RELATION = re.compile(r"\s*\S+\s+[^\W\d]\S*\s+\S+\s+\S.*")
 
 
@@ -53,6 +61,7 @@ def _document(
 
 
 def _mention(source: Source, number: int, line: str, text: str) -> Mention | None:
+    """None for a relation."""
     if match := _MENTION.fullmatch(line):
         start, end, rest = int(match[1]), int(match[2]), match[3]
         cells = rest.split("\t")
@@ -61,9 +70,41 @@ def _mention(source: Source, number: int, line: str, text: str) -> Mention | Non
         # Tabs turned to spaces: the text shows where the mention ends and its type starts.
         words, length = rest.split(), len(text[start:end].split())
         if len(words) > length:
-            return Mention([(start, end)], words[length], number, " ".join(words[:length]))
-    elif _RELATION.fullmatch(line):
+            more = list(takewhile(lambda word: word.isalpha() and word not in _NO_TEXT, words[length + 1 :]))
+            source.repairs["types with a space in them, in columns parted by spaces"] += bool(more)
+            return Mention([(start, end)], " ".join([words[length], *more]), number, " ".join(words[:length]))
+    elif mention := _reordered(number, line, text):
+        return mention
+    elif _RELATION.fullmatch(line) and not _NUMBER.fullmatch(line.split()[1]):
+        source.repairs["relations skipped"] += 1
         return None
     raise source.fault(
         number, f"found {shown(line)}, but a mention is id, start, end, text and type, parted by tabs."
     )
+
+
+def _reordered(number: int, line: str, text: str) -> Mention | None:
+    """A numbered mention, as in `5 T1 Chemical 0 4 Zinc`, or one with its cells in another order."""
+    if not (match := _REORDERED.fullmatch(line.strip())):
+        return None
+    start, end = int(match["start"]), int(match["end"])
+    before, after = (
+        [cell.strip() for cell in (match[side] or "").split("\t") if cell.strip()]
+        for side in ("before", "after")
+    )
+    cells = before + after
+    if len(cells) == 1 and before and match["number"]:
+        return Mention([(start, end)], cells[0], number)
+    if len(cells) < 2:
+        return None
+    kind, stated = cells[:2]
+    if stated != text[start:end] and (kind == text[start:end] or not before):
+        kind, stated = stated, kind
+    # A relation between two genes has two numbers too, but no text of their distance.
+    if (
+        match["number"]
+        or stated == text[start:end]
+        or (len(stated) == end - start and stated not in _NO_TEXT)
+    ):
+        return Mention([(start, end)], kind, number, stated)
+    return None

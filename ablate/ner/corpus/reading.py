@@ -1,32 +1,27 @@
 """Reading a file, a folder or a glob, whole or a document at a time."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
+from typing import Unpack
 
 from ablate.ner.corpus import formats
 from ablate.ner.corpus.paths import find_files
 from ablate.ner.corpus.sentence import Corpus, Sentence
-from ablate.ner.corpus.source import Source
+from ablate.ner.corpus.source import Options, Source
 from ablate.ner.corpus.tagged import RECASED, usual_spellings
 from ablate.study.errors import InputError
 
 
-def read(
-    source: Path,
-    *,
-    format: str | None = None,
-    encoding: str | None = None,
-    labels: Sequence[str] | None = None,
-) -> Corpus:
+def read(source: Path, *, format: str | None = None, **options: Unpack[Options]) -> Corpus:
     """The labelled sentences of a file, a folder or a glob. `labels` names integer tags.
 
     Document ids are unique. Among several files, one that marks no documents is a document.
     """
     corpus = Corpus()
-    for part in stream(source, format=format, encoding=encoding, labels=labels):
+    for part in stream(source, format=format, **options):
         corpus.sentences += part.sentences
         corpus.repairs += part.repairs
     if not corpus.sentences:
@@ -37,12 +32,7 @@ def read(
 
 
 def stream(
-    source: Path,
-    *,
-    format: str | None = None,
-    encoding: str | None = None,
-    labels: Sequence[str] | None = None,
-    labelled: bool = True,
+    source: Path, *, format: str | None = None, labelled: bool = True, **options: Unpack[Options]
 ) -> Iterator[Corpus]:
     """As `read`, but lazily, in parts. No part holds two documents; a long one may take several parts.
 
@@ -50,7 +40,7 @@ def stream(
     are not needed and not looked at: there are no spans, and no token or sentence is mended to fit one.
     A part that only carries `repairs` has no sentences.
     """
-    shared = Source(Path(source), encoding, labels, labelled)
+    shared = Source(Path(source), labelled=labelled, **options)
     files = formats.choose([replace(shared, path=path) for path in find_files(Path(source))], format)
     for file, name in files:
         doc, empty = None, True

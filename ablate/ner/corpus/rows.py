@@ -4,9 +4,11 @@ import re
 from collections.abc import Iterator
 from itertools import chain, islice, pairwise
 
-from ablate.ner.corpus.layout import MARKER, SAMPLE, Layout, Row, Want, judge
+from ablate.ner.corpus.judging import judge
+from ablate.ner.corpus.layout import MARKER, SAMPLE, Layout, Row, Want
 from ablate.ner.corpus.source import MAX_TOKENS, Source, shown
-from ablate.ner.corpus.tagged import Block
+from ablate.ner.corpus.tag_column import check_rivals
+from ablate.ner.corpus.tagged import Block, is_tag
 
 _FILLERS = {"-X-", "O", "_", "-", "-DOCSTART-"}
 
@@ -22,8 +24,9 @@ def blocks(rows: Iterator[Row], source: Source, want: Want = "corpus") -> Iterat
     first = list(islice(found, 50))
     if want != "predicted" and source.labelled:
         _check_spacing(first, source)
-    yield from first
-    yield from found
+    for block in chain(first, found):
+        block.in_table = True
+        yield block
 
 
 def _blocks(rows: Iterator[Row], layout: Layout, source: Source) -> Iterator[Block]:
@@ -86,7 +89,10 @@ def _blocks(rows: Iterator[Row], layout: Layout, source: Source) -> Iterator[Blo
         block.lines.append(number)
         if tag_at is not None:
             if not cells[tag_at]:
-                raise source.fault(number, f"{shown(token)} has no tag. Add one: O if it is in no mention.")
+                problem = f"{shown(token)} has no tag. Add one: O if it is in no mention."
+                raise source.layout_fault(number, problem, token_at, tag_at)
+            if layout.twins or layout.idle:
+                check_rivals(layout, (number, cells), source)
             block.tags.append(cells[tag_at])
         if len(block.lines) > MAX_TOKENS:
             source.check_length(len(block.lines), block.lines[0])
@@ -105,7 +111,9 @@ def _fitted(cells: list[str], number: int, layout: Layout, source: Source) -> li
     missing = layout.width - len(cells)
     if missing > 0 and (layout.header or layout.tag != layout.width - 1 or len(cells) == layout.token + 1):
         return cells + [""] * missing
-    if layout.tag is None and not layout.header:
+    if (layout.tag is None and not layout.header) or (
+        source.columns and missing < 0 and _fits(cells, layout)
+    ):
         return cells
     # Tabs typed to line the columns up.
     filled = cells[: layout.token + 1] + [cell for cell in cells[layout.token + 1 :] if cell.strip()]
@@ -115,11 +123,17 @@ def _fitted(cells: list[str], number: int, layout: Layout, source: Source) -> li
         and len(filled) == layout.token + 2 == layout.width
     ):
         return filled
-    raise source.fault(
+    raise source.layout_fault(
         number,
         f"found {len(cells)} columns, {shown(cells)}, where other lines have {layout.width}. "
         "Give every line the same columns; in CSV, put quotes round a token that holds the separator.",
     )
+
+
+def _fits(cells: list[str], layout: Layout) -> bool:
+    """Whether a row that is too wide has its tag in place, and no other after it."""
+    at = layout.tag
+    return at is not None and is_tag(cells[at].strip()) and not any(map(is_tag, cells[layout.width :]))
 
 
 def _check_spacing(first: list[Block], source: Source) -> None:

@@ -5,11 +5,11 @@ import io
 import re
 import zlib
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO, cast
+from typing import IO, NamedTuple, TypedDict, cast
 
 from ablate.study.errors import InputError
 
@@ -23,6 +23,21 @@ BOM = "\ufeff"
 _NOT_TEXT = re.compile("[\0\ud800-\udfff]")
 
 
+class Columns(NamedTuple):
+    """A table's layout as the user states it, counted from 1. Unlabelled input needs no `tag`."""
+
+    token: int
+    tag: int | None = None
+
+
+class Options(TypedDict, total=False):
+    """What a user can say of a file, beside its format. Each is a field of `Source`."""
+
+    encoding: str | None
+    labels: Sequence[str] | None
+    columns: Columns | None
+
+
 @dataclass
 class Source:
     """The files of one reading share `repairs` and `ids`."""
@@ -32,6 +47,9 @@ class Source:
     labels: Sequence[str] | None = None
     labelled: bool = True
     """False where labels are neither needed nor looked at."""
+    columns: Columns | None = None
+    columns_flag: str = "--columns"
+    """The flag that states this file's columns, for messages."""
     repairs: Counter[str] = field(default_factory=Counter)
     ids: Counter[str] = field(default_factory=Counter)
 
@@ -42,6 +60,17 @@ class Source:
 
     def fault(self, line: int | None, problem: str) -> InputError:
         return InputError(f"{self.path}, line {line}: {problem}" if line else f"{self.path}: {problem}")
+
+    def layout_fault(self, line: int | None, problem: str, token: int = 0, tag: int = 1) -> InputError:
+        """A refusal of a table's layout. `token` and `tag`, counted from 0, fill in the example."""
+        if self.columns:
+            return self.fault(line, f"{problem} Check what `columns` ({self.columns_flag}) states.")
+        return self.fault(
+            line,
+            f"{problem} To state the layout, counting from 1, add as an example "
+            f"`columns: {{token: {token + 1}, tag: {tag + 1}}}` to the study, "
+            f"or pass {self.columns_flag} token={token + 1},tag={tag + 1}.",
+        )
 
     def document(self, given: object = None) -> str:
         """An id for the next document that no earlier one has: the given one where it can be."""
@@ -122,6 +151,24 @@ class Source:
             f"this is not {self.encoding or 'UTF-8'} text{cause}. Save it as UTF-8, or name its encoding "
             "with the `encoding` key, as in `encoding: cp1252` or `encoding: utf-16`.",
         )
+
+
+def stated_columns(given: str | Mapping[str, int] | None) -> Columns | None:
+    """From a mapping, or from a flag: `token=4,tag=1`, `{token: 4, tag: 1}` or `4,1`."""
+    if given is None:
+        return None
+    text = given if isinstance(given, str) else ",".join(f"{key}={at}" for key, at in given.items())
+    items = [item for item in re.sub(r"[{}\s'\"]", "", text.lower()).split(",") if item]
+    found = [re.fullmatch(r"(?:(token|tag)[=:])?([1-9]\d{0,3})", item) for item in items]
+    places = {
+        match[1] or key: int(match[2]) for key, match in zip(Columns._fields, found, strict=False) if match
+    }
+    if "token" not in places or len(set(places.values())) != len(items):
+        raise InputError(
+            f"columns: found {shown(given)}, but expected two different columns, counted from 1, "
+            "as in token=4,tag=1."
+        )
+    return Columns(**places)
 
 
 def shown(value: object) -> str:

@@ -29,6 +29,12 @@ def separator(head: list[str]) -> str | None:
     return best if any(merit(best)) else None
 
 
+def is_regular(lines: list[str]) -> bool:
+    """Whether a separator cuts most of these lines into as many cells as spaces do, or more."""
+    table = [next(csv.reader([line], delimiter=separator(lines) or ","), []) for line in lines]
+    return usual_width(table) >= usual_width([line.split() for line in lines])
+
+
 def _rows(source: Source) -> Iterator[Row]:
     lines = (line for _, line in source.lines())
     head = list(islice(lines, 4 * TITLE_ROWS))

@@ -36,6 +36,7 @@ class Block:
     loose: tuple[int, ...] = ()
     heads: tuple[int, ...] | None = None
     relations: tuple[str, ...] | None = None
+    in_table: bool = False
 
     def sentence(self) -> Sentence:
         return Sentence(tuple(self.tokens), self.spans, self.doc, self.loose, self.heads, self.relations)
@@ -103,10 +104,11 @@ def _is_iob1(blocks: list[Block], predicted: bool) -> bool:
 def _standard_tags(blocks: list[Block], source: Source) -> tuple[dict[str, str], bool]:
     """Each tag of the file as `O` or a B, I, E or S tag; and whether they were bare type names."""
 
-    def fault(tag: str, problem: str) -> InputError:
+    def fault(tag: str, problem: str, layout: bool = False) -> InputError:
         block = next(block for block in blocks if tag in block.tags)
         at = block.tags.index(tag)
-        return source.fault(block.lines[at], f"{shown(block.tokens[at])} has the tag {shown(tag)}, {problem}")
+        refuse = source.layout_fault if layout and block.in_table else source.fault
+        return refuse(block.lines[at], f"{shown(block.tokens[at])} has the tag {shown(tag)}, {problem}")
 
     counts = Counter(chain.from_iterable(block.tags for block in blocks))
     names = {tag: tag.strip() for tag in counts}
@@ -118,6 +120,7 @@ def _standard_tags(blocks: list[Block], source: Source) -> tuple[dict[str, str],
                     tag,
                     "a number, and nothing names the labels. List them in order under the `labels` key, "
                     "as in `labels: [O, B-Disease, I-Disease]`.",
+                    layout=True,
                 )
             if not 0 <= index < len(source.labels):
                 raise fault(tag, f"but `labels` names only 0 to {len(source.labels) - 1}. List them all.")
@@ -127,17 +130,22 @@ def _standard_tags(blocks: list[Block], source: Source) -> tuple[dict[str, str],
     matches = {tag: match for tag, name in inside.items() if (match := _PREFIXED.fullmatch(name))}
     for tag, name in inside.items():
         if not any(map(str.isalpha, name)) or re.fullmatch(r"[BIESLU][-_]|O-.*", name):
-            raise fault(tag, "which is no tag. Use O outside mentions, and tags such as B-Disease in them.")
+            raise fault(
+                tag, "which is no tag. Use O outside mentions, and tags such as B-Disease in them.", True
+            )
         if re.search(r"[|;,+] ?[BI]-\w| I-|(^| )O( |$)", name):
             raise fault(tag, "which holds several tags. Keep one a token.")
         if matches and tag not in matches:
             example = names[next(iter(matches))]
-            raise fault(tag, f"with no prefix, but others are like {shown(example)}. Mend it, or make it O.")
+            raise fault(
+                tag, f"with no prefix, but others are like {shown(example)}. Mend it, or make it O.", True
+            )
     if inside and not matches and len(inside) == len(names):
         raise fault(
             next(iter(inside)),
             "and no token has O or a tag such as B-Disease, so these do not look like entity tags. "
             "Put the tags in the last column, or name the file's `format`.",
+            layout=True,
         )
     untyped = [tag for tag, match in matches.items() if not match[2]]
     if untyped and len(untyped) < len(matches):
