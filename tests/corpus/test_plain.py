@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ablate.ner.corpus import piped, plain, stream
+from ablate.ner.corpus import piped, stream
+from ablate.ner.corpus.formats import plain
 from ablate.ner.corpus.text import split_text
 from ablate.study.errors import InputError
 

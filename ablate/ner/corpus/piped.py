@@ -10,7 +10,8 @@ from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
-from ablate.ner.corpus import formats, plain
+from ablate.ner.corpus import formats
+from ablate.ner.corpus.formats import plain
 from ablate.ner.corpus.reading import stream
 from ablate.ner.corpus.sentence import Corpus
 from ablate.ner.corpus.source import Source

@@ -7,8 +7,11 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import Unpack
 
-from ablate.ner.corpus import columns, conllu, formats, jsonl
-from ablate.ner.corpus.layout import is_stored
+from ablate.ner.corpus import formats
+from ablate.ner.corpus.formats import conllu
+from ablate.ner.corpus.formats.objects import jsonl
+from ablate.ner.corpus.formats.tables import columns
+from ablate.ner.corpus.formats.tables.layout import is_stored
 from ablate.ner.corpus.paths import find_files
 from ablate.ner.corpus.reading import name_unmarked, read
 from ablate.ner.corpus.sentence import Sentence

@@ -4,8 +4,8 @@ import json
 from collections.abc import Iterable
 from typing import Any, TextIO
 
-from ablate.ner.corpus.columns import quoted
-from ablate.ner.corpus.layout import MARKER
+from ablate.ner.corpus.formats.tables.columns import quoted
+from ablate.ner.corpus.formats.tables.layout import MARKER
 from ablate.ner.corpus.sentence import Sentence
 from ablate.ner.corpus.source import BOM, shown
 from ablate.ner.corpus.tags import iob2

@@ -4,7 +4,7 @@ import re
 from collections.abc import Set
 from itertools import pairwise
 
-from ablate.ner.corpus.layout import (
+from ablate.ner.corpus.formats.tables.layout import (
     GOLD_NAMES,
     MARKER,
     NAMES,
@@ -23,8 +23,8 @@ from ablate.ner.corpus.layout import (
     usual_width,
     values_of,
 )
+from ablate.ner.corpus.formats.tables.tag_column import find_tags, settle
 from ablate.ner.corpus.source import Columns, Source, shown
-from ablate.ner.corpus.tag_column import find_tags, settle
 from ablate.ner.corpus.tagged import INTEGER, is_tag
 
 _SENTENCE_ID = re.compile(r"(?:s|sent|sentence)?[\s:_#-]*\d+(?:\.0)?", re.IGNORECASE)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from ablate.ner.corpus.layout import MARKER
+from ablate.ner.corpus.formats.tables.layout import MARKER
 from ablate.ner.corpus.source import Source, shown
 from ablate.ner.corpus.tagged import Block, is_tag
 

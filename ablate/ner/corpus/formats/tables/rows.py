@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 from itertools import chain, islice, pairwise
 
-from ablate.ner.corpus.judging import judge
-from ablate.ner.corpus.layout import MARKER, SAMPLE, Layout, Row, Want
+from ablate.ner.corpus.formats.tables.judging import judge
+from ablate.ner.corpus.formats.tables.layout import MARKER, SAMPLE, Layout, Row, Want
+from ablate.ner.corpus.formats.tables.tag_column import check_rivals
 from ablate.ner.corpus.source import MAX_TOKENS, Source, shown
-from ablate.ner.corpus.tag_column import check_rivals
 from ablate.ner.corpus.tagged import Block, is_tag
 
 _FILLERS = {"-X-", "O", "_", "-", "-DOCSTART-"}

@@ -4,8 +4,8 @@ import csv
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 
-from ablate.ner.corpus import rows
-from ablate.ner.corpus.layout import TITLE_ROWS, Row, Want, find_header, usual_width
+from ablate.ner.corpus.formats.tables import rows
+from ablate.ner.corpus.formats.tables.layout import TITLE_ROWS, Row, Want, find_header, usual_width
 from ablate.ner.corpus.source import Source
 from ablate.ner.corpus.tagged import Block, is_tag
 

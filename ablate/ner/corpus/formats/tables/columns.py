@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from itertools import chain, islice, takewhile
 
-from ablate.ner.corpus import rows
-from ablate.ner.corpus.layout import MARKER, SAMPLE, Row, Want, find_header, usual_width
+from ablate.ner.corpus.formats.tables import rows
+from ablate.ner.corpus.formats.tables.layout import MARKER, SAMPLE, Row, Want, find_header, usual_width
 from ablate.ner.corpus.source import Source
 from ablate.ner.corpus.tagged import Block, is_tag
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from ablate.ner.corpus.respelling import respelt
+from ablate.ner.corpus.offsets.respelling import respelt
 from ablate.ner.corpus.sentence import Corpus, Sentence, Span
 from ablate.ner.corpus.source import Source, shown
 from ablate.ner.corpus.tagged import PART

@@ -5,7 +5,7 @@ from itertools import chain
 from typing import Any
 
 from ablate.ner.corpus import offsets, tagged
-from ablate.ner.corpus.records import Record, values, whole_number
+from ablate.ner.corpus.formats.objects.records import Record, values, whole_number
 from ablate.ner.corpus.sentence import Corpus, Span
 from ablate.ner.corpus.source import Source, shown
 from ablate.ner.corpus.tagged import Block

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 from xml.parsers import expat
 
+from ablate.ner.corpus.formats.objects.records import Record, values, whole_number
 from ablate.ner.corpus.offsets import Mention, document
-from ablate.ner.corpus.records import Record, values, whole_number
 from ablate.ner.corpus.sentence import Corpus
 from ablate.ner.corpus.source import Source, shown
 

@@ -4,19 +4,11 @@ import re
 from collections.abc import Callable, Iterator
 from itertools import islice
 
-from ablate.ner.corpus import (
-    bioc,
-    brat,
-    columns,
-    conllu,
-    docbin,
-    jsonl,
-    plain,
-    pubtator,
-    spreadsheet,
-    tagged,
-)
-from ablate.ner.corpus.layout import MARKER, usual_width
+from ablate.ner.corpus import tagged
+from ablate.ner.corpus.formats import bioc, brat, conllu, docbin, plain, pubtator
+from ablate.ner.corpus.formats.objects import jsonl
+from ablate.ner.corpus.formats.tables import columns, spreadsheet
+from ablate.ner.corpus.formats.tables.layout import MARKER, usual_width
 from ablate.ner.corpus.sentence import Corpus
 from ablate.ner.corpus.source import Source
 from ablate.study.errors import InputError, suggest

@@ -3,7 +3,7 @@
 import logging
 from collections import Counter
 
-from ablate.ner.corpus.layout import (
+from ablate.ner.corpus.formats.tables.layout import (
     Layout,
     Row,
     Want,

@@ -1,0 +1,1 @@
+"""Formats with a token in each row."""
