@@ -1,20 +1,23 @@
 """Find, and remove when told, what no manifest uses."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Iterable
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import optuna
 
 from ablate.api.designs import design_of
+from ablate.api.drift import on_disk
 from ablate.engine.journal import journal_path, open_storage
 from ablate.study.errors import InputError, suggest
 from ablate.study.files import DRAFTS, read_json, remove
-from ablate.study.loading import Study
+from ablate.study.loading import Study, load
 from ablate.study.manifest import Manifest
-from ablate.study.references import by_digest, inputs_named_by, manifest_files
+from ablate.study.origins import SUFFIX, origins
+from ablate.study.references import by_digest, caches, inputs_named_by, manifest_files
 from ablate.study.store import Store
 
 log = logging.getLogger(__name__)
@@ -39,27 +42,36 @@ def clean(
 ) -> list[Unused]:
     """List what no manifest uses and, with `yes`, remove it. Downloads and W&B's runs always stay.
 
-    A `study`, or its name, gives up all manifests but its latest and the latest with its file's settings.
+    A `study`, or its name, gives up its own manifests but for its latest, the latest with its file's
+    settings, and the versions of these two that match the code and inputs on disk.
     """
     store = Store(home)
     if not store.studies.is_dir():
         raise InputError(f"{store.home} holds no studies. Set ABLATE_HOME to the store that you mean.")
     with store.exclusive() if yes else nullcontext():
         manifests = _manifests(store)
-        earlier = _earlier(manifests, study, store) if study else []
-        found = [
-            _unused("manifest", file, store, manifests[path].command)
-            for path in earlier
-            for file in (path, path.with_suffix(".sweeps"))
-            if file.exists()
-        ]
-        found += _unnamed({path: kept for path, kept in manifests.items() if path not in earlier}, store)
+        found = []
+        for path, files in (_earlier(manifests, study, store) if study else {}).items():
+            command = manifests[path].command
+            if origins(path).keys() - set(files):
+                found += [_unused("origin", file, store, "(another study keeps its runs)") for file in files]
+                continue
+            del manifests[path]
+            found.append(_unused("manifest", path, store, command))
+            if (sweeps := path.with_suffix(".sweeps")).exists():
+                found.append(_unused("manifest", sweeps, store, command))
+        found += _unnamed(manifests, store)
         if cache:
-            found += [_unused("cache", path, store) for path in sorted(store.cache.glob("*"))]
+            found += [_unused("cache", path, store) for path in caches(store)]
         # Each goes before what it names, so that an interruption leaves a store that is whole.
         for item in found if yes else []:
             if item.path:
                 remove(item.path)
+                if item.kind == "manifest":
+                    remove(item.path.with_suffix(SUFFIX))
+                elif item.kind == "cache" and item.path.parent != store.cache:
+                    with suppress(OSError):  # It goes with its last file.
+                        item.path.parent.rmdir()
             else:
                 optuna.delete_study(study_name=item.name, storage=open_storage(store))
     return found
@@ -78,17 +90,54 @@ def _manifests(store: Store) -> dict[Path, Manifest]:
     return manifests
 
 
-def _earlier(manifests: dict[Path, Manifest], study: Study | str, store: Store) -> list[Path]:
+def _earlier(manifests: dict[Path, Manifest], study: Study | str, store: Store) -> dict[Path, list[Path]]:
+    """The manifests that the study, or each study of this name, gives up, with its origins' files."""
     name = study if isinstance(study, str) else study.spec.name
-    own = sorted((m.written, path) for path, m in manifests.items() if m.name == name)
-    if not own:
+    if not (named := [path for path, manifest in manifests.items() if manifest.name == name]):
         names = sorted({manifest.name for manifest in manifests.values()})
         raise InputError(f"'{name}' is no study of {store.home}. {suggest(name, names)}")
-    paths = [path for _, path in own]
+    by_place: dict[Path | None, list[tuple[float, Path, Path | None]]] = defaultdict(list)
+    for path in named:
+        for file, origin in origins(path).items():
+            by_place[origin.place(store.home)].append((origin.written, path, file))
+    if unknown := by_place.pop(None, None):
+        log.info(
+            "Manifests that record no study file are kept, since any study of this name may need them. "
+            "To give one up, delete it and clean again:%s",
+            "".join(f"\n  {path}  {manifests[path].command}" for _, path, _ in unknown),
+        )
+    if isinstance(study, str) and len(by_place) > 1:
+        places = "".join(f"\n  {place}" for place in sorted(map(str, by_place)))
+        raise InputError(f"Several studies are called '{name}'. Name the file of one:{places}")
+    place = next(iter(by_place), None) if isinstance(study, str) else study.source
+    if not place or not (own := sorted(by_place[place])):
+        return {}
+    paths = [path for _, path, _ in own]
+    kept = _current(study if isinstance(study, Study) else _study_at(place), paths, manifests, store)
+    earlier = defaultdict(list)
+    for _, path, file in own:
+        if file and path not in kept:
+            earlier[path].append(file)
+    return earlier
+
+
+def _study_at(place: Path) -> Study | None:
+    return load(place) if place.is_file() else None
+
+
+def _current(
+    study: Study | None, paths: list[Path], manifests: dict[Path, Manifest], store: Store
+) -> set[Path]:
+    """Of a study's manifests, oldest first, those that it keeps."""
+    latest = manifests[paths[-1]].key
+    if not study:  # Nothing tells which version of its inputs is on disk.
+        return {path for path in paths if manifests[path].key == latest}
+    design = design_of(study, store.home)
     # The latest may be a quick look with --set, and the one before it the real thing.
-    key = None if isinstance(study, str) else design_of(study, store.home).key
-    current = [path for path in paths if manifests[path].key == key][-1:]
-    return [path for path in paths[:-1] if path not in current]
+    kept = {paths[-1], *[path for path in paths if manifests[path].key == design.key][-1:]}
+    with on_disk(design) as disk:
+        rest = [path for path in paths if path not in kept and manifests[path].key in (latest, design.key)]
+        return kept | {path for path in rest if not disk.compare(manifests[path]).changed}
 
 
 def _unnamed(manifests: dict[Path, Manifest], store: Store) -> list[Unused]:

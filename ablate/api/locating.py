@@ -6,7 +6,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from ablate.api.choosing import require
 from ablate.api.designs import design_of
+from ablate.api.faults import wrong
 from ablate.ner import elsewhere, predict_export
 from ablate.ner.inputs.parses import GOLD, check_parser, prepare_parses
 from ablate.ner.predict_export import Located
@@ -41,11 +43,19 @@ def locate(
             f"--variant, --dataset and --set choose among a study's runs, and {run} is no study."
         )
     elif ((path := Path(run).expanduser()) / predict_export.RECORD).is_file():
-        found = predict_export.read(path)
+        found = _vetted(predict_export.read(path))
         return replace(found, parser=parser) if parser and found.parser else found
     else:
         found = _in_folder(path) if path.exists() else _by_id(str(run), Store(home))
-    return _with_parser(found, parser)
+    return _with_parser(_vetted(found), parser)
+
+
+def _vetted(run: Located) -> Located:
+    if reason := wrong(run.store, run.result.id):
+        log.warning("The run %s is wrong, since %s. Run its study again.", run.result.id, reason)
+    for doubt in run.result.warnings:
+        log.warning("Run %s: %s", run.result.id, doubt)
+    return run
 
 
 def _finished(store: Store, run_id: str) -> Located:
@@ -66,6 +76,8 @@ def _finished(store: Store, run_id: str) -> Located:
         raise InputError(
             f"The run {run_id} holds only another system's predictions. Choose a trained variant."
         )
+    if result.id != run_id:  # Stored under its id for one thread, and its files are found by id.
+        result = result.model_copy(update={"threads": 1})
     return Located(store, result, result.settings.get("parser"))
 
 
@@ -102,7 +114,7 @@ def _by_id(start: str, store: Store) -> Located:
 
 def _best(study: loading.Study, variant: str | None, dataset: str | None, home: str | Path | None) -> Located:
     design = design_of(study, home)
-    manifest, store = design.stored_manifest(), design.task.store
+    manifest, store = require(design).manifest, design.task.store
     variant = _one("variant", variant, [known.name for known in manifest.variants], manifest.name)
     dataset = _one("dataset", dataset, [known.name for known in manifest.datasets], manifest.name)
     finals = [
@@ -111,6 +123,7 @@ def _best(study: loading.Study, variant: str | None, dataset: str | None, home: 
     runs = [(use, _finished(store, use.id)) for use in finals if store.run(use.id).done()]
     if not runs:
         raise InputError(f"'{variant}' has no finished run on {dataset}. Start them with: {study.command}")
+    runs = [(use, run) for use, run in runs if not wrong(store, use.id)] or runs
     scores = [run.result.dev.values["f1"] if run.result.dev else 0.0 for _, run in runs]
     use, run = runs[scores.index(max(scores))]
     log.info(

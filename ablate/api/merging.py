@@ -11,10 +11,12 @@ import optuna
 from filelock import FileLock, Timeout
 from optuna.trial import FrozenTrial
 
+from ablate.api.faults import wrong
 from ablate.engine.journal import journal_path, open_storage, open_study
 from ablate.study.errors import InputError
 from ablate.study.files import check_format, checked_name, committing, read_json, remove
 from ablate.study.manifest import Manifest
+from ablate.study.origins import add_origin, origins
 from ablate.study.references import by_digest, inputs_named_by, manifest_files
 from ablate.study.run_folder import RunFolder
 from ablate.study.store import Store
@@ -31,7 +33,10 @@ class Merged:
 
 
 def merge(other: str | Path, *, home: str | Path | None = None) -> Merged:
-    """Where both stores have a thing, ours stays. An interrupted merge is finished by repeating it."""
+    """Where both stores have a thing, ours stays, unless it is a wrong run and theirs is sound.
+
+    An interrupted merge is finished by repeating it.
+    """
     ours, theirs, merged = Store(home), Store(other), Merged()
     if not theirs.studies.is_dir():
         raise InputError(f"{other} holds no studies. Name the folder that was ABLATE_HOME there.")
@@ -49,7 +54,7 @@ def merge(other: str | Path, *, home: str | Path | None = None) -> Merged:
         for path in sorted(inputs_named_by(theirs, [*manifests, *results])):
             merged.copied["inputs"] += _copy(path, ours.inputs / path.parent.name / path.name)
         for run, steps in runs.items():
-            _merge_run(theirs.run(run), ours.run(run), steps, merged)
+            _merge_run(theirs.run(run), ours.run(run), steps, merged, wrong(theirs, run), wrong(ours, run))
         for run in pruned - runs.keys():
             _copy(theirs.run(run).path, ours.run(run).path)
         for name, search in searches.items():
@@ -58,6 +63,13 @@ def merge(other: str | Path, *, home: str | Path | None = None) -> Merged:
             target = ours.studies / path.parent.name / path.name
             for job in path.with_suffix(".sweeps").glob("*.json"):
                 _copy(job, target.with_suffix(".sweeps") / job.name)
+            known = (
+                {origin.place(ours.home) for origin in origins(target).values()} if target.exists() else ()
+            )
+            for origin in origins(path).values():
+                if (place := origin.place(theirs.home)) not in known:
+                    moved = {"source": str(place or ""), "home": str(ours.home.resolve()), "merged": True}
+                    add_origin(target, origin.model_copy(update=moved))
             merged.copied["manifests"] += _copy(path, target)
     return merged
 
@@ -85,25 +97,42 @@ def _steps(folder: RunFolder, merged: Merged) -> list[str | None]:
     return steps
 
 
-def _merge_run(theirs: RunFolder, ours: RunFolder, steps: list[str | None], merged: Merged) -> None:
+def _merge_run(
+    theirs: RunFolder,
+    ours: RunFolder,
+    steps: list[str | None],
+    merged: Merged,
+    their_fault: str | None,
+    our_fault: str | None,
+) -> None:
+    name = ours.path.name
     ours.path.mkdir(parents=True, exist_ok=True)
     try:
         with ours.lock().acquire(blocking=False):
-            if ours.damaged() or not ours.done():
+            if ours.damaged() or not ours.done() or (our_fault and not their_fault):
                 _replace_training(theirs, ours)
                 merged.copied["runs"] += 1
+                if their_fault:
+                    merged.notes.append(
+                        f"Run {name} is wrong, since {their_fault}. It will be trained again."
+                    )
+                elif our_fault:
+                    merged.notes.append(f"Run {name} was wrong here, since {our_fault}. Theirs replaces it.")
             else:
                 merged.shared += 1
+                if their_fault and not our_fault:
+                    merged.notes.append(f"Run {name} is wrong there, since {their_fault}. Ours is kept.")
+                    return
                 # Scores belong to the weights that gave them, and other weights give other losses.
                 if (ours.result().curve, ours.result().dev) != (theirs.result().curve, theirs.result().dev):
-                    merged.notes.append(f"Run {ours.path.name} has other results there. Ours is kept.")
+                    merged.notes.append(f"Run {name} has other results there. Ours is kept.")
                     return
             for step in filter(None, steps):
                 if ours.damaged(step) or not ours.done(step):
                     remove(ours.step(step))
                     merged.copied["scores"] += _copy(theirs.step(step), ours.step(step))
     except Timeout:
-        merged.notes.append(f"Run {ours.path.name} is running here. Ours is kept.")
+        merged.notes.append(f"Run {name} is running here. Ours is kept.")
 
 
 def _replace_training(theirs: RunFolder, ours: RunFolder) -> None:

@@ -6,11 +6,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ablate.api.choosing import choose, require
 from ablate.api.designs import design_of
 from ablate.engine import machine
 from ablate.study import modules
 from ablate.study.loading import Study
+from ablate.study.manifest import Use
 from ablate.study.plan import Plan
+from ablate.study.task import Task
 
 if TYPE_CHECKING:
     from ablate.api.reporting import Report
@@ -22,8 +25,8 @@ def status(study: Study, *, home: str | Path | None = None) -> list[dict[str, An
     """A record for each run of the study. Needs neither its corpus nor torch, once it has been started."""
     design = design_of(study, home)
     store = design.task.store
-    if store.has_study(study.spec.name):
-        uses = design.stored_manifest().uses
+    if chosen := choose(design):
+        uses = chosen.manifest.uses
     else:
         with modules.unimported():
             plan = Plan(design, dry=True)
@@ -36,8 +39,19 @@ def status(study: Study, *, home: str | Path | None = None) -> list[dict[str, An
         folder = store.run(use.id)
         record = use.model_dump(include={"id", "kind", "dataset", "variant", "seed"})
         record.update(state=folder.state(use), epoch=folder.epochs(), path=str(folder.step(use.test)))
+        record |= _flaw(design.task, use)
         records.append(record | use.model_dump(include={"fold", "point", "trial"}, exclude_defaults=True))
     return records
+
+
+def _flaw(task: Task, use: Use) -> dict[str, str]:
+    """The `state` and `reason` of a stored run that must be trained or scored again. Empty for any other."""
+    folder = task.store.run(use.id)
+    if use.pruned or not folder.done():
+        return {}
+    if damaged := folder.damaged(use.test):
+        return {"state": "damaged", "reason": f"{damaged.name} is missing or damaged"}
+    return {"state": "wrong", "reason": reason} if (reason := task.wrong(use.id)) else {}
 
 
 def report(study: Study, *, home: str | Path | None = None, examples: bool = False) -> "Report":
@@ -45,7 +59,8 @@ def report(study: Study, *, home: str | Path | None = None, examples: bool = Fal
     from ablate.api.reporting import write_report
 
     design = design_of(study, home)
-    return write_report(study, design.stored_manifest(), design.task.store, examples=examples)
+    chosen = require(design)
+    return write_report(study, chosen.manifest, design.task.store, examples=examples, doubts=chosen.doubts)
 
 
 @dataclass(frozen=True)
@@ -76,14 +91,17 @@ def dry_run(study: Study, *, home: str | Path | None = None) -> Outlook:
         due.update({(cell.dataset.name, cell.variant, kind): size for kind, size in sizes.items()})
     done: Counter[tuple[str, str, str]] = Counter()
     waiting = []
+    flaws = {(use.id, use.test): flaw for use in uses if (flaw := _flaw(plan.task, use))}
     for use in uses:
-        if use.pruned or store.run(use.id).done(use.test):
+        if use.pruned or (store.run(use.id).done(use.test) and (use.id, use.test) not in flaws):
             done[use.dataset, use.variant, use.kind] += 1
         else:
             waiting.append(use.id)
     advice = [f"{dataset.name}: {line}" for dataset in plan.datasets for line in dataset.advice]
     trained = [use for use in uses if store.run(use.id).done() and not store.run(use.id).done(use.test)]
-    if trained:
+    for reason, number in Counter(flaw["reason"] for flaw in flaws.values()).items():
+        advice.append(f"Stored runs that count as not done, since {reason}: {number:,}.")
+    if trained := [use for use in trained if (use.id, use.test) not in flaws]:
         advice.insert(0, f"Of those, {len(trained):,} are trained already, and need only be scored on test.")
     if repeats := len(waiting) - len(set(waiting)):
         advice.append(f"{repeats:,} of the runs in the table repeat others, and are not trained again.")

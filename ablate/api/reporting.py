@@ -1,14 +1,20 @@
 """Join a study's records with what only its field knows, and write the report."""
 
 import logging
-from collections.abc import Iterator
+import os
+from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
+from ablate.api.faults import wrong
 from ablate.ner.published import published
 from ablate.report import wording
 from ablate.report.build import Report, write
 from ablate.report.document import Block, Example, Examples
+from ablate.report.folder import take_turn
 from ablate.report.records import Records
+from ablate.report.sections.warnings import alarms
+from ablate.study.files import digest
 from ablate.study.loading import Study
 from ablate.study.manifest import Dataset, Manifest
 from ablate.study.store import Store
@@ -27,13 +33,21 @@ _LEGEND = (
 
 
 def write_report(
-    study: Study, manifest: Manifest, store: Store, *, folder: Path | None = None, examples: bool = False
+    study: Study,
+    manifest: Manifest,
+    store: Store,
+    *,
+    folder: Path | None = None,
+    examples: bool = False,
+    doubts: Sequence[str] = (),
 ) -> Report:
     """Write the report of the manifest's finished runs, by default to `reports/NAME` in the working folder.
 
-    `examples` adds test sentences to the HTML page, which then quotes the corpus.
+    `examples` adds test sentences to the HTML page, which then quotes the corpus. `doubts` open its Warnings.
     """
-    spec, records = study.spec, Records(manifest, store)
+    spec, records = study.spec, Records(manifest, store, partial(wrong, store), doubts)
+    for alarm in alarms(records):
+        log.warning("%s", alarm)
     quoted = [*(published() if "published" in spec.baselines else []), *spec.published]
     corpora = {(dataset.catalogue or "").casefold() for dataset in manifest.datasets}
     for row in spec.published:
@@ -51,7 +65,17 @@ def write_report(
         log.warning("There are no examples to show: they need an `against` pair of taggers scored on test.")
     if blocks:
         blocks.insert(0, _LEGEND)
-    return write(records, (folder or Path("reports", manifest.name)).absolute(), quoted, blocks)
+    if folder:
+        return write(records, folder.absolute(), quoted, blocks)
+    # Relative, so that a project can move; digested, since a report is passed around.
+    owner = digest(_relative(study.source))
+    take_turn(folder := Path("reports", manifest.name).absolute(), owner, manifest)
+    return write(records, folder, quoted, blocks, owner)
+
+
+def _relative(source: Path) -> str:
+    same_drive = source.anchor == Path.cwd().anchor
+    return Path(os.path.relpath(source) if same_drive else source).as_posix()
 
 
 def _examples(records: Records, store: Store, dataset: Dataset) -> Iterator[Block]:

@@ -32,6 +32,8 @@ def clean(
 
     if study and Path(study).is_file():
         found = clean(load(Path(study), overrides or []), cache=cache, yes=yes)
+    elif study and Path(study).suffix.lower() in (".yaml", ".yml"):
+        raise InputError(f"There is no file {study}. Check the path, or give the study's name.")
     elif overrides:
         raise InputError("--set needs a study file. Name one.")
     else:

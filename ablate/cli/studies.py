@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -47,13 +47,16 @@ def run(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Check the study and count its runs.")] = False,
     online: Online = False,
     examples: Examples = False,
+    as_json: AsJson = False,
 ) -> None:
     """Search if the study asks for it, run what is not done, and write the report."""
     from ablate.api.running import run
 
     study, share = _load(file, overrides, online), _shard(shard)
     if dry_run:
-        return _print_outlook(study)
+        return _print_outlook(study, as_json)
+    if as_json:
+        raise InputError("--json goes with --dry-run. Add that, or use `ablate status --json`.")
     finished = run(
         study,
         workers=workers,
@@ -109,6 +112,14 @@ def status(file: StudyFile, overrides: Overrides = None, as_json: AsJson = False
         columns.remove("fold")
     print_table(columns, ([run.get(column, "") for column in columns] for run in runs))
     print(", ".join(f"{count} {state}" for state, count in Counter(run["state"] for run in runs).items()))
+    flawed = defaultdict(list)
+    for run in runs:
+        if "reason" in run:
+            flawed[run["state"], run["reason"]].append(run["id"])
+    for (state, reason), ids in flawed.items():
+        print(f"{state.capitalize()}, since {reason}: {', '.join(dict.fromkeys(ids))}.")
+    if flawed:
+        print("`ablate run` makes these runs again.")
 
 
 def report(file: StudyFile, overrides: Overrides = None, examples: Examples = False) -> None:
@@ -138,11 +149,15 @@ def _shard(text: str | None) -> tuple[int, int] | None:
     return int(match[1]), int(match[2])
 
 
-def _print_outlook(study: "Study") -> None:
+def _print_outlook(study: "Study", as_json: bool) -> None:
     from ablate.api.overview import dry_run
 
     outlook = dry_run(study)
-    print_table(["dataset", "variant", "kind", "runs", "done"], outlook.rows)
+    columns = ["dataset", "variant", "kind", "runs", "done"]
+    if as_json:
+        rows = [dict(zip(columns, row, strict=True)) for row in outlook.rows]
+        return print(json.dumps({"search": bool(study.spec.search), "rows": rows, "advice": outlook.advice}))
+    print_table(columns, outlook.rows)
     runs, done = sum(row[3] for row in outlook.rows), sum(row[4] for row in outlook.rows)
     left = runs - done - outlook.repeats
     print(f"{runs:,} runs, of which {done:,} are done and at most {left:,} are to train.")

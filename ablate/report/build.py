@@ -39,9 +39,16 @@ class Report:
 
 
 def write(
-    records: Records, path: Path, published: Sequence[Published] = (), examples: Sequence[Block] = ()
+    records: Records,
+    path: Path,
+    published: Sequence[Published] = (),
+    examples: Sequence[Block] = (),
+    study: str = "",
 ) -> Report:
-    """Write the report into the folder `path`. The same records give the same bytes."""
+    """Write the report into the folder `path`. The same records give the same bytes.
+
+    `study` goes into the folder's ledger.
+    """
     manifest = records.manifest
     values = [value for sample in records.finals.values() for value in sample.values(records.metric.name)]
     dev = [run.result.dev.values[records.metric.name] for run in records.runs if run.result.dev]
@@ -60,7 +67,7 @@ def write(
     _name_files(document.figures)
 
     folder = ReportFolder(path)
-    ledger = Ledger(settings=manifest.key, inputs=manifest.inputs)
+    ledger = Ledger(study=study, settings=manifest.key, inputs=manifest.inputs)
     files = _figures(document.figures, folder, ledger)
     pngs = {figure.name: f"figures/{figure.name}.png" for figure in document.figures}
     runs, pairs = runs_frame(records), comparisons_frame(comparisons)

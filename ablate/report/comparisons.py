@@ -22,6 +22,10 @@ class Comparison:
     """Some of its seeds are missing."""
     alpha: float
     """The level that its p must fall below, beside the pairs that are settled already."""
+    seeds: int = 0
+    against_seeds: int = 0
+    failed: int = 0
+    """How many runs of the pair failed."""
 
     @property
     def outcome(self) -> str:
@@ -48,9 +52,14 @@ def compare_all(records: Records) -> list[Comparison]:
             stats.verdict(difference.delta if difference else 0, p, metric),
             any(records.finals[pair[0], name].partial for name in pair[1:]),
             stats.ALPHA / max(unsettled, 1),
+            *_counts(*(records.finals[pair[0], name] for name in pair[1:])),
         )
         for pair, difference, p in zip(pairs, differences, adjusted, strict=True)
     ]
+
+
+def _counts(ours: Sample, theirs: Sample) -> tuple[int, int, int]:
+    return len(ours.seeds), len(theirs.seeds), len(ours.failed | theirs.failed)
 
 
 def difference_of(records: Records, *sides: tuple[str, Sample]) -> Difference | None:
@@ -85,6 +94,11 @@ def outlook(difference: Difference, metric: Metric, scale: Scale, alpha: float, 
 
 def sentence(comparison: Comparison, records: Records, scale: Scale) -> str:
     """What one comparison found, in plain words."""
+    pair = comparison.variant, comparison.against
+    return _found(comparison, records, scale) + records.survivors(comparison.dataset, pair)
+
+
+def _found(comparison: Comparison, records: Records, scale: Scale) -> str:
     ours, theirs = records.labels[comparison.variant], records.labels[comparison.against]
     start = f"On {comparison.dataset}{' (dev)' if records.split == 'dev' else ''}"
     start += ", so far, " if comparison.partial else ", "

@@ -1,13 +1,14 @@
 """A report's folder. A ledger in it lists our files, so that stale ones go and the user's own stay."""
 
 import logging
-from itertools import count
+import os
 from pathlib import Path
 
 from pydantic import BaseModel
 
 from ablate.study.errors import InputError
-from ablate.study.files import digest, read_json, write_bytes, write_json
+from ablate.study.files import digest, read_json, set_aside, write_bytes, write_json
+from ablate.study.manifest import Manifest
 
 log = logging.getLogger(__name__)
 
@@ -15,6 +16,8 @@ LEDGER = ".ledger.json"
 
 
 class Ledger(BaseModel):
+    study: str = ""
+    """Tells studies of one name apart."""
     settings: str = ""
     """The manifest's key."""
     inputs: str = ""
@@ -48,30 +51,53 @@ class ReportFolder:
             log.warning("The report in %s was made from other %s, and is replaced.", self.path, what)
         ledger.files = {name: digest(content) for name, content in files.items()}
         try:
-            for name in old.files.keys() - files.keys():
-                if self.intact(name) is not None:
-                    (self.path / name).unlink()
             changed = [name for name, content in files.items() if not self._holds(name, content)]
-            for name in changed:
-                if name not in old.files and (self.path / name).exists():
-                    self._set_aside(self.path / name)
-            # The ledger goes first, so that files of an interrupted report are still known as ours.
+            # The way is cleared first, and the ledger written next. However this is interrupted, a file
+            # that differs from the ledger is then the user's.
+            for name in [*changed, *sorted(old.files.keys() - files.keys())]:
+                path = self.path / name
+                if self.intact(name) is not None:
+                    path.unlink(missing_ok=True)
+                elif name not in files:
+                    if path.exists():
+                        log.warning("%s was edited, and is left. It is no part of this report.", path)
+                elif os.path.lexists(path) and not self._holds(name, files[name]):
+                    set_aside(path, "was edited" if name in old.files else "was not written by ablate")
             if ledger != old:
                 write_json(self.path / LEDGER, ledger.model_dump())
             for name in changed:
                 write_bytes(self.path / name, files[name])
         except OSError as error:
-            raise InputError(
-                f"The report cannot be written to {self.path}: {error.strerror}. "
-                "The runs are kept; `ablate report` in another folder writes it there."
-            ) from None
+            raise _unwritable(self.path, error) from None
         self.ledger = ledger
 
     def _holds(self, name: str, content: bytes) -> bool:
         return (self.path / name).is_file() and (self.path / name).read_bytes() == content
 
-    @staticmethod
-    def _set_aside(path: Path) -> None:
-        names = (path.with_name(f"{path.name}.{number}.bak") for number in count(1))
-        kept = path.rename(next(name for name in names if not name.exists()))
-        log.warning("%s was not written by ablate, and is kept as %s.", path, kept.name)
+
+def take_turn(path: Path, study: str, manifest: Manifest) -> None:
+    """Make `path` this study's. Another study's report moves to a folder beside it, until its next turn."""
+    old = ReportFolder(path).ledger
+    if old.study in ("", study) or (old.settings, old.inputs) == (manifest.key, manifest.inputs):
+        return
+    aside, ours = (path.with_name(f"{path.name}.{key[:8]}") for key in (digest(old.study), digest(study)))
+    try:
+        if os.path.lexists(aside):
+            set_aside(aside, "is in the way")
+        path.rename(aside)
+        if ReportFolder(ours).ledger.study == study:
+            ours.rename(path)
+    except OSError as error:
+        raise _unwritable(path, error) from None
+    log.warning(
+        "%s held the report of another study of this name, which is now in %s. "
+        "Give each study a `name:` to keep them apart.",
+        *(path, aside.name),
+    )
+
+
+def _unwritable(path: Path, error: OSError) -> InputError:
+    return InputError(
+        f"The report cannot be written to {path}: {error.strerror}. "
+        "The runs are kept; `ablate report` in another folder writes it there."
+    )

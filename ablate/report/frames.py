@@ -10,7 +10,7 @@ from ablate.report.records import Records
 
 
 def runs_frame(records: Records) -> pd.DataFrame:
-    """A row per finished use of a run. Pruned, failed and unfinished ones have none."""
+    """A row per finished use of a run. Pruned, failed, wrong and unfinished ones have none."""
     name = records.metric.name
     tested = ["precision", "recall", name] if records.metric.formula == "f1" else [name]
     scores = [f"dev_{name}", *(f"test_{key}" for key in tested)]
@@ -37,9 +37,22 @@ def runs_frame(records: Records) -> pd.DataFrame:
 
 def comparisons_frame(comparisons: Sequence[Comparison]) -> pd.DataFrame:
     numbers = ["delta", "low", "high", "p", "p_adjusted"]
+    counts = ["seeds", "against_seeds", "failed"]
     rows = []
     for c in comparisons:
         test = [d.delta, d.low, d.high, d.p] if (d := c.difference) else [None] * 4
-        rows.append([c.dataset, c.variant, c.against, *test, c.p_adjusted, c.verdict])
-    frame = pd.DataFrame(rows, columns=["dataset", "variant", "against", *numbers, "verdict"])
-    return frame.astype(dict.fromkeys(numbers, "float64"))
+        rows.append(
+            [
+                c.dataset,
+                c.variant,
+                c.against,
+                *test,
+                c.p_adjusted,
+                c.verdict,
+                c.seeds,
+                c.against_seeds,
+                c.failed,
+            ]
+        )
+    frame = pd.DataFrame(rows, columns=["dataset", "variant", "against", *numbers, "verdict", *counts])
+    return frame.astype(dict.fromkeys(numbers, "float64") | dict.fromkeys(counts, "int64"))

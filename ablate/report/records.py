@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
@@ -33,6 +33,8 @@ class Sample:
     runs: list[Run]
     due: int
     """How many seeds it will have when finished."""
+    failed: frozenset[str] = frozenset()
+    """The ids of its runs that failed. The seeds that survive may be the lucky ones."""
 
     def values(self, name: str) -> list[float]:
         return [scores.values[name] for scores in self.seeds if name in scores.values]
@@ -43,8 +45,15 @@ class Sample:
 
 
 class Records:
-    def __init__(self, manifest: Manifest, store: Store) -> None:
-        self.manifest = manifest
+    def __init__(
+        self,
+        manifest: Manifest,
+        store: Store,
+        wrong: Callable[[str], str | None] = lambda _: None,
+        doubts: Sequence[str] = (),
+    ) -> None:
+        """`wrong` gives the reason why a run must be left out. `doubts` are sentences for the Warnings."""
+        self.manifest, self.doubts = manifest, doubts
         self.home = store.home
         self.metric = manifest.metric
         self.split = manifest.evaluate
@@ -55,20 +64,31 @@ class Records:
         }
         self.runs: list[Run] = []
         self.failed: list[tuple[Use, str]] = []
+        self.wrong: list[tuple[Use, str]] = []
+        self.damaged: list[tuple[Use, str]] = []
+        """Runs whose scores are whole, with the name of a file that is not."""
         self.unfinished: list[Use] = []
         self.pruned_seconds: dict[str, float] = {}
         self._done: dict[int, Run] = {}
         finals = defaultdict(list)
         for use in manifest.uses:
-            self._read(use, store)
+            if not use.pruned and (reason := wrong(use.id)):
+                self.wrong.append((use, reason))
+            else:
+                self._read(use, store)
             if use.kind == "final":
                 finals[use.dataset, use.variant].append(use)
+        self._failed = {id(use) for use, _ in self.failed}
         self.finals = {
             (dataset.name, variant.name): self._final(dataset, variant, finals[dataset.name, variant.name])
             for dataset in manifest.datasets
             for variant in manifest.variants
         }
         self.tuned = {search.variant for search in manifest.searches}
+        spoilt = {(use.dataset, use.fold, use.variant) for use, _ in self.wrong if use.kind == "trial"}
+        self.spoilt = [s for s in manifest.searches if (s.dataset, s.fold, s.variant) in spoilt]
+        """Searches that were steered by wrong runs. Their trials' scores are not shown."""
+        self.searches = [search for search in manifest.searches if search not in self.spoilt]
 
     def run(self, use: Use) -> Run | None:
         """The finished run behind one of the manifest's uses."""
@@ -76,8 +96,11 @@ class Records:
 
     def sample(self, dataset: Dataset, uses: Iterable[Use], split: str) -> Sample:
         by_seed: dict[int, dict[int | None, Run | None]] = defaultdict(dict)
+        failed = set()
         for use in uses:
             by_seed[use.seed][use.fold] = self.run(use)
+            if id(use) in self._failed:
+                failed.add(use.id)
         seeds, runs = [], []
         for _, by_fold in sorted(by_seed.items()):
             done = [run for fold in dataset.fold_numbers if (run := by_fold.get(fold))]
@@ -85,11 +108,20 @@ class Records:
             if len(folds) == len(dataset.folds):
                 seeds.append(pool(folds, self.metric))
                 runs += done
-        return Sample(seeds, runs, len(by_seed))
+        return Sample(seeds, runs, len(by_seed), frozenset(failed))
 
     def scored(self, dataset: Dataset) -> dict[str, Sample]:
         """The final samples that have a seed, by variant."""
         return {name: s for name in self.variants if (s := self.finals[dataset.name, name]).seeds}
+
+    def survivors(self, dataset: str, names: Iterable[str]) -> str:
+        """A sentence, with a space before it, on those of these variants that failed on some seeds."""
+        parts = [
+            f"{self.labels[name]} has {len(s.seeds)} of {s.due} seeds ({wording.count(len(s.failed), 'run')} failed)"
+            for name in dict.fromkeys(names)
+            if (s := self.finals[dataset, name]).failed
+        ]
+        return f" This rests on surviving seeds: {wording.listing(parts)}." if parts else ""
 
     def place(self, use: Use) -> str:
         """A use in words: 'gat on ncbi-disease, fold 2, seed 0'."""
@@ -118,6 +150,8 @@ class Records:
             if all(math.isfinite(scores.values[self.metric.name]) for scores in splits):
                 self._done[id(use)] = run
                 self.runs.append(run)
+                if damaged := folder.damaged(use.test):
+                    self.damaged.append((use, damaged.name))
             else:
                 self.failed.append((use, f"its {self.metric.name} is not a finite number"))
         elif (reason := folder.failure()) is not None:

@@ -13,6 +13,10 @@ NOTHING = "–"
 DRAWN = 4
 """Significant digits of a setting that a sampler drew."""
 TICK = "✓"
+SURVIVORS = "§"
+SURVIVORS_NOTE = (
+    f"{SURVIVORS} Rests on the surviving seeds of runs that failed on others, and so may be biased."
+)
 MARKS = {"better": "▲", "worse": "▼", "inconclusive": "○"}
 
 
@@ -47,6 +51,11 @@ class Scale:
         mean = fmean(values)
         deviation = math.sqrt(math.fsum((value - mean) ** 2 for value in values) / (len(values) - 1))
         return f"{self.plain(mean)} ± {self.plain(deviation)}"
+
+
+def flagged(text: str, failed: object) -> str:
+    """`text`, with the mark of `SURVIVORS_NOTE` if any runs behind it failed."""
+    return f"{text} {SURVIVORS}" if failed else text
 
 
 def p_value(p: float | None) -> str:

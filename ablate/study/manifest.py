@@ -103,6 +103,8 @@ class Search(BaseModel):
     """Why it ended; None while it goes on."""
     importances: dict[str, float] = {}
     """By PED-ANOVA; empty where too few trials finished."""
+    components: list[str] | None = None
+    """What the winner is made of. None while there is none."""
 
 
 class Manifest(BaseModel):
@@ -123,5 +125,7 @@ class Manifest(BaseModel):
     searches: list[Search] = []
     warnings: list[str] = []
     """What preparing the inputs found, such as low vector coverage."""
+    ignored: list[str] = []
+    """What the study states to no effect."""
     source: Path | None = Field(default=None, exclude=True)
     """The study's file or, for one made in Python, its folder. The store keeps it as an `Origin`."""

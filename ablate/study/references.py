@@ -4,12 +4,18 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from ablate.study.files import DIGEST_LENGTH
+from ablate.study.files import DIGEST_LENGTH, DRAFTS, NewerFormat, digest, read_json
 from ablate.study.store import Store
 
 _DIGEST = f"[0-9a-f]{{{DIGEST_LENGTH}}}"
 SMALL_BYTES = 1 << 16
 """An input up to this size may be a record that names other inputs."""
+_CACHES = re.compile(
+    rf"(vectors|{_DIGEST})\.lock|transformers/lock|checked/{_DIGEST}|contextual/{_DIGEST}\.(npy|lock)"
+    rf"|(datasets|files|tokens|vectors|coverage|overlap|layers|transformers)/{_DIGEST}\.json"
+    rf"|parses/{_DIGEST}\.\d+\.(lock|sqlite(-journal|-wal|-shm)?)"
+    r"|wandb/failed-[0-9a-f]+|wandb/(wandb/)?logs/core-debug-[\d_]+\.log"
+)
 
 
 def by_digest(folder: Path, pattern: str = "*") -> list[Path]:
@@ -20,6 +26,23 @@ def by_digest(folder: Path, pattern: str = "*") -> list[Path]:
 def manifest_files(store: Store) -> list[Path]:
     named = re.compile(rf"{_DIGEST}\.{_DIGEST}\.json")
     return sorted(path for path in store.studies.glob("*/*.json") if named.fullmatch(path.name))
+
+
+def caches(store: Store) -> list[Path]:
+    """The files that ablate made in the cache. `data/cache` is a name that users choose too."""
+    found = [path for pattern in ("*", "*/*", "wandb/**/logs/*") for path in store.cache.glob(pattern)]
+    ours = [path for path in found if _CACHES.fullmatch(path.relative_to(store.cache).as_posix())]
+    ours += [path for path in store.cache.glob("*/*.json") if _is_answer(path)]
+    return sorted(path for path in {*ours, *store.cache.glob(f"*/{DRAFTS}")} if path.is_file())
+
+
+def _is_answer(path: Path) -> bool:
+    """An answer on any topic is known by its own digest."""
+    try:
+        fields = read_json(path) if re.fullmatch(_DIGEST, path.stem) else {}
+        return digest(fields["answer"]) == fields["digest"]
+    except (OSError, ValueError, KeyError, NewerFormat):
+        return False
 
 
 def inputs_named_by(store: Store, records: Iterable[Path]) -> set[Path]:

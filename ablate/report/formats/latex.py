@@ -40,6 +40,7 @@ _SYMBOLS = {
     # The braces keep a `[` or `*` out of the `\\` that ends the row above, and quotes out of ligatures.
     **_spelt("[]*–—‘’“”", "[ ] * -- --- ` ' `` ''", "{%s}"),
     **_spelt("^`…", "^ ` ldots", r"\%s{}"),
+    "§": r"\S{}",
     '"': r"\texttt{\char34}",
     "✓": r"\ifdefined\checkmark\checkmark\else$\surd$\fi{}",
 }

@@ -119,7 +119,7 @@ def compact_frame(records: Records, comparisons: Sequence[Comparison], scale: Sc
                 [
                     records.labels[c.against],
                     scale.signed(c.difference.delta if c.difference else None),
-                    c.outcome,
+                    c.outcome + (f" ({wording.count(c.failed, 'run')} failed)" if c.failed else ""),
                 ]
                 for c in pairs[variant.name]
             ] or [[]]
@@ -153,6 +153,12 @@ def caveats(records: Records, datasets: Sequence[Dataset]) -> list[str]:
             )
         if any(records.finals[dataset.name, name].partial for name in records.variants):
             own.append("Some runs are missing, so the figures may change.")
+        if failed := [
+            f"{records.labels[name]} ({len(sample.failed)})"
+            for name in records.variants
+            if (sample := records.finals[dataset.name, name]).failed
+        ]:
+            own.append(f"Failed runs, whose seeds are left out: {wording.listing(failed)}.")
         notes += [f"{dataset.name}: {note}" if len(datasets) > 1 else note for note in own]
     return notes
 
@@ -170,6 +176,8 @@ def _notes(records: Records, datasets: Sequence[Dataset], comparisons: Sequence[
     notes += [LEGEND] if comparisons else []
     if any(c.difference and c.p_adjusted is None for c in comparisons):
         notes.append("? Could not be tested.")
+    if any(c.failed and c.difference and c.dataset in {d.name for d in datasets} for c in comparisons):
+        notes.append(wording.SURVIVORS_NOTE)
     if any(variant.external for variant in records.manifest.variants):
         notes.append("† Ran elsewhere; only its predictions were scored here.")
     if records.tuned == records.variants.keys():
@@ -210,4 +218,4 @@ def _delta(comparison: Comparison, scale: Scale) -> str:
     if comparison.difference is None:
         return NOTHING
     mark = MARKS[comparison.verdict] if comparison.p_adjusted is not None else "?"
-    return f"{scale.signed(comparison.difference.delta)} {mark}"
+    return wording.flagged(f"{scale.signed(comparison.difference.delta)} {mark}", comparison.failed)

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import chain
 from operator import itemgetter
 from pathlib import PurePath
 from statistics import fmean
@@ -41,6 +42,10 @@ def spans(records: Records, scale: Scale) -> list[str]:
                     f"On {dataset.name}, over {len(means):,} values of {path}, the mean dev {scale.name} "
                     f"of {records.labels[variant]} goes from {low} to {high}."
                 )
+                if failed := records.sample(dataset, chain(*cells[dataset.name].values()), "dev").failed:
+                    found[-1] += (
+                        f" This rests on surviving seeds: {wording.count(len(failed), 'run')} failed."
+                    )
     return found
 
 
@@ -69,7 +74,7 @@ def _factor(records: Records, variant: str, path: str, uses: list[Use], scale: S
     cells = _cells(uses, path)
     datasets = [dataset for dataset in manifest.datasets if dataset.name in cells]
     groups: list[list[list[str]]] = []
-    panels, bold = [], set()
+    panels, bold, failed = [], set(), False
     for dataset in datasets:
         rows: list[list[str]] = []
         points = []
@@ -80,7 +85,8 @@ def _factor(records: Records, variant: str, path: str, uses: list[Use], scale: S
             row = [dataset.name if len(datasets) > 1 and not rows else "", value + " *" * (key == untuned)]
             row += [scale.spread(dev.values(metric.name)), scale.spread(test.values(metric.name)) * tested]
             row += ["", ""] if key == reference else _difference_cells(records, variant, base, dev, scale)
-            rows.append([*row, seeds_cell(dev), *cost_cells(dev)])
+            rows.append([*row, wording.flagged(seeds_cell(dev), dev.failed), *cost_cells(dev)])
+            failed = failed or bool(dev.failed)
             points.append((value, dev.values(metric.name)))
         if means := {index: fmean(seeds) for index, (_, seeds) in enumerate(points) if seeds}:
             top = (max if metric.direction == "max" else min)(means, key=means.__getitem__)
@@ -93,6 +99,7 @@ def _factor(records: Records, variant: str, path: str, uses: list[Use], scale: S
     columns += [("Seeds", "r"), ("Params", "r"), ("Time", "r")]
     notes = ["Mean ± SD over seeds; the best dev mean is bold. All other settings are the untuned ones."]
     notes += ["* The variant's own value."] if untuned else []
+    notes += [wording.SURVIVORS_NOTE] if failed else []
     if len(values) > 1:
         notes.append(
             f"Δ is against {path} = {wording.setting(values[reference])}. "
@@ -108,6 +115,7 @@ def _factor(records: Records, variant: str, path: str, uses: list[Use], scale: S
     yield table
     if panels:
         caption = f"Dev {scale.name} of {label} by {path}: each seed (circles), and the mean ± SD."
+        caption += " Some runs failed, and only the surviving seeds are shown." if failed else ""
         numeric = all(type(value) in (int, float) for value in values.values())
         data = {
             "panels": panels[:MAX_PANELS],
@@ -127,4 +135,5 @@ def _own_key(own: Any, values: dict[str, Any]) -> str | None:
 def _difference_cells(records: Records, variant: str, base: Sample, other: Sample, scale: Scale) -> list[str]:
     if not (difference := difference_of(records, (variant, base), (variant, other))):
         return [wording.NOTHING] * 2
-    return [scale.signed(difference.delta), scale.interval(difference.low, difference.high)]
+    delta = wording.flagged(scale.signed(difference.delta), base.failed | other.failed)
+    return [delta, scale.interval(difference.low, difference.high)]

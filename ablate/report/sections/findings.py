@@ -39,6 +39,7 @@ def findings(records: Records, comparisons: Sequence[Comparison], scale: Scale) 
             what, of = (f"the {extreme} mean", ":") if len(scored) > 1 else ("a", " of")
             score = scale.spread(scored[names[0]].values(records.metric.name))
             found.append(f"On {dataset.name}, {who} {verb} {what} {records.split} {scale.name}{of} {score}.")
+            found[-1] += records.survivors(dataset.name, scored)
 
     told = [comparison for comparison in comparisons if comparison.difference]
     if len(told) <= MAX_SENTENCES:
@@ -58,11 +59,13 @@ def _grouped(records: Records, comparisons: Sequence[Comparison], scale: Scale) 
     tally = Counter(comparison.outcome for comparison in comparisons)
     counts = wording.listing(f"{tally[outcome]:,} {outcome}" for outcome in _OUTCOMES if tally[outcome])
     found = [f"The {len(comparisons):,} comparisons came out {counts}."]
+    if lost := sum(bool(comparison.failed) for comparison in comparisons):
+        found[0] += f" Runs failed in {lost:,} of them, which rest on the surviving seeds."
     datasets = records.manifest.datasets
     for dataset, outcome in product(datasets if len(datasets) <= MAX_DATASETS else [], _OUTCOMES):
         pairs = [
             f"{records.labels[c.variant]} against {records.labels[c.against]} "
-            f"({scale.signed(c.difference.delta)})"
+            f"({scale.signed(c.difference.delta)}{', on surviving seeds' if c.failed else ''})"
             for c in comparisons
             if c.difference and c.dataset == dataset.name and c.outcome == outcome
         ]

@@ -61,8 +61,11 @@ def differences(records: Records, comparisons: Sequence[Comparison], scale: Scal
                 scale.interval(d.low, d.high),
                 *map(wording.p_value, (d.p, c.p_adjusted)),
             ]
-            rows.append([ours, theirs, *figures, verdict, _remedy(c, d, records.split)])
-            drawn.append([ours, theirs, d.delta, d.low, d.high, c.outcome])
+            rows.append(
+                [ours, theirs, *figures, wording.flagged(verdict, c.failed), _remedy(c, d, records.split)]
+            )
+            lost = f" ({wording.count(c.failed, 'run')} failed)" if c.failed else ""
+            drawn.append([ours, theirs + lost, d.delta, d.low, d.high, c.outcome])
         columns = [("Variant", "l"), ("Against", "l"), (f"Δ {scale.name}", "r"), ("95% interval", "r")]
         columns += [("p", "r"), ("Adjusted p", "r"), ("Verdict", "l"), ("To settle it", "l")]
         notes = [
@@ -70,11 +73,14 @@ def differences(records: Records, comparisons: Sequence[Comparison], scale: Scal
             f"Verdicts use p after Holm's correction over the study's {wording.count(family, 'test')}; "
             "the intervals are not corrected.",
             *(["Lower is better."] if records.metric.direction == "min" else []),
+            *([wording.SURVIVORS_NOTE] if any(c.failed for c, _ in own) else []),
             *ablation.caveats(records, [dataset]),
         ]
         caption = f"Differences in {records.split} {scale.name} on {dataset.name}"
         data = {"rows": drawn[:MAX_ROWS], "axis": f"Difference in {records.split} {scale.name}"}
         cut = first(MAX_ROWS, len(drawn), "pairs")
+        if any(c.failed for c, _ in own):
+            cut += " A pair with failed runs rests on the surviving seeds."
         blocks += [
             Table.of(f"differences {dataset.name}", f"{caption}.", columns, [rows], notes),
             Figure(

@@ -17,7 +17,7 @@ _ENDINGS = {"budget": "", "exhausted": "space exhausted", "time": "time limit", 
 def searches(records: Records, scale: Scale) -> Section:
     blocks: list[Block] = []
     for dataset in records.manifest.datasets:
-        if not (own := [search for search in records.manifest.searches if search.dataset == dataset.name]):
+        if not (own := [search for search in records.searches if search.dataset == dataset.name]):
             continue
         columns = [("Variant", "l"), ("Trials", "r"), ("Pruned", "r"), ("Failed", "r"), ("Stopped", "l")]
         columns += [(f"Best dev {scale.name}", "r"), ("Best settings", "p")]
@@ -55,7 +55,7 @@ def searches(records: Records, scale: Scale) -> Section:
         elif histories:
             blocks.append(f"On {dataset.name}, the trials are too few to say which settings mattered most.")
     plans: dict[str, dict[str, None]] = defaultdict(dict)
-    for search in records.manifest.searches:
+    for search in records.searches:
         plans[_plan(search)][records.labels[search.variant]] = None
     if plans:
         blocks.append(Bullets([f"{wording.listing(names)}: {plan}" for plan, names in plans.items()]))

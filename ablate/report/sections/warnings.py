@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from itertools import combinations
 
 from ablate.report import wording
 from ablate.report.records import Records, Run
@@ -18,27 +19,91 @@ _FOLDERS = re.compile(
 
 def warnings(records: Records) -> list[str]:
     manifest = records.manifest
-    found = [*_failures(records), *_missing(records), *_suspect(records)]
+    found = [" ".join(_pathless(doubt, records).split()) for doubt in records.doubts]
+    found += [
+        *alarms(records),
+        *manifest.ignored,
+        *_failures(records),
+        *_missing(records),
+        *_suspect(records),
+    ]
     for dataset in manifest.datasets:
         found += [text if dataset.name in text else f"{dataset.name}: {text}" for text in dataset.warnings]
     return list(dict.fromkeys([*found, *manifest.warnings]))
 
 
+def alarms(records: Records) -> list[str]:
+    """The warnings that the terminal shows too."""
+    doubted = [(run.use, text) for run in records.runs for text in run.result.warnings]
+    found = [
+        f"Left out as wrong, since {text}: {_runs(records, uses)}. 'ablate run' trains such runs again."
+        for text, uses in _by_reason(records, records.wrong).items()
+    ]
+    found += [
+        f"The search of {records.labels[search.variant]} on {search.dataset} is left out: wrong runs steered it."
+        for search in records.spoilt
+    ]
+    found += [
+        f"The scores stand, but {text} is missing or damaged: {_runs(records, uses)}."
+        for text, uses in _by_reason(records, records.damaged).items()
+    ]
+    reasons = list(_by_reason(records, doubted).items())
+    found += [f"{_runs(records, uses)}: {text}." for text, uses in reasons[:MAX_REASONS]]
+    if rest := {use.id for _, uses in reasons[MAX_REASONS:] for use in uses}:
+        found.append(f"More runs have warnings in their result.json: {', '.join(sorted(rest))}.")
+    return list(dict.fromkeys([*found, *_identical(records)]))
+
+
 def reason(text: str, records: Records) -> str:
     """Why a run failed, on one line, with files by base name: a report is passed around."""
-    text = " ".join(_FOLDERS.sub("", text.replace(str(records.home), "ABLATE_HOME")).split())
+    text = " ".join(_pathless(text, records).split())
     return (text[:MAX_REASON] + "…" if len(text) > MAX_REASON else text).rstrip(".")
 
 
-def _failures(records: Records) -> Iterator[str]:
+def _pathless(text: str, records: Records) -> str:
+    return _FOLDERS.sub("", text.replace(str(records.home), "ABLATE_HOME"))
+
+
+def _by_reason(records: Records, found: Iterable[tuple[Use, str]]) -> dict[str, list[Use]]:
     by_reason = defaultdict(list)
-    for use, text in records.failed:
+    for use, text in found:
         by_reason[reason(text, records)].append(use)
+    return by_reason
+
+
+def _runs(records: Records, uses: Iterable[Use]) -> str:
+    return wording.listing((f"{records.place(use)} ({use.id})" for use in uses), 6, "; ")
+
+
+def _failures(records: Records) -> Iterator[str]:
+    by_reason = _by_reason(records, records.failed)
     for text, uses in list(by_reason.items())[:MAX_REASONS]:
-        places = wording.listing((f"{records.place(use)} ({use.id})" for use in uses), 6, "; ")
-        yield f"{wording.count(len(uses), 'run')} failed: {places}. Reason: {text}."
+        yield f"{wording.count(len(uses), 'run')} failed: {_runs(records, uses)}. Reason: {text}."
     if rest := sum(map(len, list(by_reason.values())[MAX_REASONS:])):
         yield f"{wording.count(rest, 'more run')} failed for other reasons; 'ablate status' lists them."
+
+
+def _identical(records: Records) -> Iterator[str]:
+    """Other runs with the very same scores: most often, a setting that the model never reads."""
+    for dataset in records.manifest.datasets:
+        scored = records.scored(dataset)
+        runs = {name: {(run.use.seed, run.use.fold): run for run in s.runs} for name, s in scored.items()}
+        pairs = [
+            f"{records.labels[one]} and {records.labels[other]}"
+            for one, other in combinations(scored, 2)
+            if (shared := runs[one].keys() & runs[other].keys())
+            and all(_twins(runs[one][key], runs[other][key], records.split) for key in shared)
+        ]
+        if pairs:
+            yield (
+                f"On {dataset.name}, these variants have different runs but identical scores on every seed: "
+                f"{wording.listing(pairs, comma='; ')}. Check that what sets them apart reaches the model."
+            )
+
+
+def _twins(one: Run, other: Run, split: str) -> bool:
+    a, b = one.scores(split), other.scores(split)
+    return bool(a and b and one.use.id != other.use.id and (a.values, a.counts) == (b.values, b.counts))
 
 
 def _missing(records: Records) -> Iterator[str]:

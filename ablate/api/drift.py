@@ -1,0 +1,187 @@
+"""How the code and inputs on disk differ from those of stored runs. Only looks: see `Overlay`."""
+
+import copy
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from ablate.study import modules
+from ablate.study.design import Design
+from ablate.study.errors import InputError, RunError, SettingError
+from ablate.study.files import digest, read_json
+from ablate.study.manifest import Dataset, Manifest, Use
+from ablate.study.store import Overlay
+from ablate.study.task import Prepared
+
+_UNREADABLE = (InputError, RunError, SettingError, OSError)
+_ROLES = {
+    "_parses": "the parser",
+    "helper": "a helper corpus",
+    "vectors": "the word vectors",
+    "transformer": "the transformer",
+}
+_INDEXED = ("vectors", "transformer")
+"""Inputs whose digest takes slow work, so that a look knows it only from the cache."""
+
+
+@dataclass
+class Drift:
+    changed: list[str] = field(default_factory=list)
+    """What differs, as noun phrases."""
+    unchecked: dict[str, str] = field(default_factory=dict)
+    """What could not be compared, and why."""
+
+
+@contextmanager
+def on_disk(design: Design) -> Iterator["Disk"]:
+    with tempfile.TemporaryDirectory() as scratch, modules.unimported():
+        yield Disk(design, scratch)
+
+
+class Disk:
+    def __init__(self, design: Design, scratch: str) -> None:
+        self.design, self.task = design, copy.deepcopy(design.task)
+        self.task.store = self.store = Overlay(design.task.store, scratch)
+        self._prepared: dict[str, Prepared | None] = {}
+
+    def compare(self, manifest: Manifest) -> Drift:
+        drift = Drift()
+        stored = {dataset.name: dataset for dataset in manifest.datasets}
+        for entry, now in self._datasets:
+            if isinstance(now, str):
+                drift.unchecked[entry] = now
+            elif now.name in stored and now.folds != stored[now.name].folds:
+                drift.changed += self._dataset_changes(stored[now.name], now)
+        renewed = False
+        # On the stored splits, so that code is checked on a machine that lacks the corpus.
+        for use in self._telling(manifest):
+            try:
+                prepared = self._prepare(stored[use.dataset], use)
+            except _UNREADABLE as error:
+                drift.unchecked[f"the inputs of '{use.variant}'"] = _why(error)
+                continue
+            before = self._inputs(use)
+            if not prepared:
+                # The cache knows another source for what the run read, or it knows nothing.
+                known = [role for role in _INDEXED if self._remembered(before.get(role))]
+                what = f"{' or '.join(_ROLES[role] for role in known or _INDEXED)} of '{use.variant}'"
+                if known and len(known) == len(before.keys() & set(_INDEXED)):
+                    drift.changed.append(what)
+                else:
+                    drift.unchecked[f"the inputs of '{use.variant}'"] = f"the cache has no digest of {what}"
+            elif job := next((job for job in prepared.jobs if job.seed == use.seed), None):
+                inputs = job.inputs | (prepared.test.inputs if prepared.test else {})
+                for role in sorted(inputs.keys() & before.keys()):
+                    if inputs[role] != before[role]:
+                        drift.changed += self._input_changes(use, role, before[role], inputs[role])
+                job = job.model_copy(update={"threads": self.design.spec.threads})
+                renewed |= (job.id, prepared.test and prepared.test.key) != (use.id, use.test)
+            elif manifest.key == self.design.key:
+                drift.changed.append(f"the prediction files of '{use.variant}'")
+        if renewed and manifest.key == self.design.key and not drift.changed:
+            drift.changed.append(
+                "the runs' ids, which cover code, inputs and the versions of ablate's models"
+            )
+        drift.changed = list(dict.fromkeys(drift.changed))
+        return drift
+
+    @cached_property
+    def _datasets(self) -> list[tuple[str, Dataset | str]]:
+        """Each entry in words, and its dataset or why it cannot be read. One that is missing hides no other."""
+        entries, found = self.design.spec.datasets, list[tuple[str, Dataset | str]]()
+        for number, entry in enumerate(entries, 1):
+            name = entry if isinstance(entry, str) else entry.get("name") if isinstance(entry, dict) else None
+            words = f"the dataset {name or number}" if name or len(entries) > 1 else "the dataset"
+            try:
+                found += [(words, dataset) for dataset in copy.copy(self.task).load([entry])]
+            except _UNREADABLE as error:
+                found.append((words, _why(error)))
+        return found
+
+    def _telling(self, manifest: Manifest) -> list[Use]:
+        """One use of each set of inputs, finished if one is. Seeds and numeric settings name no file."""
+        uses: dict[str, Use] = {}
+        for use in manifest.uses:
+            if resolved := self.design.untuned.get(use.variant):
+                named = {
+                    path: value for path, value in use.point.items() if not isinstance(value, int | float)
+                }
+                key = digest(
+                    [use.dataset, use.fold, use.variant, use.test, named, resolved.external and use.seed]
+                )
+                if key not in uses or not self.store.run(uses[key].id).done(use.test):
+                    uses[key] = use
+        return list(uses.values())
+
+    def _prepare(self, dataset: Dataset, use: Use) -> Prepared | None:
+        key = digest([dataset.splits(use.fold), use.model_dump(exclude={"id"})])
+        if key not in self._prepared:
+            resolved = self.design.resolve(use.variant, use.point)
+            self._prepared[key] = self.task.prepare(
+                dataset, use.fold, resolved, [use.seed], test=bool(use.test), dry=True
+            )
+        return self._prepared[key]
+
+    def _inputs(self, use: Use) -> dict[str, str]:
+        for step in use.test, None:
+            with suppress(FileNotFoundError, ValueError):
+                result = self.store.run(use.id).result(step)
+                return result.inputs | result.test_inputs
+        return {}
+
+    def _remembered(self, key: str | None) -> bool:
+        return key in self._answers
+
+    @cached_property
+    def _answers(self) -> list[Any]:
+        answers = []
+        for topic in "vectors", "transformers":
+            for path in (self.store.under.cache / topic).glob("*.json"):
+                with suppress(OSError, ValueError, KeyError):
+                    answers.append(read_json(path)["answer"])
+        return answers
+
+    def _dataset_changes(self, old: Dataset, new: Dataset) -> list[str]:
+        from ablate.custom import datasets
+
+        files = _differing(old.files, new.files)
+        found = [f"the dataset {new.name} ({_listed(files)})"] if files else []
+        with suppress(RunError):  # Only a data module has code.
+            codes = [datasets.read(self.store, dataset.folds[0]["train"]).code for dataset in (old, new)]
+            found += self._code_changes(*codes)
+        return found or [f"the splits of the dataset {new.name}"]
+
+    def _input_changes(self, use: Use, role: str, old: str, new: str) -> list[str]:
+        if self.store.input(modules.KIND, new).exists():
+            return self._code_changes(old, new)
+        words = next((words for part, words in _ROLES.items() if part in role), f"the input '{role}'")
+        return [f"{words} of '{use.variant}'"]
+
+    def _code_changes(self, old: str, new: str) -> list[str]:
+        if old == new:
+            return []
+        files = _differing(*(_sources(self.store.input(modules.KIND, key)) for key in (old, new)))
+        return [f"the code in {_listed(files)}" if files else "the version of a package that holds your code"]
+
+
+def _sources(folder: Path) -> dict[str, str]:
+    files = [path for path in folder.rglob("*") if path.is_file() and path != folder / "index.json"]
+    return {path.relative_to(folder).as_posix(): digest(path.read_bytes()) for path in files}
+
+
+def _differing(old: dict[str, str], new: dict[str, str]) -> list[str]:
+    return sorted(name for name in old | new if old.get(name) != new.get(name))
+
+
+def _listed(names: list[str], most: int = 6) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
+def _why(error: Exception) -> str:
+    """Its first sentence: the advice that follows is for one who wants to train."""
+    text = error.problem if isinstance(error, SettingError) else str(error)
+    return text.strip().partition("\n")[0].partition(". ")[0].rstrip(".")
