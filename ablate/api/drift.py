@@ -91,7 +91,7 @@ class Disk:
 
     @cached_property
     def _datasets(self) -> list[tuple[str, Dataset | str]]:
-        """Each entry in words, and its dataset or why it cannot be read. One that is missing hides no other."""
+        """Each entry in words, with its dataset or why it cannot be read. Each is loaded by itself."""
         entries, found = self.design.spec.datasets, list[tuple[str, Dataset | str]]()
         for number, entry in enumerate(entries, 1):
             name = entry if isinstance(entry, str) else entry.get("name") if isinstance(entry, dict) else None

@@ -13,6 +13,7 @@ from optuna.trial import FrozenTrial
 
 from ablate.api.faults import wrong
 from ablate.engine.journal import journal_path, open_storage, open_study
+from ablate.ner.inputs.encoder_keys import differ
 from ablate.study.errors import InputError
 from ablate.study.files import check_format, checked_name, committing, read_json, remove
 from ablate.study.manifest import Manifest
@@ -46,6 +47,12 @@ def merge(other: str | Path, *, home: str | Path | None = None) -> Merged:
     manifests = _manifests(theirs, merged)
     runs = {path.name: steps for path in by_digest(theirs.runs) if (steps := _steps(RunFolder(path), merged))}
     searches = _searches(theirs)
+    for path in by_digest(theirs.inputs / "transformers"):
+        if differ(path, ours.input("transformers", path.name)):
+            raise InputError(
+                f"{path} has another configuration than the transformer of that key here, so their runs "
+                "cannot be mixed. Keep the stores apart, or run that study again here."
+            )
     results = [theirs.run(run).step(step) / "result.json" for run, steps in runs.items() for step in steps]
     pruned = {use.id for manifest in manifests.values() for use in manifest.uses if use.pruned}
     pruned |= {run for _, _, trials in searches.values() for run in _pruned_runs(trials)}

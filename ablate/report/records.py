@@ -117,7 +117,8 @@ class Records:
     def survivors(self, dataset: str, names: Iterable[str]) -> str:
         """A sentence, with a space before it, on those of these variants that failed on some seeds."""
         parts = [
-            f"{self.labels[name]} has {len(s.seeds)} of {s.due} seeds ({wording.count(len(s.failed), 'run')} failed)"
+            f"{self.labels[name]} has {len(s.seeds)} of {s.due} seeds "
+            f"({wording.count(len(s.failed), 'run')} failed)"
             for name in dict.fromkeys(names)
             if (s := self.finals[dataset, name]).failed
         ]

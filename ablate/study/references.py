@@ -12,7 +12,7 @@ SMALL_BYTES = 1 << 16
 """An input up to this size may be a record that names other inputs."""
 _CACHES = re.compile(
     rf"(vectors|{_DIGEST})\.lock|transformers/lock|checked/{_DIGEST}|contextual/{_DIGEST}\.(npy|lock)"
-    rf"|(datasets|files|tokens|vectors|coverage|overlap|layers|transformers)/{_DIGEST}\.json"
+    rf"|(datasets|files|tokens|vectors|coverage|overlap|layers|transformers|arguments)/{_DIGEST}\.json"
     rf"|parses/{_DIGEST}\.\d+\.(lock|sqlite(-journal|-wal|-shm)?)"
     r"|wandb/failed-[0-9a-f]+|wandb/(wandb/)?logs/core-debug-[\d_]+\.log"
 )

@@ -22,17 +22,19 @@ def test_clean_removes_only_when_told_and_only_what_is_unused(new_lab):
     for overrides in ["x=5"], [], ["seeds=2"]:
         lab.train(*overrides)
     own = [lab.home / name for name in ("runs/mine.txt", "inputs/text/mine.txt", "downloads/corpus.zip")]
-    for path in [*own, lab.run_folder().path / ".0123abcd.draft", lab.home / "cache/answer"]:
+    own += [lab.home / name for name in ("cache/answer", "cache/datasets/mine.json", "runs/.notes.draft")]
+    own += [lab.home / "cache/mine/0123456789abcdef.json"]
+    for path in [*own, lab.run_folder().path / ".0123abcd.draft", lab.home / "cache/vectors.lock"]:
         path.parent.mkdir(exist_ok=True)
         path.write_text("x")
     assert kinds(clean(home=lab.home)) == ["draft"]
     assert kinds(clean(home=lab.home, cache=True)) == ["cache", "draft"]
-    assert kinds(clean("study", home=lab.home)).count("manifest") == 2
+    assert kinds(clean("study", home=lab.home)).count("manifest") == 1
 
     before = snapshot(lab.home)
     assert "x=5" in lab.command("clean", lab.file) and snapshot(lab.home) == before
     assert kinds(clean(load(lab.file), home=lab.home)) == ["draft", "input", "manifest", "run"]
-    assert "Removed" in lab.command("clean", lab.file, "--yes")
+    assert "Removed" in lab.command("clean", lab.file, "--cache", "--yes")
     assert not clean(load(lab.file), home=lab.home) and all(path.exists() for path in own)
     assert len(list(lab.home.glob("runs/*/result.json"))) == 4
     assert len(list(lab.home.glob("inputs/text/*"))) == 4

@@ -37,7 +37,8 @@ def test_the_csv_files_hold_the_runs_and_the_verdicts(tmp_path):
     assert ",".join(runs[0]) == (
         "id,kind,dataset,variant,seed,dev_f1,test_precision,test_recall,test_f1,epochs,parameters,seconds"
     )
-    assert ",".join(pairs[0]) == "dataset,variant,against,delta,low,high,p,p_adjusted,verdict"
+    columns = "dataset,variant,against,delta,low,high,p,p_adjusted,verdict,seeds,against_seeds,failed"
+    assert ",".join(pairs[0]) == columns
     assert [pair["verdict"] for pair in pairs] == ["better", "inconclusive", "better"]
     scores = {v: [float(run["test_f1"]) for run in runs if run["variant"] == v] for v in ("glove", "char")}
     assert float(pairs[0]["delta"]) == pytest.approx(np.mean(scores["char"]) - np.mean(scores["glove"]))

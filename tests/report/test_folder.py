@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from ablate.report import folder as folders
 from ablate.study.errors import InputError
 from ablate.study.files import digest
 from tests.report.synthetic import ladder
@@ -33,7 +34,9 @@ def test_only_changed_figures_are_drawn_again(tmp_path, drawings):
     assert not drawings
     (report.folder / "figures/curves-corpus.pdf").write_bytes(b"cut")
     made.report()
-    assert drawings == ["curves"] and contents(report.folder) == before
+    assert drawings == ["curves"] and contents(report.folder) == before | {
+        "figures/curves-corpus.pdf.1.bak": b"cut"
+    }
     made.manifest.variants[2].against.pop()
     made.report()
     assert drawings == ["curves", "differences"]
@@ -57,6 +60,18 @@ def test_a_file_that_we_did_not_write_is_kept_beside_ours(tmp_path, drawings, ca
     (tmp_path / "report/README.md").write_text("mine")
     folder = ladder(tmp_path).report().folder
     assert (folder / "README.md.1.bak").read_text() == "mine" and "README.md.1.bak" in caplog.text
+
+
+def test_an_edited_file_is_set_aside_and_an_interrupted_report_is_no_edit(tmp_path, drawings, monkeypatch):
+    made = ladder(tmp_path)
+    folder = made.report().folder
+    (folder / "README.md").write_text("edited")
+    made.manifest.variants[2].against.pop()
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(folders, "write_bytes", lambda *_: 1 / 0)
+        made.report()
+    made.report()
+    assert contents(folder) == contents(made.report("fresh").folder) | {"README.md.1.bak": b"edited"}
 
 
 def test_a_ledger_cannot_remove_a_file_outside_its_folder(tmp_path, drawings):

@@ -40,7 +40,8 @@ def alarms(records: Records) -> list[str]:
         for text, uses in _by_reason(records, records.wrong).items()
     ]
     found += [
-        f"The search of {records.labels[search.variant]} on {search.dataset} is left out: wrong runs steered it."
+        f"The search of {records.labels[search.variant]} on {search.dataset} is left out: "
+        "wrong runs steered it."
         for search in records.spoilt
     ]
     found += [

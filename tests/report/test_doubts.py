@@ -1,0 +1,46 @@
+"""What a report says of figures that rest on less than they seem to."""
+
+from tests.report.synthetic import Made, drawn, ladder
+
+FILES = {"png": b"png", "pdf": b"pdf"}
+
+
+def test_a_verdict_on_surviving_seeds_says_so_wherever_it_stands(tmp_path, drawings, monkeypatch):
+    data = {}
+    monkeypatch.setattr("ablate.report.plots.draw", lambda plot, given: data.update({plot: given}) or FILES)
+    made = ladder(tmp_path)
+    made.store.run(made.run("char", 3).id).fail("The loss is not finite.")
+    for hidden, seed in (200, 0), (200, 1), (50, 0), (50, 1):
+        made.run("glove", seed, drawn(0.6, hidden, seed), kind="factor", point={"lstm.hidden": hidden})
+    made.store.run(made.run("glove", 2, kind="factor", point={"lstm.hidden": 50}).id).fail("No memory.")
+    report = made.report()
+    counts = report.comparisons[["seeds", "against_seeds", "failed"]].to_numpy().tolist()
+    assert counts == [[3, 3, 1], [3, 3, 1], [3, 3, 0]]
+    assert list(report.table.Verdict) == [
+        "",
+        "better (1 run failed)",
+        "inconclusive (1 run failed)",
+        "better",
+    ]
+    said = {line.split(", ", 1)[1][:40]: line for line in report.findings if "better than" in line}
+    assert ["char has 3 of 4 seeds (1 run failed)" in line for line in said.values()] == [True, False]
+    assert any("lstm.hidden" in line and "surviving seeds" in line for line in report.findings)
+    assert ["failed" in row[1] for row in data["differences"]["rows"]] == [True, True, False]
+    for name in "ablation-corpus", "differences-corpus", "factor-glove-lstm-hidden":
+        text = (report.folder / f"{name}.tex").read_text()
+        assert text.count(r"\S{}") == 3 and "surviving seeds" in text
+    for name in "README.md", "index.html":
+        assert "better §" in (report.folder / name).read_text(encoding="utf-8")
+
+
+def test_identical_scores_and_a_runs_own_warnings_are_told(tmp_path, drawings, caplog):
+    made = Made(tmp_path).variant("plain").variant("same").variant("near")
+    for seed in range(3):
+        made.run("plain", seed, drawn(0.7, seed))
+        made.run("same", seed, drawn(0.7, seed))
+        doubts = ["The restored model scores 3 on dev."] if seed == 2 else []
+        made.run("near", seed, drawn(0.7, min(seed, 1)), {"warnings": doubts})
+    doubt, twins = made.report().warnings
+    assert doubt.startswith("near on corpus, seed 2") and doubt.endswith("scores 3 on dev.")
+    assert "identical scores on every seed: plain and same. " in twins
+    assert doubt in caplog.text and twins in caplog.text
