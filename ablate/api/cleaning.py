@@ -11,7 +11,7 @@ import optuna
 
 from ablate.api.designs import design_of
 from ablate.api.drift import on_disk
-from ablate.engine.journal import journal_path, open_storage
+from ablate.engine.journal import damaged_journals, journal_path, open_storage, read_storage
 from ablate.study.errors import InputError, suggest
 from ablate.study.files import DRAFTS, read_json, remove
 from ablate.study.loading import Study, load
@@ -53,8 +53,9 @@ def clean(
         found = []
         for path, files in (_earlier(manifests, study, store) if study else {}).items():
             command = manifests[path].command
-            if origins(path).keys() - set(files):
-                found += [_unused("origin", file, store, "(another study keeps its runs)") for file in files]
+            if others := [origin for file, origin in origins(path).items() if file not in files]:
+                if all(origin.source for origin in others):  # The last study to give it up removes it.
+                    found += [_unused("origin", file, store, "(another study keeps it)") for file in files]
                 continue
             del manifests[path]
             found.append(_unused("manifest", path, store, command))
@@ -91,7 +92,7 @@ def _manifests(store: Store) -> dict[Path, Manifest]:
 
 
 def _earlier(manifests: dict[Path, Manifest], study: Study | str, store: Store) -> dict[Path, list[Path]]:
-    """The manifests that the study, or each study of this name, gives up, with its origins' files."""
+    """The manifests that a study gives up, each with the files that record its use of it."""
     name = study if isinstance(study, str) else study.spec.name
     if not (named := [path for path, manifest in manifests.items() if manifest.name == name]):
         names = sorted({manifest.name for manifest in manifests.values()})
@@ -106,10 +107,11 @@ def _earlier(manifests: dict[Path, Manifest], study: Study | str, store: Store) 
             "To give one up, delete it and clean again:%s",
             "".join(f"\n  {path}  {manifests[path].command}" for _, path, _ in unknown),
         )
-    if isinstance(study, str) and len(by_place) > 1:
-        places = "".join(f"\n  {place}" for place in sorted(map(str, by_place)))
-        raise InputError(f"Several studies are called '{name}'. Name the file of one:{places}")
-    place = next(iter(by_place), None) if isinstance(study, str) else study.source
+    places = [place for place in by_place if place and place.exists()] or list(by_place)
+    if isinstance(study, str) and len(places) > 1:
+        listed = "".join(f"\n  {place}" for place in sorted(map(str, places)))
+        raise InputError(f"Several studies are called '{name}'. Name the file of one:{listed}")
+    place = next(iter(places), None) if isinstance(study, str) else study.source
     if not place or not (own := sorted(by_place[place])):
         return {}
     paths = [path for _, path, _ in own]
@@ -168,10 +170,15 @@ def _unnamed(manifests: dict[Path, Manifest], store: Store) -> list[Unused]:
 
 def _searches(manifests: Iterable[Manifest], store: Store) -> tuple[list[Unused], set[str]]:
     """The searches that no manifest names, and the runs of the others, which a larger budget meets again."""
+    if damaged := damaged_journals(store):
+        log.info(
+            "All runs are kept, since %s may name them. Run its searches again, then delete it.", damaged[0]
+        )
+        return [], {run.name for run in by_digest(store.runs)}
     if not journal_path(store).exists():
         return [], set()
     named = {search.name for manifest in manifests for search in manifest.searches}
-    storage, unused, runs = open_storage(store), [], set()
+    storage, unused, runs = read_storage(store), [], set()
     for name in optuna.get_all_study_names(storage):
         trials = optuna.load_study(study_name=name, storage=storage).get_trials(deepcopy=False)
         own = {run for trial in trials for run, _ in trial.user_attrs.get("runs", [])}

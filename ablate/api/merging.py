@@ -1,7 +1,6 @@
 """Copy into this store the finished work of another, which is only read."""
 
 import shutil
-import tempfile
 from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,7 +11,7 @@ from filelock import FileLock, Timeout
 from optuna.trial import FrozenTrial
 
 from ablate.api.faults import wrong
-from ablate.engine.journal import journal_path, open_storage, open_study
+from ablate.engine.journal import journal_path, open_study, read_storage
 from ablate.ner.inputs.encoder_keys import differ
 from ablate.study.errors import InputError
 from ablate.study.files import check_format, checked_name, committing, read_json, remove
@@ -173,14 +172,11 @@ def _searches(store: Store) -> dict[str, tuple[str, dict[str, Any], list[FrozenT
     """By name: the direction, attributes and trials."""
     if not journal_path(store).exists():
         return {}
-    searches = {}
-    with tempfile.TemporaryDirectory() as folder:  # Opening a journal writes beside it.
-        _copy(journal_path(store), journal_path(copy := Store(folder)))
-        storage = open_storage(copy)
-        for name in optuna.get_all_study_names(storage):
-            study = optuna.load_study(study_name=checked_name(name), storage=storage)
-            check_format(study.user_attrs.get("format", 1), journal_path(store))
-            searches[name] = study.direction.name[:3].lower(), study.user_attrs, study.get_trials()
+    searches, storage = {}, read_storage(store)
+    for name in optuna.get_all_study_names(storage):
+        study = optuna.load_study(study_name=checked_name(name), storage=storage)
+        check_format(study.user_attrs.get("format", 1), journal_path(store))
+        searches[name] = study.direction.name[:3].lower(), study.user_attrs, study.get_trials()
     return searches
 
 

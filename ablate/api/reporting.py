@@ -69,7 +69,7 @@ def write_report(
         return write(records, folder.absolute(), quoted, blocks)
     # Relative, so that a project can move; digested, since a report is passed around.
     owner = digest(_relative(study.source))
-    take_turn(folder := Path("reports", manifest.name).absolute(), owner, manifest)
+    take_turn(folder := Path("reports", manifest.name).absolute(), owner)
     return write(records, folder, quoted, blocks, owner)
 
 

@@ -8,7 +8,6 @@ from pydantic import BaseModel
 
 from ablate.study.errors import InputError
 from ablate.study.files import digest, read_json, set_aside, write_bytes, write_json
-from ablate.study.manifest import Manifest
 
 log = logging.getLogger(__name__)
 
@@ -75,10 +74,10 @@ class ReportFolder:
         return (self.path / name).is_file() and (self.path / name).read_bytes() == content
 
 
-def take_turn(path: Path, study: str, manifest: Manifest) -> None:
+def take_turn(path: Path, study: str) -> None:
     """Make `path` this study's. Another study's report moves to a folder beside it, until its next turn."""
     old = ReportFolder(path).ledger
-    if old.study in ("", study) or (old.settings, old.inputs) == (manifest.key, manifest.inputs):
+    if old.study in ("", study):
         return
     aside, ours = (path.with_name(f"{path.name}.{key[:8]}") for key in (digest(old.study), digest(study)))
     try:

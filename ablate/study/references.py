@@ -29,11 +29,12 @@ def manifest_files(store: Store) -> list[Path]:
 
 
 def caches(store: Store) -> list[Path]:
-    """The files that ablate made in the cache. `data/cache` is a name that users choose too."""
+    """What ablate made in the cache. `data/cache` is a name that users choose too."""
     found = [path for pattern in ("*", "*/*", "wandb/**/logs/*") for path in store.cache.glob(pattern)]
     ours = [path for path in found if _CACHES.fullmatch(path.relative_to(store.cache).as_posix())]
     ours += [path for path in store.cache.glob("*/*.json") if _is_answer(path)]
-    return sorted(path for path in {*ours, *store.cache.glob(f"*/{DRAFTS}")} if path.is_file())
+    code = [path for path in by_digest(store.cache / "code") if (path / "index.json").is_file()]
+    return sorted([*code, *filter(Path.is_file, {*ours, *store.cache.glob(f"*/{DRAFTS}")})])
 
 
 def _is_answer(path: Path) -> bool:

@@ -138,7 +138,8 @@ def test_wrong_and_damaged_runs_are_not_done(toy):
     told = toy.ablate("report", file).err
     assert bad in told and broken in told and "its text was garbled" in toy.report()
     assert [row["id"] for row in toy.report("runs.csv")] == [broken, sound]
-    assert "is wrong, since" in toy.ablate("export", bad, "exported").err
+    locate(bad)
+    assert f"The run {bad} is wrong, since" in toy.capsys.readouterr().err
 
     assert "is wrong there" in merge(toy.home, home="other").notes[-1]
     assert merge("other").copied["runs"] == 2 and len(done(toy, file)) == 3
