@@ -40,7 +40,7 @@ def snapshot(store: Store, folder: Path, name: str, options: Any = None) -> str:
     """
     read, known = _PINNED.get(store, (Path.read_bytes, {}))
     if (question := (folder, name, frozenset(sources.strings_in(options)))) not in known:
-        known[question] = _keep(store, sources.gather(*question, read))
+        known[question] = _keep(store, sources.gather(*question, read, store.home))
     return known[question]
 
 

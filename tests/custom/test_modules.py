@@ -303,3 +303,12 @@ def test_an_edit_during_a_command_changes_no_digest(store, tmp_path):
     write(tmp_path, {"late.py": "MORE = 5"})
     assert snapshot(store, tmp_path, "mine:Thing", {"mode": "b"}) == key
     assert snapshot(Store(store.home), tmp_path, "mine:Thing") != key
+
+
+def test_a_package_beside_the_study_gives_the_files_that_it_names_and_never_the_store(tmp_path):
+    lib = "HERE = Path(__file__).parent\nHERE / 'data', HERE.glob('*.csv')"
+    write(tmp_path / "lib", {"__init__.py": lib, "data/a.txt": "", "b.csv": "", "notes.txt": ""})
+    store = Store(tmp_path / "lib/data/store")
+    key = snapshot(store, tmp_path, "lib:Thing")
+    assert held(store, key) == ["lib/__init__.py", "lib/b.csv", "lib/data/a.txt"]
+    assert snapshot(store, tmp_path, "lib:Thing") == key

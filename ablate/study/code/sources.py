@@ -19,7 +19,9 @@ MAX_DATA_FILES, MAX_DATA_BYTES = 1000, 100 << 20
 """Of one package."""
 _NAME = re.compile(r"(?P<folder>.*[/\\])?(?P<module>\w+(?:\.\w+)*?)(?:\.py)?\s*:\s*(?P<cls>\w+(?:\.\w+)*)")
 _DOTTED = re.compile(r"[^\W\d]\w*(?:[.:]\w+)*")
-_NO_DATA = re.compile(r"\..*|__pycache__|lightning_logs|wandb|.*\.(py[ci]?|log|ipynb|md|rst|egg-info)|.*~")
+_NO_DATA = re.compile(
+    r"\..*|__pycache__|lightning_logs|wandb|reports|.*\.(py[ci]?|log|ipynb|md|rst|egg-info)|.*~"
+)
 
 
 @dataclass
@@ -45,8 +47,11 @@ def split(name: str) -> tuple[str, str, str]:
     return (match["folder"] or "").replace("\\", "/"), match["module"], match["cls"]
 
 
-def gather(folder: Path, name: str, named: frozenset[str], read: Callable[[Path], bytes]) -> Code:
-    """The user's own files that the class needs, and those that the strings `named` stand for."""
+def gather(folder: Path, name: str, named: frozenset[str], read: Callable[[Path], bytes], home: Path) -> Code:
+    """The user's own files that the class needs, and those that the strings `named` stand for.
+
+    The store, in `home`, may lie inside a package, and is no part of it.
+    """
     subfolder, module, _ = split(name)
     root, top = folder / Path(subfolder).expanduser(), module.partition(".")[0]
     if not _is_local(root, top):
@@ -55,13 +60,13 @@ def gather(folder: Path, name: str, named: frozenset[str], read: Callable[[Path]
             where = f"in {subfolder}" if subfolder else "beside the study, and no such package is installed"
             raise InputError(f"there is no {top}.py {where}. {near}")
         if top == "ablate" or locations.is_installed(found[0]):
-            closure = _Closure(root, read)
+            closure = _Closure(root, read, home)
             closure.code.release = f"{top} {_version(top)}"
             return closure.of([], named)
         # An editable install, or a folder on PYTHONPATH, changes with no new version.
         first = locations.find(top)[0]
         root = (first.parent if locations.is_package(first) else first).parent
-    if not (closure := _Closure(root, read)).file(module):
+    if not (closure := _Closure(root, read, home)).file(module):
         path = Path(*module.split("."))
         near = suggest(path.name, sorted(file.stem for file in (root / path).parent.glob("*.py")))
         raise InputError(f"there is no {path.as_posix()}.py. {near}")
@@ -71,8 +76,8 @@ def gather(folder: Path, name: str, named: frozenset[str], read: Callable[[Path]
 class _Closure:
     """Follows imports through `root` and, failing that, through the user's own packages on Python's path."""
 
-    def __init__(self, root: Path, read: Callable[[Path], bytes]) -> None:
-        self.root, self.read, self.code = root, read, Code()
+    def __init__(self, root: Path, read: Callable[[Path], bytes], home: Path) -> None:
+        self.root, self.read, self.home, self.code = root, read, home.resolve(), Code()
         self.taken: dict[str, tuple[Path, Mentions]] = {}
         self.file, self._found, self._local = cache(self._file), cache(locations.find), cache(self._is_local)
 
@@ -140,7 +145,7 @@ class _Closure:
         file = self.file(package)
         places = [file] if file else [self.root / package.replace(".", "/"), *self._found(package)]
         for folder in locations.folders([p for p in places if p == file or not locations.is_installed(p)]):
-            for path in _walk(folder):
+            for path in _walk(folder, self.home):
                 if path.suffix in (".py", ".so", ".pyd"):
                     parts = [package, *path.relative_to(folder).parent.parts, path.name.partition(".")[0]]
                     yield ".".join(parts).removesuffix(".__init__")
@@ -160,12 +165,12 @@ class _Closure:
             if not locations.is_package(start):
                 paths = [path for path in file.parent.iterdir() if away and path.name in words]
             else:
-                paths = [] if package in walked else list(_walk(start.parent))
+                paths = [] if package in walked else list(_walk(start.parent, self.home))
                 walked.add(package)
             for path in paths:
                 inner = path.relative_to(start.parent)
                 # The class's own folder also holds what its user is working on, so only named files count.
-                named = away or not words.isdisjoint(inner.parts)
+                named = away or not words.isdisjoint([*inner.parts, f"*{path.suffix}", path.suffix or "*"])
                 if named and path.is_file() and not _NO_DATA.fullmatch(path.name):
                     found.setdefault(package, {})[_folder(package, start) + inner.as_posix()] = path
         for package, data in found.items():
@@ -197,9 +202,9 @@ def _read(module: str, file: Path, source: bytes, *, strict: bool) -> Mentions:
         ) from None
 
 
-def _walk(folder: Path) -> Iterator[Path]:
+def _walk(folder: Path, home: Path) -> Iterator[Path]:
     for parent, folders, names in os.walk(folder):
-        folders[:] = [name for name in folders if not _NO_DATA.fullmatch(name)]
+        folders[:] = [n for n in folders if not _NO_DATA.fullmatch(n) and Path(parent, n).resolve() != home]
         yield from (Path(parent, name) for name in names if not name.startswith("."))
 
 
