@@ -2,7 +2,7 @@
 
 import zipfile
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 import torch
@@ -22,6 +22,8 @@ from ablate.ner.settings import Settings
 from ablate.ner.stored import check_model
 from ablate.ner.tagger import Tagger
 from ablate.ner.variants import module_class
+from ablate.study import modules
+from ablate.study.code.scopes import Scope
 from ablate.study.errors import RunError
 from ablate.study.files import FORMAT, check_format, committing
 from ablate.study.results import Job, Training
@@ -70,6 +72,8 @@ class Trained:
     tagger: Tagger
     source: Source | None
     frozen: Contextual | None = None
+    code: Scope = field(default_factory=Scope)
+    """Holds the modules of a user's own layers."""
 
     @torch.inference_mode()
     def predict(self, sentences: Sequence[Sentence], parses: Sequence[Parse] | None) -> list[Sentence]:
@@ -86,8 +90,9 @@ class Trained:
                 contextual=vectors,
             )
             tagged: dict[int, Sentence] = {}
-            for batch in InOrder(chunk):
-                tagged.update(tagger.tag(batch.to(tagger.device), chunk.sentences))
+            with self.code:
+                for batch in InOrder(chunk):
+                    tagged.update(tagger.tag(batch.to(tagger.device), chunk.sentences))
             predicted += [tagged[at] for at in range(len(tagged))]
         return predicted
 
@@ -100,9 +105,10 @@ def load(job: Job, store: Store, device: str) -> Trained:
     check_format(saved["format"], path)
     settings, lexicon = Settings.model_validate(job.settings), Lexicon(**saved["lexicon"])
     table = torch.empty(1 + len(lexicon.words), settings.words.dim)
-    tagger = module_class(settings.model)(settings, lexicon, table, _outside(job, store))
-    tagger.load_state_dict(saved["weights"])
-    return Trained(tagger.to(device), source_of(job, store), _frozen(job, store, device))
+    with modules.kept() as code:
+        tagger = module_class(settings.model)(settings, lexicon, table, _outside(job, store))
+        tagger.load_state_dict(saved["weights"])
+    return Trained(tagger.to(device), source_of(job, store), _frozen(job, store, device), code)
 
 
 def keep_contextual(job: Job, store: Store, sentences: Sequence[Sentence], device: str) -> None:

@@ -172,6 +172,7 @@ def test_a_stored_key_stays_with_the_configuration_that_its_runs_had(store, bert
     old = stored_unprobed(store, bert)
     # The release went on to give the same key for the standard configuration.
     remember(store, KIND, [content_digest(store, file) for file in sorted(Path(tiny_bert).iterdir())], old)
+    assert (key_of(store, bert, dry=True), key_of(store, tiny_bert, dry=True)) == (old, None)
     assert key_of(store, bert) == old != key_of(store, tiny_bert)
     assert key_of(other := Store(tmp_path / "other"), tiny_bert) == old
     assert differ(store.input(KIND, old), other.input(KIND, old))

@@ -2,7 +2,8 @@
 
 A full key covers the weights, the tokenizer and the configuration. A short key covers only the weights, the
 vocabulary, the normaliser and the number of heads. Stores hold runs under short keys, so one is kept where it
-is not ambiguous: for the encoder that the store holds under it or, if it holds none, for a standard BERT.
+is not ambiguous: for the encoder that the store holds under it or, if it holds none, for a standard BERT
+or RoBERTa.
 """
 
 import json
@@ -17,11 +18,11 @@ _INERT = {
     *("gradient_checkpointing", "use_cache"),
 }
 """Entries of `config.json` that have no bearing on an encoder's vectors."""
-_BERT_SIZES = {
+_SIZES = {
     *("vocab_size", "hidden_size", "intermediate_size", "max_position_embeddings", "type_vocab_size"),
     *("num_hidden_layers", "num_attention_heads"),
 }
-"""What a short key covers of a BERT's configuration, most of it by the shapes of the weights."""
+"""What a short key covers of these two's configuration, most of it by the shapes of the weights."""
 _BERT = {
     "model_type": "bert",
     "hidden_act": "gelu",
@@ -38,6 +39,18 @@ _BERT = {
     "frame": ["[CLS]", "[SEP]"],
     "unknown": "[UNK]",
 }
+_ROBERTA = _BERT | {
+    "model_type": "roberta",
+    "layer_norm_eps": 1e-5,
+    "bos_token_id": 0,
+    "pad_token_id": 1,
+    "eos_token_id": 2,
+    "pre_tokenizer": {"type": "ByteLevel", "add_prefix_space": True, "trim_offsets": True, "use_regex": True},
+    "added_tokens": ["</s>", "<mask>", "<pad>", "<s>", "<unk>"],
+    "frame": ["<s>", "</s>"],
+    "unknown": "<unk>",
+}
+_STANDARD = {"bert": _BERT, "roberta": _ROBERTA}
 
 
 def short_key(folder: Path, weights: list[str], heads: int) -> str:
@@ -52,7 +65,8 @@ def choose_key(short: str, draft: Path, stored: Path, *, spaces: bool) -> str:
     try:
         fits = _behaviour(stored) == own
     except (FileNotFoundError, ValueError):
-        fits = all(name in _BERT_SIZES or _BERT.get(name) == value for name, value in own.items())
+        standard = _STANDARD.get(own["model_type"], {})
+        fits = all(name in _SIZES or standard.get(name) == value for name, value in own.items())
     return short if fits and not spaces else digest([short, own, spaces])
 
 
@@ -64,6 +78,12 @@ def differ(one: Path, other: Path) -> bool:
         return False
 
 
+def edited(folder: Path, copy: Path) -> bool:
+    """Whether a folder's `config.json` contradicts its stored copy's. A first look, which loads no model."""
+    own, stored = (json.loads((path / "config.json").read_bytes()) for path in (folder, copy))
+    return any(stored.get(name, value) != value for name, value in own.items() if name not in _INERT)
+
+
 def _behaviour(folder: Path) -> dict[str, Any]:
     """All that decides a saved encoder's vectors and may lie outside its short key."""
     config, cutting, named = (
@@ -72,6 +92,7 @@ def _behaviour(folder: Path) -> dict[str, Any]:
     )
     after = cutting["post_processor"] or {}
     frame = [part["SpecialToken"]["id"] for part in after.get("single", []) if "SpecialToken" in part]
+    frame += [after[end][0] for end in ("cls", "sep") if end in after]
     found = {
         **{name: value for name, value in config.items() if name not in _INERT and value is not None},
         "pre_tokenizer": cutting["pre_tokenizer"],
@@ -79,9 +100,8 @@ def _behaviour(folder: Path) -> dict[str, Any]:
         "frame": frame or after,
         "unknown": named.get("unk_token"),
     }
-    if config["model_type"] != "bert":
-        return found
     # Versions of the library differ in which defaults they write out.
-    if sorted(found["added_tokens"]) == _BERT["added_tokens"]:
+    standard = _STANDARD.get(config["model_type"], {})
+    if sorted(found["added_tokens"]) == standard.get("added_tokens"):
         del found["added_tokens"]
-    return _BERT | found
+    return standard | found

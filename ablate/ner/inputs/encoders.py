@@ -11,7 +11,7 @@ from typing import Any
 
 from filelock import FileLock
 
-from ablate.ner.inputs.encoder_keys import choose_key, short_key
+from ablate.ner.inputs.encoder_keys import choose_key, edited, short_key
 from ablate.ner.inputs.memory import content_digest, recall, remember
 from ablate.ner.inputs.probe import Probe
 from ablate.ner.inputs.splits import read_split
@@ -43,8 +43,8 @@ def prepare_encoder(store: Store, name: str, folder: Path, *, dry: bool) -> str 
         # A copy that was stored without a probe. A folder's may have been made from another configuration.
         key = recall(store, KIND, question)
         sound = key and _intact(path := store.input(KIND, key)) and not fault(path)
-        if dry and not sound:
-            return None
+        if dry:
+            return str(key) if sound and not (files and edited(local, path)) else None
         if files or not sound:
             log.info("Copying the transformer %s into the store.", name)
             key = _copy(store, str(local) if files else name)
