@@ -19,11 +19,16 @@ def package_of(cls: type, kind: str) -> str:
 
 def check_hooks(cls: type, kind: str, *, test: bool) -> None:
     package_of(cls, kind)
-    own = {name for base in cls.__mro__ if not _package(base) for name in vars(base)}
     for hook in _HOOKS[kind]:
-        if hook not in own and (test or not hook.startswith("test")):
+        if not overrides(cls, hook) and (test or not hook.startswith("test")):
             other = ", or set `evaluate: dev`" if hook.startswith("test") else ""
             raise InputError(f"{cls.__name__} has no {hook} method. Add one{other}.")
+
+
+def overrides(cls: type, *hooks: str) -> bool:
+    """Whether the class has a version of any of these that is neither Lightning's nor PyTorch's."""
+    own = [base for base in cls.__mro__ if base.__module__.partition(".")[0] not in (*_PACKAGES, "torch")]
+    return any(hook in vars(base) for base in own for hook in hooks)
 
 
 def check_pair(module: type, data: type) -> None:

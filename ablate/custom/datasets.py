@@ -50,7 +50,8 @@ def load(entries: Sequence[Any], folder: Path, store: Store) -> list[Dataset]:
     for index, written in enumerate(entries):
         entry = validate(Entry, {"module": written} if isinstance(written, str) else written, (index,))
         with about(index, "module"):
-            code, module = modules.snapshot(store, folder, entry.module), modules.plain(entry.module)
+            code = modules.snapshot(store, folder, entry.module, entry.options)
+            module = modules.plain(entry.module)
         files = {}
         for argument, source in sorted(entry.files.items()):
             with about(index, "files", argument):

@@ -1,17 +1,18 @@
 """A user's own model as a task."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from ablate.custom import checks, datasets
 from ablate.custom.datasets import about
 from ablate.custom.settings import Settings, Train
-from ablate.study import modules, paths
-from ablate.study.errors import InputError, SettingError
+from ablate.study import habits, modules, paths, restoring
+from ablate.study.errors import InputError, RunError, SettingError
 from ablate.study.files import digest, write_bytes
 from ablate.study.manifest import Dataset
-from ablate.study.results import Job, Metric, Scores, Test, Training
+from ablate.study.results import Job, Metric, Result, Scores, Test, Training
 from ablate.study.schema import validate
 from ablate.study.store import Store
 from ablate.study.task import Loop, Prepared, Resolved, Task
@@ -30,7 +31,6 @@ class CustomTask(Task):
         self._datasets: list[Dataset] | None = None
         self._fault: SettingError | None = None
         """What `check` found wrong with a dataset. `load` raises it, so that it gets that dataset's line."""
-        self._code: dict[str, str] = {}
 
     def metric(self, settings: dict[str, Any]) -> Metric:
         metric = settings["metric"]
@@ -48,16 +48,37 @@ class CustomTask(Task):
         changed = {
             path: value for path, value in paths.flatten(used).items() if (path, value) not in same.items()
         }
-        return Resolved(used, changed | {"module": module})
+        kept = set(paths.empty(own)) - set(paths.empty(used))
+        warnings = [
+            f"`{path}: {{}}` clears nothing: mappings are laid over those of `base` key by key."
+            for path in sorted(kept)
+        ]
+        return Resolved(used, changed | {"module": module}, warnings=warnings)
 
     def uses(self, resolved: Resolved, path: str) -> bool:
         # An argument that the study leaves at its class's default can be varied too.
         return not path.startswith("metric.")
 
+    def defaults(self, resolved: Resolved) -> dict[str, Any]:
+        used = resolved.settings
+        left = modules.defaults(self.store, self._snapshot(used), used["module"], used["options"])
+        return {f"options.{name}": value for name, value in left.items()}
+
+    def runs_user_code(self, job: Job) -> bool:
+        return True
+
+    def known_fault(self, result: Result) -> str | None:
+        # Layers that `setup` made again need no look at the code: the dev score shows them.
+        fault = self._habit(result) or super().known_fault(result)
+        return fault or restoring.gap(result, result, result.metric)
+
+    def unresumable(self, job: Job) -> str | None:
+        return self._habit(job) or super().unresumable(job)
+
     def check(self, resolved: Resolved) -> None:
         settings = Settings.model_validate(resolved.settings)
         with about("module"):
-            code = self._snapshot(settings.module)
+            code = self._snapshot(resolved.settings)
         try:
             keys = [dataset.folds[0]["train"] for dataset in self.load(self.entries)]
         except SettingError as error:
@@ -67,13 +88,15 @@ class CustomTask(Task):
         passed = self.store.cache / "checked" / digest([VERSION, code, keys, resolved.changed, self.test])
         if passed.exists() or not modules.may_import():
             return
-        with about("module"):
-            module = modules.load(self.store, code, settings.module)
-            checks.check_hooks(module, "LightningModule", test=self.test)
-        with about("options"):
-            modules.check_arguments(module, settings.options, given=[])
-        for index, key in enumerate(keys):
-            self._check_data(index, datasets.read(self.store, key), module, settings.data)
+        with modules.scope():
+            with about("module"):
+                module = modules.load(self.store, code, settings.module)
+                checks.check_hooks(module, "LightningModule", test=self.test)
+            with about("options"):
+                modules.check_arguments(module, settings.options, given=[])
+            modules.arguments(self.store, code, settings.module)  # Remembered for `defaults`.
+            for index, key in enumerate(keys):
+                self._check_data(index, datasets.read(self.store, key), module, settings.data)
         if not self._fault:
             write_bytes(passed, b"")
 
@@ -96,7 +119,7 @@ class CustomTask(Task):
     ) -> Prepared:
         name = resolved.changed["module"]
         with about("module"):
-            code = self._snapshot(resolved.settings["module"])
+            code = self._snapshot(resolved.settings)
         job = {
             "task": "custom",
             "family": "lightning",
@@ -122,11 +145,18 @@ class CustomTask(Task):
 
         return training.test(job, self.store, test.inputs["logged"], device)
 
-    def _snapshot(self, name: str) -> str:
-        """Once a command, so that an edit made while it runs splits no study in two."""
-        if name not in self._code:
-            self._code[name] = modules.snapshot(self.store, self.folder, name)
-        return self._code[name]
+    def _habit(self, job: Job) -> str | None:
+        classes = [(job.inputs["module"], job.settings["module"])]
+        # A store may have lost its inputs. The next `run` copies them again.
+        with suppress(OSError, ValueError, InputError, RunError):
+            data = datasets.read(self.store, job.inputs["data"])
+            classes.append((data.code, data.module))
+        found = (habits.of(self.store, code, name) for code, name in classes)
+        return next((habit for kinds in found for habit in kinds), None)
+
+    def _snapshot(self, settings: dict[str, Any]) -> str:
+        arguments = [settings["options"], settings["data"]]
+        return modules.snapshot(self.store, self.folder, settings["module"], arguments)
 
     def _check_data(
         self, index: int, stored: datasets.DataModule, module: type, shared: dict[str, Any]

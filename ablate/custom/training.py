@@ -3,7 +3,6 @@
 import importlib
 import math
 import random
-import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import wraps
@@ -14,10 +13,10 @@ import torch
 from filelock import FileLock
 
 from ablate.custom import checks, datasets
+from ablate.custom.restorer import Restorer
 from ablate.custom.settings import Settings
 from ablate.study import modules
 from ablate.study.errors import RunError
-from ablate.study.files import FORMAT, check_format, committing
 from ablate.study.results import Job, Scores, Training
 from ablate.study.store import Store
 from ablate.study.task import Loop
@@ -29,6 +28,7 @@ _PRECISIONS = {"float32": "32-true", "bfloat16": "bf16-mixed"}
 
 def train(job: Job, store: Store, loop: Loop) -> Training:
     settings = Settings.model_validate(job.settings)
+    start = _random_state()
     module, data = _build(job, store)
     logged, limits = str(settings.metric.dev), settings.train
     training = loop.fit(
@@ -37,44 +37,44 @@ def train(job: Job, store: Store, loop: Loop) -> Training:
         monitor=logged,
         max_epochs=limits.max_epochs,
         patience=limits.patience,
+        arguments=settings.options,
         # It listens from the first epoch, so that wrong per-example results cost no whole training.
         callbacks=[_scorer(module, logged)],
         precision=_PRECISIONS[limits.precision],
         gradient_clip_val=limits.clip,
         accumulate_grad_batches=limits.accumulate,
     )
-    weights = {name: _on_cpu(value) for name, value in module.state_dict().items()}
-    with committing(store.run(job.id).weights) as draft, draft.open("wb") as stream:
-        torch.save({"format": FORMAT, "weights": weights}, stream)
-    training.dev = _score(job, store, "validate", _scorer(module, logged), module, data, loop.device)
+    # Imported and built afresh, from the same draws, as on test: what the checkpoint lacks shows on dev.
+    _set_random_state(start)
+    try:
+        with modules.scope():
+            new = _build(job, store)
+            training.dev = _score(job, store, "validate", logged, *new, loop.device, loop.replay())
+    except Exception as error:
+        # Lightning lets validation rely on what `fit` left in the module.
+        training.dev = _score(job, store, "validate", logged, module, data, loop.device, loop.replay())
+        training.warnings.append(
+            "The dev score is that of the module that trained, so nothing shows that its checkpoint is "
+            f"whole. Validating a new one, restored as on test, raised {type(error).__name__}: {error}"
+        )
     return training
 
 
 def test(job: Job, store: Store, logged: str, device: str) -> Scores:
-    path = store.run(job.id).weights
-    if not zipfile.is_zipfile(path):
-        raise RunError(f"{path} is missing or damaged. Delete the run's folder, and run its study again.")
-    saved = torch.load(path, map_location="cpu", weights_only=True)
-    check_format(saved["format"], path)
-    module, data = _build(job, store)
-    return _score(job, store, "test", _scorer(module, logged, saved["weights"]), module, data, device)
+    return _score(job, store, "test", logged, *_build(job, store), device)
 
 
 class Scorer:
     """A Lightning callback that reads the logged metric and, if the steps return them, each example's."""
 
-    def __init__(self, logged: str, weights: dict[str, Any] | None) -> None:
-        self.logged, self.weights = logged, weights
+    def __init__(self, logged: str) -> None:
+        self.logged = logged
         self.batches: list[torch.Tensor] = []
         self.examples: list[float] = []
         self.value = math.nan
 
     def on_validation_start(self, trainer: Any, module: Any) -> None:
         self.batches = []
-
-    def on_test_start(self, trainer: Any, module: Any) -> None:
-        # Not sooner: a module may make its layers in `setup`.
-        module.load_state_dict(self.weights)
 
     def on_validation_batch_end(self, trainer: Any, module: Any, outputs: Any, *_: Any, **__: Any) -> None:
         if isinstance(outputs, Mapping) and PER_EXAMPLE in outputs:
@@ -126,8 +126,8 @@ _SHUFFLING = (
 )
 
 
-def _scorer(module: Any, logged: str, weights: dict[str, Any] | None = None) -> Scorer:
-    return type("Scorer", (Scorer, _lightning(module).Callback), {})(logged, weights)
+def _scorer(module: Any, logged: str) -> Scorer:
+    return type("Scorer", (Scorer, _lightning(module).Callback), {})(logged)
 
 
 def _lightning(module: Any, part: str = "") -> Any:
@@ -163,26 +163,38 @@ def _build(job: Job, store: Store) -> tuple[Any, Any]:
 @contextmanager
 def _fixed_draws() -> Iterator[None]:
     """The same draws whatever the seed: a random split is one split, in every run and at every stage."""
-    states = random.getstate(), np.random.get_state(), torch.get_rng_state()
+    state = _random_state()
     random.seed(0)
     np.random.seed(0)
     torch.default_generator.manual_seed(0)
     try:
         yield
     finally:
-        random.setstate(states[0])
-        np.random.set_state(states[1])
-        torch.set_rng_state(states[2])
+        _set_random_state(state)
 
 
-def _score(job: Job, store: Store, stage: str, scorer: Scorer, module: Any, data: Any, device: str) -> Scores:
-    settings = Settings.model_validate(job.settings)
+def _random_state() -> tuple[Any, ...]:
+    return random.getstate(), np.random.get_state(), torch.get_rng_state()
+
+
+def _set_random_state(state: tuple[Any, ...]) -> None:
+    random.setstate(state[0])
+    np.random.set_state(state[1])
+    torch.set_rng_state(state[2])
+
+
+def _score(
+    job: Job, store: Store, stage: str, logged: str, module: Any, data: Any, device: str, *callbacks: Any
+) -> Scores:
+    """Score the run's stored checkpoint, which Lightning restores into `module` and `data`."""
+    settings, scorer = Settings.model_validate(job.settings), _scorer(module, logged)
+    restorer = type("Restorer", (Restorer, _lightning(module, ".plugins.io").TorchCheckpointIO), {})(module)
     accelerator, _, index = device.partition(":")
     trainer = _lightning(module).Trainer(
         accelerator=accelerator,
         devices=[int(index)] if index else 1,
-        plugins=[_lightning(module, ".plugins.environments").LightningEnvironment()],
-        callbacks=[scorer],
+        plugins=[_lightning(module, ".plugins.environments").LightningEnvironment(), restorer],
+        callbacks=[scorer, *callbacks],
         precision=_PRECISIONS[settings.train.precision],
         default_root_dir=store.run(job.id).path,
         logger=False,
@@ -191,12 +203,8 @@ def _score(job: Job, store: Store, stage: str, scorer: Scorer, module: Any, data
         enable_model_summary=False,
         inference_mode=False,
     )
-    getattr(trainer, stage)(module, datamodule=data, verbose=False)
+    getattr(trainer, stage)(module, datamodule=data, ckpt_path=store.run(job.id).weights, verbose=False)
     if not math.isfinite(scorer.value):
         raise RunError(f"'{scorer.logged}' is not finite ({scorer.value}).")
     counts = [[value, 1.0] for value in scorer.examples]
     return Scores(values={settings.metric.name: scorer.value}, unit="example", counts=counts)
-
-
-def _on_cpu(value: Any) -> Any:
-    return value.cpu() if isinstance(value, torch.Tensor) else value

@@ -14,9 +14,12 @@ from typing import Any
 import numpy as np
 import torch
 
+from ablate.engine import checkpoints
+from ablate.engine.checkpoints import Replay, Saver
+from ablate.study import restoring
 from ablate.study.errors import RunError
-from ablate.study.files import FORMAT, check_format, committing, digest
-from ablate.study.results import Epoch, Job, Metric, Progress, Training
+from ablate.study.files import FORMAT, check_format, digest
+from ablate.study.results import REVISION, Epoch, Job, Metric, Progress, Training
 from ablate.study.run_folder import RunFolder
 
 
@@ -35,8 +38,21 @@ def _seed(*parts: object) -> None:
     torch.manual_seed(seed)
 
 
+def check_restored(training: Training, job: Job, metric: Metric) -> None:
+    """Add a warning to `training` unless the model that was scored on dev is the one that was chosen."""
+    if gap := restoring.gap(training, job, metric):
+        training.warnings.append(
+            f"The restored model is not the one that was chosen: {gap}. Either its checkpoint lacks some of "
+            "its state (keep that in a buffer, or save it in on_save_checkpoint), or validation draws random "
+            "numbers that cannot be replayed."
+        )
+
+
 class LightningLoop:
-    """Implements `study.task.Loop`. `on_epoch` gets the curve after each saved epoch, and may raise."""
+    """Implements `study.task.Loop`. `on_epoch` gets the curve after each saved epoch, and may raise.
+
+    `unresumable` is `Task.unresumable`, which is asked about the checkpoint of an earlier revision.
+    """
 
     def __init__(
         self,
@@ -46,23 +62,32 @@ class LightningLoop:
         device: str,
         on_epoch: Callable[[list[Epoch]], None],
         warn: Callable[[str], None] = warnings.warn,
+        unresumable: Callable[[Job], str | None] = lambda job: None,
     ) -> None:
         self.job, self.folder, self.metric, self.device, self.on_epoch = job, folder, metric, device, on_epoch
         self.started = time.monotonic()
         self.earlier_seconds = 0.0
-        self.warn = warn
+        self.warn, self.unresumable = warn, unresumable
 
     @property
     def seconds(self) -> float:
         return self.earlier_seconds + time.monotonic() - self.started
 
     def fit(
-        self, module: Any, data: Any, *, monitor: str, max_epochs: int, patience: int | None, **trainer: Any
+        self,
+        module: Any,
+        data: Any,
+        *,
+        monitor: str,
+        max_epochs: int,
+        patience: int | None,
+        arguments: dict[str, Any] | None = None,
+        **trainer: Any,
     ) -> Training:
         lightning = _lightning_of(module)
         # The two Lightning packages have the same classes under different names, and accept only their own.
         keeper: Keeper = type("Keeper", (Keeper, lightning.callbacks.Checkpoint), {})(
-            self, monitor, max_epochs, patience
+            self, monitor, max_epochs, patience, whole=arguments is not None
         )
         keeper.restore(self._saved_state())
         resumed_from = len(keeper.curve)
@@ -76,7 +101,7 @@ class LightningLoop:
             plugins=[
                 # A run is one process, whatever SLURM's variables say.
                 environments.LightningEnvironment(),
-                type("Saver", (Saver, io.TorchCheckpointIO), {})(),
+                type("Saver", (Saver, io.TorchCheckpointIO), {})(keeper.complete),
             ],
             callbacks=[*trainer.pop("callbacks", []), keeper],
             # A run that was killed after its last epoch trains no more, but its module is still set up.
@@ -88,7 +113,12 @@ class LightningLoop:
             num_sanity_val_steps=0,
             **trainer,
         ).fit(module, datamodule=data, ckpt_path=self.folder.checkpoint if resumed_from else None)
-        module.load_state_dict(keeper.best_weights)
+        if arguments is None:
+            module.load_state_dict(keeper.best_weights)
+        else:
+            best = checkpoints.standalone(keeper.best_rest, keeper.best_weights, arguments)
+            Saver().save_checkpoint(best, self.folder.weights)
+            self._replay = type("Replay", (Replay, lightning.Callback), {})(keeper.best_draws, self.device)
         return Training(
             dev=None,
             curve=keeper.curve,
@@ -98,6 +128,9 @@ class LightningLoop:
             resumed_from_epoch=resumed_from,
         )
 
+    def replay(self) -> Any:
+        return self._replay
+
     def _saved_state(self) -> dict[str, Any] | None:
         path = self.folder.checkpoint
         if not path.exists():
@@ -106,30 +139,42 @@ class LightningLoop:
             with zipfile.ZipFile(path) as archive:
                 if archive.testzip():
                     raise ValueError("a checksum is wrong")
-            state = Saver().load_checkpoint(path)["ablate"]
+            saved = Saver().load_checkpoint(path)
+            state = saved["ablate"]
             check_format(state["format"], path)
         except pickle.UnpicklingError:
             problem = "holds more than tensors and plain data, and is not loaded"
         except (zipfile.BadZipFile, ValueError, KeyError, EOFError, RuntimeError, OSError):
             problem = "was damaged"
         else:
-            return dict(state)
+            if state.get("revision", 0) >= REVISION or not (fault := self.unresumable(self.job)):
+                # Where only the best weights were kept, the last epoch gives the rest of their checkpoint.
+                return {"best_rest": checkpoints.rest(saved) | {"epoch": state["best_epoch"] - 1}, **state}
+            problem = f"is from an earlier release, in which {fault}"
         self.warn(f"The checkpoint of run {self.job.id} {problem}, so it trained from the start.")
         path.unlink()
         return None
 
 
 class Keeper:
-    """A Lightning callback: seeds each epoch, keeps the best weights, saves, and stops early.
+    """A Lightning callback: seeds each epoch, keeps the best epoch, saves, and stops early.
 
     Lightning's own callbacks restore neither random state nor, in a moved folder, the best score.
     """
 
-    def __init__(self, loop: LightningLoop, monitor: str, max_epochs: int, patience: int | None) -> None:
+    def __init__(
+        self, loop: LightningLoop, monitor: str, max_epochs: int, patience: int | None, *, whole: bool
+    ) -> None:
+        """`whole` keeps all that Lightning needs to restore the best epoch, and not only its weights."""
         self.loop, self.monitor, self.max_epochs, self.patience = loop, monitor, max_epochs, patience
         self.curve: list[Epoch] = []
         self.best_epoch = 0
         self.best_weights: dict[str, Any] = {}
+        self.whole = whole
+        self.best_rest: dict[str, Any] = {}
+        self.best_draws: dict[str, Any] = {}
+        self.draws: dict[str, Any] = {}
+        """The random state at the points of this epoch's validation that `Replay` knows."""
         self.losses: list[torch.Tensor] = []
         self.plateaus: dict[str, float] = {}
         """The values that the schedulers which watch a metric had yet to see when the run was saved."""
@@ -138,6 +183,8 @@ class Keeper:
         if state:
             self.curve = [Epoch(**epoch) for epoch in state["curve"]]
             self.best_epoch, self.best_weights = state["best_epoch"], state["best_weights"]
+            if self.whole:
+                self.best_rest, self.best_draws = state["best_rest"], state.get("best_draws", {})
             self.loop.earlier_seconds = state["seconds"]
             self.plateaus = state.get("plateaus", {})
         self._publish()
@@ -163,6 +210,12 @@ class Keeper:
         # Kept as tensors: reading one would make a GPU wait at every step.
         if (loss := outputs.get("loss") if isinstance(outputs, dict) else outputs) is not None:
             self.losses.append(loss.detach())
+        if self.whole and trainer.is_last_batch:
+            self.draws["loader"] = checkpoints.random_state(self.loop.device)
+
+    def on_validation_start(self, trainer: Any, module: Any) -> None:
+        if self.whole:
+            self.draws["steps"] = checkpoints.random_state(self.loop.device)
 
     def on_train_epoch_end(self, trainer: Any, module: Any) -> None:
         number = len(self.curve) + 1
@@ -179,33 +232,35 @@ class Keeper:
         self.curve.append(Epoch(epoch=number, loss=loss, dev=dev))
         if number == 1 or self.loop.metric.improves(dev, self.curve[self.best_epoch - 1].dev):
             self.best_epoch = number
-            self.best_weights = {
-                name: value.to("cpu", copy=True) for name, value in module.state_dict().items()
-            }
+        self.plateaus = {
+            config.monitor: float(trainer.callback_metrics[config.monitor])
+            for config in _plateaus(trainer)
+            if config.monitor in trainer.callback_metrics
+        }
         trainer.save_checkpoint(self.loop.folder.checkpoint, weights_only=False)
         self._publish()
         trainer.should_stop = trainer.should_stop or self.finished()
 
-    def on_save_checkpoint(self, trainer: Any, module: Any, checkpoint: dict[str, Any]) -> None:
-        # The job rebuilds the module. A user's hyperparameters may be what only a pickle could load.
-        for key in (
-            "hyper_parameters",
-            "datamodule_hyper_parameters",
-            "hparams_type",
-            "datamodule_hparams_type",
-        ):
-            checkpoint.pop(key, None)
+    def complete(self, checkpoint: dict[str, Any], path: Path) -> None:
+        """Add the loop's state. A hook would be too soon: later hooks may replace the weights."""
+        if path != self.loop.folder.checkpoint:
+            return
+        checkpoints.drop_pickled_hyperparameters(checkpoint)
+        if self.best_epoch == len(self.curve):
+            self.best_weights = checkpoints.copied(checkpoint["state_dict"])
+            if self.whole:
+                self.best_rest = checkpoints.copied(checkpoints.rest(checkpoint))
+                self.best_draws = dict(self.draws)
         checkpoint["ablate"] = {
             "format": FORMAT,
+            "revision": REVISION,
             "curve": [epoch.model_dump() for epoch in self.curve],
             "best_epoch": self.best_epoch,
             "best_weights": self.best_weights,
+            "best_rest": self.best_rest,
+            "best_draws": self.best_draws,
             "seconds": self.loop.seconds,
-            "plateaus": {
-                config.monitor: float(trainer.callback_metrics[config.monitor])
-                for config in _plateaus(trainer)
-                if config.monitor in trainer.callback_metrics
-            },
+            "plateaus": self.plateaus,
         }
 
     def _publish(self) -> None:
@@ -213,17 +268,6 @@ class Keeper:
             Progress(curve=self.curve, max_epochs=self.max_epochs, seconds=self.loop.seconds)
         )
         self.loop.on_epoch(self.curve)
-
-
-class Saver:
-    """Lightning's own goes through the system's temporary folder, and hides a PermissionError."""
-
-    def save_checkpoint(self, checkpoint: dict[str, Any], path: Path, storage_options: Any = None) -> None:
-        with committing(Path(path)) as draft, draft.open("wb") as stream:
-            torch.save(checkpoint, stream)
-
-    def load_checkpoint(self, path: Path, *_: Any, **__: Any) -> dict[str, Any]:
-        return dict(torch.load(path, map_location="cpu", weights_only=True))
 
 
 def _plateaus(trainer: Any) -> list[Any]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
-from ablate.study import modules, paths
+from ablate.study import habits, modules, paths
 from ablate.study.manifest import Dataset
 from ablate.study.results import REVISION, Job, Metric, Result, Scores, Test, Training
 from ablate.study.store import Store
@@ -43,12 +43,24 @@ class Loop(Protocol):
     device: str
 
     def fit(
-        self, module: Any, data: Any, *, monitor: str, max_epochs: int, patience: int | None, **trainer: Any
+        self,
+        module: Any,
+        data: Any,
+        *,
+        monitor: str,
+        max_epochs: int,
+        patience: int | None,
+        arguments: dict[str, Any] | None = None,
+        **trainer: Any,
     ) -> Training:
         """Train, and leave `module` with the weights of its best epoch by the logged value `monitor`.
 
+        Given the module's `arguments`, store that epoch's Lightning checkpoint as the run's weights instead.
         `trainer` goes to Lightning's Trainer. The caller fills in `dev`.
         """
+
+    def replay(self) -> Any:
+        """After a `fit` with `arguments`: a callback that replays the best epoch's validation draws."""
 
 
 class Task(ABC):
@@ -87,7 +99,11 @@ class Task(ABC):
 
     def known_fault(self, result: Result) -> str | None:
         """Why a run that an earlier revision stored is wrong, as a clause. Imports no code to tell."""
-        return None
+        return habits.in_arguments(self.store, result)
+
+    def unresumable(self, job: Job) -> str | None:
+        """Why this job's checkpoint from an earlier revision may lead to a wrong result, as a clause."""
+        return habits.in_arguments(self.store, job) or habits.shared_id(self.store, job)
 
     def wrong(self, run_id: str) -> str | None:
         """Why the stored run of this id must be trained again, if it must."""

@@ -1,0 +1,49 @@
+"""Hand a run's stored checkpoint to Lightning, which restores it."""
+
+import pickle
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from ablate.custom.checks import overrides
+from ablate.study.errors import RunError
+from ablate.study.files import check_format
+
+
+class Restorer:
+    """A CheckpointIO. Lightning calls it after `setup` and `configure_model`, before `on_load_checkpoint`."""
+
+    def __init__(self, module: Any) -> None:
+        self.module = module
+
+    def load_checkpoint(self, path: str, *_: Any, **__: Any) -> dict[str, Any]:
+        saved = self._read(Path(path))
+        check_format(saved["format"], Path(path))
+        if "state_dict" not in saved:  # The first release stored the weights alone.
+            saved = {"state_dict": saved["weights"], "pytorch-lightning_version": "2.6.0"}
+        lacking = saved["state_dict"].keys() - self.module.state_dict().keys()
+        if lacking and overrides(type(self.module), "setup"):
+            # It makes layers for "fit" alone, as it may where one object is trained and then tested.
+            trainer = self.module.trainer
+            for stage in type(trainer.state.fn)("fit"), trainer.state.fn:
+                trainer.datamodule.setup(stage=stage)
+                self.module.setup(stage=stage)
+        return saved
+
+    def _read(self, path: Path) -> dict[str, Any]:
+        if zipfile.is_zipfile(path):
+            try:
+                return dict(torch.load(path, map_location="cpu", weights_only=True))
+            except pickle.UnpicklingError:
+                if self._saves_objects():
+                    return dict(torch.load(path, map_location="cpu", weights_only=False))
+        raise RunError(f"{path} is missing or damaged. Delete the run's folder, and run its study again.")
+
+    def _saves_objects(self) -> bool:
+        """Whether the user's code adds to checkpoints. If not, more than plain data is not its doing."""
+        trainer = self.module.trainer
+        hooks = "on_save_checkpoint", "get_extra_state", "state_dict", "_save_to_state_dict"
+        parts = *self.module.modules(), trainer.datamodule, *trainer.callbacks
+        return any(overrides(type(part), *hooks) for part in parts)
