@@ -10,13 +10,14 @@ import time
 from concurrent.futures import Future
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
+from functools import cache
 from importlib.util import find_spec
 from typing import Any
 
 from ablate import __version__
 from ablate.engine import machine
+from ablate.engine.executors import Worker
 from ablate.engine.orders import Order, Outcome
-from ablate.engine.worker import execute
 from ablate.study.errors import InputError
 from ablate.study.store import Store
 
@@ -84,6 +85,11 @@ class Cluster:
         self.ray, self.workers = ray, workers
         self.running: dict[Future[Outcome], Any] = {}
         self.counted = (-float("inf"), 0)
+        # Sent with each task, since Ray logs and displays a runtime environment, and a key is among these.
+        # WANDB_SERVICE names a process on this machine.
+        self.wandb_env = tuple(
+            item for item in os.environ.items() if item[0].startswith("WANDB_") and item[0] != "WANDB_SERVICE"
+        )
         with ExitStack() as cleanup:
             # A node shares the store if it sees this file, which no copy of the store has.
             self.mark = str(cleanup.enter_context(store.in_use()))
@@ -112,7 +118,8 @@ class Cluster:
         # With no share of a GPU a task may still see the node's cards, which are other runs'.
         order = order.model_copy(update={"device": "cuda" if self.share["GPU"] else "cpu"})
         future: Future[Outcome] = Future()
-        task = self.remote.options(name=order.title).remote(order.model_dump_json(), self.mark, __version__)
+        arguments = order.model_dump_json(), self.mark, __version__, self.wandb_env
+        task = self.remote.options(name=order.title).remote(*arguments)
         self.running[future] = task
         task.future().add_done_callback(lambda ended: self._end(future, ended))
         return future
@@ -202,10 +209,18 @@ def _unfit(mark: str, version: str) -> str:
     return ""
 
 
-def _carry_out(order: str, mark: str, version: str) -> str:
+@cache
+def _worker(env: tuple[tuple[str, str], ...]) -> Worker:
+    """Each of Ray's processes keeps one, as a local command does: Ray itself cannot end what a run starts."""
+    return Worker(dict(env))
+
+
+def _carry_out(order: str, mark: str, version: str, env: tuple[tuple[str, str], ...]) -> str:
     if fault := _unfit(mark, version):  # It joined after the check.
         import ray
 
         node = next(node for node in ray.nodes() if node["NodeID"] == ray.get_runtime_context().get_node_id())
         return Outcome(state="halted", reason=f"The node {_name(node)} {fault}").model_dump_json()
-    return execute(Order.model_validate_json(order)).model_dump_json()
+    worker = _worker(env)
+    worker.start()
+    return worker.call(Order.model_validate_json(order)).model_dump_json()

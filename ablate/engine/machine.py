@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from functools import cache
 from importlib import metadata
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from ablate.study.errors import InputError
 
@@ -24,6 +24,15 @@ NO_BFLOAT16 = (
 )
 ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}
 """For workers. A job's `threads` reach torch alone: other libraries would each take every core."""
+_OF_THE_DEVICE = re.compile(
+    r"\b(CUDA|HIP|cuDNN)( driver| runtime)? error|\bCU(BLAS|DNN|SOLVER|SPARSE)_STATUS_|busy or unavailable"
+    r"|CUDA (unknown error|driver initialization failed)|No CUDA GPUs are available|cudaGetDeviceCount"
+    r"|re-initialize CUDA in forked|MPS backend out of memory|AcceleratorError"
+)
+_OF_THE_RUN = re.compile(
+    r"device-side assert|illegal memory access|misaligned address|invalid configuration argument"
+    r"|_STATUS_(BAD_PARAM|INVALID_VALUE|NOT_SUPPORTED)"
+)
 
 
 def pick_device(wanted: str) -> str:
@@ -38,6 +47,19 @@ def pick_device(wanted: str) -> str:
             f"--device {wanted}: PyTorch {torch.__version__} finds no such device. Use cpu or auto."
         )
     return "mps" if wanted == "mps" else "cpu"
+
+
+def device_fault(error: BaseException) -> Literal["device", "run"] | None:
+    """For an error on a GPU, which may break every later call in its process: what is likely to blame."""
+    text = f"{type(error).__name__}: {error}"
+    if isinstance(error, RuntimeError) and _OF_THE_DEVICE.search(text):
+        return "run" if _OF_THE_RUN.search(text) else "device"
+    return None
+
+
+def blames_device(reason: str) -> bool:
+    """Whether a failure's stored reason names a fault of the device, and none of the run's own code."""
+    return bool(_OF_THE_DEVICE.search(reason)) and not _OF_THE_RUN.search(reason)
 
 
 def default_workers(device: str, threads: int) -> int:

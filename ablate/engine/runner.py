@@ -14,7 +14,7 @@ from ablate.engine import machine
 from ablate.engine.display import Display
 from ablate.engine.executors import Executor, InProcess, Pool
 from ablate.engine.orders import Order, Outcome
-from ablate.engine.worker import settled
+from ablate.engine.worker import flaw, settled
 from ablate.study.errors import RunError
 from ablate.study.store import Store
 
@@ -77,7 +77,7 @@ class Runner:
             self.display.close()
 
     def run(self, orders: Sequence[Order]) -> list[Outcome]:
-        """The outcome of each order: `done`, `pruned` or `failed`. Raises RunError if the store fails."""
+        """The outcome of each order: `done`, `pruned` or `failed`. Raises RunError if the machine fails."""
         self.counted.clear()
         batch = self.submit(orders)
         while not batch.ended:
@@ -126,6 +126,8 @@ class Runner:
                 if order.job.id not in self.due:
                     self.due.add(order.job.id)
                     self.display.add(1, reused=0)
+                if found := flaw(order):
+                    self._warn([found.warning])
                 self._check_precision(order)
                 self.display.begin(order)
                 self.running[self.executor.submit(order)] = place
@@ -149,10 +151,19 @@ class Runner:
         epochs, (before, losses) = folder.epochs(), self.losses.get(order.job.id, (0, 0))
         losses = 1 if epochs > before else losses + 1
         self.losses[order.job.id] = max(epochs, before), losses
+        if outcome.last_lines:
+            log.warning("%s: its worker's last output:\n  %s", order.title, "\n  ".join(outcome.last_lines))
         if losses < ATTEMPTS:
             log.warning("%s: %s Trying again from its last epoch.", order.title, outcome.reason)
             return outcome
         reason = f"{outcome.reason} This happened {losses} times."
+        # Other failed runs are tried again by the next command, but a search would remember this one.
+        if outcome.device_fault == "device" and order.use.kind in ("trial", "sweep"):
+            raise RunError(
+                f"{order.title}: {reason} No trial is recorded as failed for it. Check the device, or use "
+                "fewer --workers, smaller batches or --device cpu, and run the command again: "
+                "finished work is kept."
+            )
         folder.fail(reason)
         return Outcome(state="failed", reason=reason)
 

@@ -1,34 +1,34 @@
-"""A local worker's main program: an order per line in, an outcome per line out."""
+"""A worker's main program: an order per line in, an outcome per line out."""
 
 import os
 import signal
-import threading
-from queue import SimpleQueue
-from typing import BinaryIO
+import sys
 
 
 def main() -> None:
-    # Ctrl-C reaches the whole process group. The driver answers it, and its workers follow.
+    # Where Ctrl-C reaches workers too, the driver answers it, and they follow.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     orders, outcomes = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb", buffering=0)
-    nothing = os.open(os.devnull, os.O_RDWR)
-    os.dup2(nothing, 0)
-    os.dup2(nothing, 1)
-    lines: SimpleQueue[bytes] = SimpleQueue()
-    threading.Thread(target=_listen, args=(orders, lines), daemon=True).start()
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
 
+    # Not at the top: each process that a run spawns imports this module again.
     from ablate.engine.orders import Order
-    from ablate.engine.worker import execute
+    from ablate.engine.supervisor import Supervisor
 
-    while True:
-        outcomes.write(execute(Order.model_validate_json(lines.get())).model_dump_json().encode() + b"\n")
-
-
-def _listen(orders: BinaryIO, lines: SimpleQueue[bytes]) -> None:
-    for line in orders:
-        lines.put(line)
-    # The pipe closes however the driver ends, even by SIGKILL. All that matters is already on disk.
-    os._exit(0)
+    supervisor = Supervisor(orders, outcomes)
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    try:
+        # The pipe closes however the driver ends, even by SIGKILL. All that matters is already on disk.
+        for line in orders:
+            outcome = supervisor.carry_out(Order.model_validate_json(line))
+            outcomes.write(outcome.model_dump_json().encode() + b"\n")
+        code = 0
+    except SystemExit as error:
+        code = error.code if isinstance(error.code, int) else 1
+    finally:
+        supervisor.end_process()
+    os._exit(code)  # Unloading torch takes a second.
 
 
 if __name__ == "__main__":

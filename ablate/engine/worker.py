@@ -3,11 +3,13 @@
 import errno
 import os
 import pkgutil
+import signal
 import sys
+import threading
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
-from typing import TextIO
+from typing import NamedTuple, TextIO
 
 from filelock import Timeout
 
@@ -27,10 +29,32 @@ _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _NO_ACCESS = (errno.EROFS, errno.EACCES, errno.EPERM, errno.EIO, errno.ESTALE)
 
 
+class Flaw(NamedTuple):
+    """Why a stored step must be made again."""
+
+    warning: str
+    of_training: bool
+
+
+class _Overdue(BaseException):
+    """No `except Exception` in a user's code may swallow it."""
+
+
+def flaw(order: Order) -> Flaw | None:
+    task, run_id = _task(order), order.job.id
+    folder = task.store.run(run_id)
+    if reason := task.wrong(run_id):
+        return Flaw(f"{order.title}: the stored run {run_id} is trained again, since {reason}.", True)
+    if not (path := folder.damaged(order.use.test)) and folder.done():
+        step = order.use.test if folder.done(order.use.test) else None
+        path = task.damaged_file(folder.result(step), step)
+    return Flaw(f"{path} was damaged, and is made again.", path.parent == folder.path) if path else None
+
+
 def settled(order: Order) -> Outcome | None:
     """The outcome, if the store already holds it. A stored curve meets the pruner just as a new one would."""
     folder = Store(order.home).run(order.job.id)
-    if folder.damaged(order.use.test):
+    if flaw(order):
         return None
     if order.pruner:
         try:
@@ -40,13 +64,13 @@ def settled(order: Order) -> Outcome | None:
     return Outcome(state="done") if folder.done(order.use.test) else None
 
 
-def execute(order: Order, *, capture: bool = True) -> Outcome:
-    """`capture` sends all that this process prints to the run's log."""
+def execute(order: Order, *, supervised: bool = True) -> Outcome:
+    """A `supervised` process sends all that it prints to the run's log, and another keeps its time."""
     folder = Store(order.home).run(order.job.id)
     try:
         folder.path.mkdir(parents=True, exist_ok=True)
         with folder.lock().acquire(blocking=False):
-            return settled(order) or _attempt(order, folder, capture)
+            return settled(order) or _attempt(order, folder, supervised)
     except Timeout:
         return Outcome(state="busy")
     except (OSError, NewerFormat) as error:
@@ -56,20 +80,25 @@ def execute(order: Order, *, capture: bool = True) -> Outcome:
         raise (error.__context__ if isinstance(error.__context__, KeyboardInterrupt) else error) from None
 
 
-def _attempt(order: Order, folder: RunFolder, capture: bool) -> Outcome:
+def _attempt(order: Order, folder: RunFolder, supervised: bool) -> Outcome:
     folder.forget_failure()
-    warnings = _mend(order, folder)
+    if (found := flaw(order)) and found.of_training:
+        folder.forget_training()
+    elif found:
+        remove(folder.step(order.use.test))
+    warnings: list[str] = []
     with (
         folder.log.open("a", encoding="utf-8", buffering=1) as log,
-        _output_to(log) if capture else nullcontext(),
+        _output_to(log) if supervised else nullcontext(),
     ):
         tracker = Tracker(order)
         try:
-            _work(order, folder, tracker, warnings)
+            with nullcontext() if supervised else _time_limit(order, warnings):
+                _work(order, folder, tracker, warnings)
             outcome = Outcome(state="done")
         except Pruned as pruned:
             outcome = Outcome(state="pruned", pruned_at=pruned.epoch)
-        except (Exception, SystemExit) as error:
+        except (Exception, SystemExit, _Overdue) as error:
             if isinstance(error, SystemExit) and not modules.raised_by_user(error):
                 raise
             outcome = _after(error, order)
@@ -84,22 +113,15 @@ def _attempt(order: Order, folder: RunFolder, capture: bool) -> Outcome:
     return outcome
 
 
-def _mend(order: Order, folder: RunFolder) -> list[str]:
-    """Remove what is damaged, so that it is made again. Gives the warnings."""
-    if not (path := folder.damaged(order.use.test)):
-        return []
-    if path.parent == folder.path:
-        folder.forget_training()
-    else:
-        remove(path.parent)
-    return [f"{path} was damaged, and is made again."]
+def _task(order: Order) -> Task:
+    task: Task = pkgutil.resolve_name(order.task)(Store(order.home))
+    return task
 
 
 def _work(order: Order, folder: RunFolder, tracker: Tracker, warnings: list[str]) -> None:
-    from ablate.engine.fit import LightningLoop, set_up
+    from ablate.engine.fit import LightningLoop, check_restored, set_up
 
-    job = order.job
-    task: Task = pkgutil.resolve_name(order.task)(Store(order.home))
+    job, task = order.job, _task(order)
     device = machine.pick_device(order.device)
 
     def on_epoch(curve: list[Epoch]) -> None:
@@ -109,8 +131,12 @@ def _work(order: Order, folder: RunFolder, tracker: Tracker, warnings: list[str]
 
     if not folder.done():
         set_up(job)
-        loop = LightningLoop(job, folder, order.metric, device, on_epoch, warnings.append)
-        training = task.train(job, loop)
+        loop = LightningLoop(job, folder, order.metric, device, on_epoch, warnings.append, task.unresumable)
+        with modules.scope():
+            training = task.train(job, loop)
+            training.warnings += modules.uncovered()
+        check_restored(training, job, order.metric)
+        warnings += [f"{order.title}: {warning}" for warning in training.warnings]
         folder.finish(
             Result(
                 **job.model_dump(),
@@ -127,9 +153,36 @@ def _work(order: Order, folder: RunFolder, tracker: Tracker, warnings: list[str]
         remove(leftover)
     if order.test:
         set_up(job)
-        scores = task.score(job, order.test, device)
+        with modules.scope():
+            scores = task.score(job, order.test, device)
+            uncovered = modules.uncovered()
         scored = folder.result().model_copy(update={"test": scores, "test_inputs": order.test.inputs})
+        doubts = [doubt for doubt in uncovered if doubt not in scored.warnings]
+        scored.warnings += doubts
+        warnings += [f"{order.title}: {doubt}" for doubt in doubts]
         folder.finish(scored, order.test.key)
+
+
+@contextmanager
+def _time_limit(order: Order, warnings: list[str]) -> Iterator[None]:
+    """By an alarm, which Python hears only between its own instructions, and only in the main thread."""
+
+    def ring(number: int, frame: object) -> None:
+        raise _Overdue
+
+    if not order.timeout_minutes:
+        yield
+    elif os.name != "posix" or threading.current_thread() is not threading.main_thread():
+        warnings.append("`timeout_minutes` cannot be enforced here with --workers 0. Use --workers 1.")
+        yield
+    else:
+        before = signal.signal(signal.SIGALRM, ring)
+        signal.setitimer(signal.ITIMER_REAL, 60 * order.timeout_minutes)
+        try:
+            yield
+        finally:
+            signal.setitimer(signal.ITIMER_REAL, 0)
+            signal.signal(signal.SIGALRM, before)
 
 
 @contextmanager
@@ -151,6 +204,11 @@ def _output_to(log: TextIO) -> Iterator[None]:
 def _after(error: BaseException, order: Order) -> Outcome:
     """Only a run's own fault fails it: a search would remember the failure, and choose other trials."""
     for cause in _causes(error):
+        if isinstance(cause, _Overdue):
+            return Outcome(state="failed", reason=order.overdue)
+        if fault := machine.device_fault(cause):
+            first_line = str(cause).strip().partition("\n")[0].rstrip(".")
+            return Outcome(state="lost", reason=f"Its device failed ({first_line}).", device_fault=fault)
         if isinstance(cause, NewerFormat) or (isinstance(cause, OSError) and _of_the_disk(cause, order)):
             return _halted(cause, order)
         # PyTorch raises a plain RuntimeError on a CPU.

@@ -11,6 +11,8 @@ from ablate.study.manifest import Use
 from ablate.study.results import Progress, Result
 
 State = Literal["planned", "running", "interrupted", "done", "pruned", "failed"]
+BOOKKEEPING = {"result.json", "progress.json", "failure.json", "last.ckpt", "run.log", "lock"}
+"""The files that are not a step's product: they may change or go after it is done."""
 
 
 @dataclass(frozen=True)
@@ -41,25 +43,33 @@ class RunFolder:
         return Result.model_validate(read_json(self.step(test) / "result.json"))
 
     def damaged(self, test: str | None = None) -> Path | None:
-        """The first file of a finished run that is cut short or unreadable, if there is one."""
+        """The first file of a finished run that is missing, cut short or unreadable, if there is one."""
         for step in dict.fromkeys([None, test]):
             try:
-                self.result(step)
+                fields = read_json(self.step(step) / "result.json")
+                Result.model_validate(fields)
             except FileNotFoundError:
                 continue
             except ValueError:
                 return self.step(step) / "result.json"
+            for name, size in fields.get("files", {}).items():
+                if not (path := self.step(step) / checked_name(name)).is_file() or path.stat().st_size < size:
+                    return path
             if cut_archive(self.weights):
                 return self.weights
         return None
 
     def forget_training(self) -> None:
         """Its scores go too, and first: on a GPU, training again gives other weights."""
-        for path in *self.path.glob("test-*"), self.path / "result.json", self.weights:
+        epochs = self.path / "progress.json", self.checkpoint
+        for path in *self.path.glob("test-*"), *epochs, self.path / "result.json", self.weights:
             remove(path)
 
     def finish(self, result: Result, test: str | None = None) -> None:
-        write_json(self.step(test) / "result.json", {"id": result.id, **result.model_dump()})
+        """Records the sizes of the files that the step left, by which `damaged` finds a cut or a loss."""
+        left = [path for path in self.step(test).glob("[!.]*") if path.name not in BOOKKEEPING]
+        files = {path.name: path.stat().st_size for path in sorted(left) if path.is_file()}
+        write_json(self.step(test) / "result.json", {"id": result.id, **result.model_dump(), "files": files})
 
     def progress(self) -> Progress:
         try:

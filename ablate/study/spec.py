@@ -159,6 +159,8 @@ class Spec(Schema):
     """With `dev`, the test split is never scored."""
     threads: int = Field(1, ge=1, le=1024)
     """CPU threads per run. It changes rounding, so it is part of a run's id."""
+    timeout_minutes: float | None = Field(None, gt=0, le=1e6)
+    """A run that takes longer is stopped, and fails. Each attempt has this long. It is no part of any id."""
     base: Settings = {}
     """Settings for all variants."""
     variants: dict[str, Annotated[VariantSpec, BeforeValidator(lambda entry: entry or {})]] = {}

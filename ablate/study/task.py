@@ -105,6 +105,13 @@ class Task(ABC):
         """Why this job's checkpoint from an earlier revision may lead to a wrong result, as a clause."""
         return habits.in_arguments(self.store, job) or habits.shared_id(self.store, job)
 
+    def damaged_file(self, result: Result, test: str | None) -> Path | None:
+        """A file of the model or, given its key and its result, of a scoring that is cut or gone.
+
+        Runs of revision 0 have no record of their files, by which `RunFolder.damaged` could tell.
+        """
+        return None
+
     def wrong(self, run_id: str) -> str | None:
         """Why the stored run of this id must be trained again, if it must."""
         try:

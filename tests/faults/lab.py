@@ -74,7 +74,8 @@ class Lab:
         path = self.folder / "trained"
         return [tuple(line.split()) for line in path.read_text().splitlines()] if path.exists() else []
 
-    def start(self, *arguments, within=(), **env):
+    def start(self, *arguments, within=(), job=False, **env):
+        """A `job` stays in this session, as a shell's does, so that Ctrl-Z can stop it."""
         process = subprocess.Popen(
             [*within, sys.executable, "-m", self.program, *map(str, arguments)],
             cwd=self.folder,
@@ -82,7 +83,7 @@ class Lab:
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,
-            start_new_session=True,
+            **({"process_group": 0} if job else {"start_new_session": True}),
         )
         self.started.append(process)
         return process
@@ -111,6 +112,13 @@ def ended(process, code=0):
     output = process.communicate(timeout=PATIENCE)[0]
     assert process.returncode == code and "Traceback" not in output, f"{process.returncode}: {output}"
     return output
+
+
+def state_of(process):
+    """The kernel's letter for it, such as T for stopped. None once it has ended."""
+    with suppress(OSError):
+        letter = Path(f"/proc/{process}/stat").read_text().rpartition(") ")[2][0]
+        return None if letter in "ZX" else letter
 
 
 def until(condition, *processes):

@@ -81,15 +81,26 @@ def test_a_killed_node_loses_nothing_and_the_results_are_the_local_ones(new_lab,
 def test_no_task_outlives_a_killed_driver(new_lab, cluster, faults):
     lab = new_lab(TOY)
     (faults / "hold").touch()
-    driver = lab.start("run", lab.file, "--ray", "auto")
+    driver = lab.start("run", lab.file, "--ray", "auto", WANDB_NOTES="the driver's")
     _, worker = until(
         lambda: (faults / "trained").exists() and (faults / "trained").read_text().split(), driver
     )[:2]
+    assert b"WANDB_NOTES=the driver's" in Path(f"/proc/{worker}/environ").read_bytes().split(b"\0")
     driver.kill()
     ended(driver, -9)
     until(lambda: not alive(worker))
     (faults / "hold").unlink()
     assert lab.status()[0]["state"] == "interrupted"
+
+
+def test_a_stuck_run_is_stopped_and_users_runs_share_no_process(new_lab, cluster, faults):
+    variants = {"stuck": {"fault": "stuck"}, "a": {"own": True}, "b": {"own": True, "x": 1.0}}
+    lab = new_lab(TOY, seeds=1, variants=variants, timeout_minutes=0.05)
+    (faults / "trained").unlink(missing_ok=True)
+    assert "took longer than" in lab.command("run", lab.file, "--ray", "auto", "--workers", 1, code=1)
+    assert [run["state"] for run in lab.status()] == ["failed", "done", "done"]
+    processes = {*(faults / "trained").read_text().split()[1::2], *(faults / "children").read_text().split()}
+    assert len(processes) == 4 and until(lambda: not any(map(alive, processes)))
 
 
 def test_a_cluster_that_cannot_do_the_work_is_refused(new_lab, cluster):

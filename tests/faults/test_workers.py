@@ -11,7 +11,7 @@ from ablate.api import overview
 from ablate.engine import machine
 from ablate.study.errors import InputError
 from ablate.study.loading import load
-from tests.faults.lab import TOY, TOY_SEARCH, ended, until
+from tests.faults.lab import TOY, TOY_SEARCH, ended, state_of, until
 
 
 def test_a_killed_worker_costs_only_its_own_run(new_lab):
@@ -35,6 +35,9 @@ def test_a_run_that_always_loses_its_worker_fails_after_three_tries(new_lab, fau
     (failure,) = lab.train(workers=1).failures
     assert reason in failure and "3 times" in failure
     assert [run["state"] for run in lab.status()] == ["failed", "done"] and len(lab.trained()) == 4
+    if fault == "killed":  # Each left a child, which held its pipes open.
+        children = (lab.folder / "children").read_text().split()
+        assert len(children) == 3 and until(lambda: not any(map(state_of, children)))
 
 
 def test_a_failed_run_keeps_its_log_is_reported_and_is_tried_again(new_lab):
