@@ -72,7 +72,7 @@ def given_labels(cls: type, settings: Replaceable, count: int) -> dict[str, int]
 
 def defaults(store: Store, folder: Path, used: dict[str, Any]) -> dict[str, Any]:
     """By dotted path, each layer's defaults for the options that the study leaves out."""
-    found = {}
+    found: dict[str, Any] = {}
     for part, layer in Settings.model_validate(used).own_layers.items():
         given = [*layer.options, *GIVEN[part], *([LABELS] if used[part].get("labels") else [])]
         left = modules.defaults(store, snapshot(store, folder, part, layer), layer.layer, given)
