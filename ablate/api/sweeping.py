@@ -21,6 +21,7 @@ from ablate.engine.runner import Runner
 from ablate.engine.sweep_file import SweepFile
 from ablate.engine.sweep_jobs import plan_job, stored_manifest
 from ablate.study.errors import InputError, RunError, SettingError
+from ablate.study.files import write_bytes
 from ablate.study.loading import Study, load
 from ablate.study.plan import Plan
 from ablate.study.store import Store
@@ -96,12 +97,14 @@ def agent(sweep_id: str, *, count: int | None = None) -> None:
     os.environ["PATH"] = os.pathsep.join([sysconfig.get_path("scripts"), os.environ.get("PATH", "")])
     problems = []
 
-    def keep_problems(record: logging.LogRecord) -> bool:
+    def listen(record: logging.LogRecord) -> bool:
+        if record.getMessage().startswith("Stop: "):  # The agent's next step is a SIGTERM to that job.
+            write_bytes(wandb_client.stop_mark(store, record.getMessage().removeprefix("Stop: ")), b"")
         if record.levelno >= logging.ERROR and "shutting down" in record.getMessage():
             problems.append(record.getMessage())
         return False
 
-    logging.getLogger("wandb.wandb_agent").addFilter(keep_problems)
+    logging.getLogger("wandb.wandb_agent").addFilter(listen)
     # Left to itself, the agent would wait in silence for its job. The job ends when it finds its agent gone.
     for number in signal.SIGINT, signal.SIGTERM:
         signal.signal(number, lambda number, _: os._exit(128 + number))
@@ -129,9 +132,9 @@ def job(study: Study, parameters: str, *, device: str = "auto") -> list[str]:
     except SettingError as error:
         raise InputError(f"The sweep {sweep} asked for {parameters}: {error}") from None
     order = order_for(run, plan.design, device)
-    order.wandb = study.spec.wandb.model_copy(update={"mode": "online"})
+    order.wandb = study.spec.wandb.model_copy(update={"mode": "online"}).in_effect()
     outcome = sweep_agent.carry_out(order, stored_manifest(plan), start_executor)
-    return [f"{order.title}: {outcome.reason}"] if outcome.state == "failed" else []
+    return [f"{order.title}: {outcome.reason}"] if outcome.state in ("failed", "lost") else []
 
 
 def run(

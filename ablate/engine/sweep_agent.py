@@ -5,7 +5,9 @@ import os
 import signal
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 
+from ablate.engine import wandb_client
 from ablate.engine.executors import Executor
 from ablate.engine.orders import Order, Outcome
 from ablate.engine.runner import POLL_SECONDS, Runner
@@ -17,27 +19,36 @@ from ablate.study.wandb_spec import WandbSpec
 log = logging.getLogger(__name__)
 
 
-class Stopped(BaseException):
-    """W&B has ended the job."""
+class Terminated(BaseException):
+    """The job was told to end: by W&B, or by a scheduler that wants its machine."""
 
 
 def carry_out(order: Order, manifest: Manifest, start_executor: Callable[[], Executor]) -> Outcome:
-    """W&B stops a job through its agent, by SIGTERM, or through its run. Either makes it `pruned`."""
+    """A job that W&B stops is `pruned`. One that is pre-empted is `lost`, and goes back to the sweep's queue.
+
+    An agent stops a job by SIGTERM, as a scheduler does, so the signal alone does not tell which it is.
+    """
     store = Store(order.home)
-    folder, over, agent = store.run(order.job.id), threading.Event(), os.getppid()
+    folder, agent = store.run(order.job.id), os.getppid()
+    over, stopped = threading.Event(), threading.Event()
     store.add_sweep_use(manifest, order.use)
-    tracker = Tracker(order, on_stop=lambda: signal.raise_signal(signal.SIGTERM))
+
+    def on_stop() -> None:
+        stopped.set()
+        signal.raise_signal(signal.SIGTERM)
+
+    tracker = Tracker(order, on_stop=on_stop)
 
     def follow() -> None:
         while not over.wait(POLL_SECONDS):
             tracker.log_curve(folder.progress().curve)
             if os.getppid() != agent:
-                signal.raise_signal(signal.SIGINT)
+                signal.raise_signal(signal.SIGTERM)
 
     def stop(number: int, frame: object) -> None:
         if not over.is_set():
             over.set()
-            raise Stopped if number == signal.SIGTERM else KeyboardInterrupt
+            raise Terminated if number == signal.SIGTERM else KeyboardInterrupt
 
     follower = threading.Thread(target=follow, daemon=True)
     outcome = Outcome(state="lost", reason="It was interrupted.")
@@ -48,11 +59,19 @@ def carry_out(order: Order, manifest: Manifest, start_executor: Callable[[], Exe
         with Runner(store, start_executor) as runner:
             (outcome,) = runner.run([order.model_copy(update={"wandb": WandbSpec(mode="disabled")})])
             over.set()
-    except Stopped:
-        outcome = Outcome(state="done" if folder.done() else "pruned", pruned_at=folder.epochs())
-        if outcome.state == "pruned":
+    except Terminated:
+        if folder.done():
+            outcome = Outcome(state="done")
+        elif stopped.is_set() or wandb_client.stop_requested(store, tracker.run):
+            outcome = Outcome(state="pruned", pruned_at=folder.epochs())
             store.add_sweep_use(manifest, order.use.model_copy(update={"pruned": True}))
             log.info("%s: stopped by W&B after epoch %d", order.title, outcome.pruned_at)
+        else:
+            outcome = Outcome(state="lost", reason=f"It was pre-empted after epoch {folder.epochs()}.")
+            # W&B requeues a run that is marked so and then ends with an exit code other than 0.
+            with suppress(Exception):
+                if tracker.run:
+                    wandb_client.in_time(tracker.run.mark_preempting)
     finally:
         over.set()
         if follower.is_alive():

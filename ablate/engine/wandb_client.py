@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 from filelock import FileLock
 
 from ablate.study.errors import InputError
-from ablate.study.files import read_json, remove, write_json
+from ablate.study.files import digest, read_json, remove, write_json
 from ablate.study.store import Store
 from ablate.study.wandb_spec import WandbSpec
 
@@ -165,6 +165,25 @@ def finish_run(run: Any, exit_code: int = 0) -> None:
     # When the server refuses a run's data, the client gives up and tells only its log.
     if log.exists() and b"filestream: fatal error" in log.read_bytes():
         raise ConnectionError("the server refused a run's data")
+
+
+def stop_mark(store: Store, run_id: str) -> Path:
+    """Our agent leaves this file before it stops a job for W&B."""
+    return store.cache / "wandb" / f"stop-{digest(run_id)}"
+
+
+def stop_requested(store: Store, run: Any) -> bool:
+    """Whether W&B has stopped this process's sweep job, by our agent's word or by the server's."""
+    mark = stop_mark(store, os.environ.get("WANDB_RUN_ID", ""))
+    if mark.exists():
+        remove(mark)
+        return True
+    with suppress(Exception):  # A server that does not answer has asked for nothing.
+        if run and not run.offline:
+            from wandb.sdk.launch.api import LaunchApi
+
+            return bool(in_time(lambda: LaunchApi().check_stop_requested(run.project, run.entity, run.id)))
+    return False
 
 
 def fallback(store: Store, command: str, spec: WandbSpec) -> WandbSpec:

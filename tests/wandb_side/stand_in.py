@@ -47,6 +47,8 @@ class StandIn(ThreadingHTTPServer):
         run["history"] += map(json.loads, files.get("wandb-history.jsonl", {}).get("content", []))
         for line in files.get("wandb-summary.json", {}).get("content", []):
             run["summary"] = json.loads(line)
+        if body.get("preempting"):
+            run["preempting"] = True
         if body.get("complete"):
             run["exit_code"] = body["exitcode"]
         return {"stopped": self.stop_by_run(name)}

@@ -8,6 +8,7 @@ import pytest
 import yaml
 
 from ablate.api import overview, sweeping
+from ablate.engine.orders import Outcome
 from ablate.study.errors import InputError, RunError
 from ablate.study.loading import load
 from tests.wandb_side.lab import TIMEOUT, config, wait_for
@@ -91,6 +92,34 @@ def test_a_job_that_wandb_stops_is_pruned(lab, sweep, way):
     assert stored["state"] == run["summary"]["outcome"] == "pruned"
     assert not folder.done() and not folder.locked()
     assert run["summary"]["dev_f1"] == max(epoch.dev for epoch in folder.progress().curve)
+
+
+@pytest.mark.parametrize("stopped", [False, True])
+def test_a_terminated_job_is_requeued_unless_the_server_has_stopped_it(lab, sweep, stopped):
+    variables = {"WANDB_SWEEP_ID": "sw1", "WANDB_RUN_ID": "job1", "WANDB_PROJECT": "ablate"}
+    with lab.start("ablate", "sweep", "job", "study.yaml", json.dumps(ENDLESS), **variables) as job:
+        try:
+            wait_for(lambda: has_an_epoch(lab, "job1"))
+            lab.server.stop_by_run = lambda run: stopped
+        finally:
+            job.terminate()
+        _, messages = job.communicate(timeout=TIMEOUT)
+    run, (stored,) = lab.server.runs["job1"], lab.status()[1:]
+    found = job.returncode, run["exit_code"], "preempting" in run, stored["state"]
+    assert found == ((0, 0, False, "pruned") if stopped else (1, 1, True, "interrupted")), messages
+
+
+def test_a_job_honours_wandb_mode(lab, sweep, monkeypatch):
+    orders = []
+    monkeypatch.setattr(
+        "ablate.engine.sweep_agent.carry_out", lambda order, *_: orders.append(order) or Outcome(state="done")
+    )
+    monkeypatch.setenv("WANDB_SWEEP_ID", "sw1")
+    for mode in "", "offline", "disabled":
+        monkeypatch.setenv("WANDB_MODE", mode)
+        sweeping.job(load("study.yaml"), json.dumps(SHORT))
+    monkeypatch.undo()
+    assert [order.wandb.mode for order in orders] == ["online", "offline", "disabled"]
 
 
 def test_ctrl_c_ends_the_agent_and_its_job_which_is_not_pruned(lab, sweep):
