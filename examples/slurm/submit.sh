@@ -16,9 +16,11 @@ shift 2
 
 # A mistake in the study shows now, not after hours in the queue.
 ablate run "$study" --dry-run "$@"
+# Its warnings are shown above already.
+outlook=$(ablate run "$study" --dry-run --json "$@" 2>/dev/null)
 
 after=()
-if grep -q '^search:' "$study"; then
+if [[ $outlook == *'"search": true'* ]]; then
     search=$(sbatch --parsable "$here/search.sbatch" "$study" "$@")
     after=(--dependency="afterok:${search%;*}" --kill-on-invalid-dep=yes)
 fi

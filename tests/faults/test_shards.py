@@ -54,7 +54,7 @@ def test_the_slurm_example_chains_search_shards_and_report(new_lab):
     alone.train("seeds=3")
     study = lab.folder / "my study.yaml"
     entries = json.loads(lab.file.read_text()) | {"name": "study"}
-    study.write_text("".join(f"{key}: {json.dumps(value)}\n" for key, value in entries.items()))
+    study.write_text(json.dumps(entries))
     (tools := lab.folder / "bin").mkdir()
     for name, text in {
         "sbatch": SBATCH,
