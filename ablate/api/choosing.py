@@ -61,9 +61,7 @@ def choose(design: Design) -> Chosen | None:
         manifest.command = candidate.origin.command
     if manifest.key == design.key:
         log.info("Using the runs of '%s' with these settings (%s).", manifest.name, manifest.key[:8])
-        manifest.notes = design.spec.notes
-        for variant in manifest.variants:
-            variant.label = design.study.variants[variant.name].label or variant.name
+        design.refresh(manifest)
     else:
         doubts.insert(
             0, f"'{manifest.name}' has not run with these settings. Using its latest: {manifest.command}"

@@ -1,6 +1,5 @@
 """Give a study its task."""
 
-from dataclasses import replace
 from pathlib import Path
 
 from ablate.study import paths
@@ -17,7 +16,6 @@ def design_of(study: Study, home: str | Path | None = None) -> Design:
     _check_components(study, task)
     design = Design(study, task)
     _refuse_idle_components(design)
-    _tick_components(design)
     return design
 
 
@@ -63,11 +61,3 @@ def _refuse_idle_components(design: Design) -> None:
                     f"it changes nothing: '{name}' and '{other}' are the same model. "
                     "`base` must have it switched off, and it must follow the components that it needs.",
                 )
-
-
-def _tick_components(design: Design) -> None:
-    """The table ticks the study's own components, unless a listed variant would seem to have none."""
-    variants = {name: v for name, v in design.study.variants.items() if isinstance(v, Generated)}
-    if len(variants) == len(design.untuned):
-        for name, variant in variants.items():
-            design.untuned[name] = replace(design.untuned[name], components=variant.components)

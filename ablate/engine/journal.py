@@ -51,7 +51,7 @@ def open_storage(store: Store) -> JournalStorage:
                     "again from the stored runs, when it is next run.",
                     path,
                     sound + 1,
-                    set_aside(store).name,
+                    keep_copy(store).name,
                 )
             os.truncate(path, sum(map(len, lines[:sound])))
     return JournalStorage(JournalFileBackend(str(path), lock))  # type: ignore[arg-type]
@@ -70,8 +70,8 @@ def read_storage(store: Store) -> JournalStorage:
     return JournalStorage(_Replay(lines[:sound]))
 
 
-def set_aside(store: Store) -> Path:
-    """Keep a copy of the journal as it is."""
+def keep_copy(store: Store) -> Path:
+    """Set the journal aside by copying it, so that other commands never find it missing."""
     content = journal_path(store).read_bytes()
     write_bytes(copy := store.optuna / f"damaged-{digest(content)[:8]}.journal", content)
     return copy

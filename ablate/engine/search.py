@@ -5,8 +5,10 @@ run is in the store, so a killed search leaves nothing to clean up.
 """
 
 import math
+import re
 import statistics
 import warnings
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -15,7 +17,7 @@ import optuna
 from optuna.storages import JournalStorage
 from optuna.trial import FrozenTrial, TrialState
 
-from ablate.engine.journal import open_study
+from ablate.engine.journal import PLACE, add_trial, keep_first, open_study
 from ablate.engine.orders import Outcome
 from ablate.engine.pruning import Pruner
 from ablate.engine.sampling import Sampler
@@ -35,6 +37,12 @@ STATES: dict[TrialState, Literal["done", "pruned", "failed"]] = {
     TrialState.PRUNED: "pruned",
     TrialState.FAIL: "failed",
 }
+LOST = "the journal has lost an entry"
+_NOT_ITS_FAULT = re.compile(
+    r"This happened \d+ times\.$|AcceleratorError|CUDA (driver |unknown )?error|CUDA out of memory"
+    r"|CU(BLAS|DNN|SOLVER|SPARSE)_STATUS_|busy or unavailable|No CUDA GPUs|MPS (backend|framework|device)"
+)
+"""Matches the reasons with which older versions failed a trial for a lost worker or a device's fault."""
 
 
 class Unprepared(Exception):
@@ -80,6 +88,36 @@ class Searcher:
         with suppress(KeyError):
             self.study = optuna.load_study(study_name=self.name, storage=storage)
             self._read()
+
+    def spoiled(self, recorded: Sequence[Search]) -> tuple[int, str] | None:
+        """The first stored trial that cannot stand, and why. All later ones were chosen by it.
+
+        `recorded` are the searches that manifests hold.
+        """
+        records = [search.trials for search in recorded if search.name == self.name]
+        for trial in self.trials:
+            number, reason = trial.number, trial.user_attrs["reason"]
+            runs = [run_id for run_id, _ in trial.user_attrs["runs"]]
+            if PLACE not in trial.user_attrs:
+                if any(other.point != trial.params for found in records for other in found[number:][:1]):
+                    return number, LOST
+                if _NOT_ITS_FAULT.search(reason):
+                    return number, f"it failed through its device or worker ({reason.splitlines()[0]})"
+            for run_id in runs:
+                if why := self.plan.task.wrong(run_id):
+                    return number, f"its run {run_id} is wrong, since {why}"
+            # Another command may have trained a wrong run again.
+            with suppress(FileNotFoundError, ValueError):
+                if trial.state == TrialState.COMPLETE and not math.isclose(
+                    self._value(runs), trial.values[0]
+                ):
+                    return number, "its score is not that of its stored runs"
+        return None
+
+    def forget(self, number: int, storage: JournalStorage) -> None:
+        """Take the trials from this one on out of the storage."""
+        self.study = keep_first(self.study, number, storage)
+        self._read()
 
     @property
     def failed(self) -> bool:
@@ -133,7 +171,7 @@ class Searcher:
         for asked, ends in zip(self.asked, outcomes, strict=True):
             # Two variants with equal settings share a search, and the other may have told it already.
             if asked.number == len(self.study.get_trials(deepcopy=False)):
-                self.study.add_trial(self._frozen(asked, ends))
+                add_trial(self.study, asked.number, self._frozen(asked, ends))
         self.asked = []
         self._read()
 
@@ -178,6 +216,9 @@ class Searcher:
             ],
             best=best.number if best else None,
             ended=self.ended,
+            components=self.plan.design.components(self.cell.variant, best.params)
+            if best and self.ended
+            else None,
             importances=self._importances() if self.ended else {},
         )
 
@@ -214,6 +255,10 @@ class Searcher:
             self.spec.model_dump(exclude={"trials", "minutes", "space"}, exclude_defaults=True),
         ]
 
+    def _value(self, runs: list[str]) -> float:
+        scores = [self.store.run(run_id).result().dev for run_id in runs]
+        return statistics.fmean(dev.values[self.metric.name] for dev in scores if dev)
+
     def _frozen(self, asked: Asked, outcomes: list[Outcome]) -> FrozenTrial:
         folders = [self.store.run(run.job.id) for run in asked.runs]
         reason = asked.refusal or next((end.reason for end in outcomes if end.state == "failed"), "")
@@ -230,9 +275,7 @@ class Searcher:
                     (max if self.metric.direction == "max" else min)(steps.values()),
                 )
             else:
-                scores = [folder.result().dev for folder in folders]
-                state = TrialState.COMPLETE
-                value = statistics.fmean(dev.values[self.metric.name] for dev in scores if dev)
+                state, value = TrialState.COMPLETE, self._value([run.job.id for run in asked.runs])
                 if not math.isfinite(value):
                     state, value, reason = TrialState.FAIL, None, f"Its dev {self.metric.name} is {value}."
         return optuna.trial.create_trial(

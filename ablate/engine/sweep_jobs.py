@@ -58,7 +58,7 @@ def stored_manifest(plan: Plan) -> Manifest:
     for stored in store.manifests(manifest.name, manifest.key):
         if stored.inputs == manifest.inputs:
             store.claim(manifest)
-            return stored.model_copy(update=manifest.model_dump(include={"command", "source"}))
+            return stored.model_copy(update=manifest.model_dump(include={"command", "source", "ignored"}))
     store.save(manifest)
     return manifest
 

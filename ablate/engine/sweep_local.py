@@ -7,9 +7,10 @@ from typing import Any
 import optuna
 from filelock import FileLock, Timeout
 from optuna.distributions import FloatDistribution
+from optuna.storages import JournalStorage
 from optuna.trial import FrozenTrial, TrialState
 
-from ablate.engine.journal import open_study
+from ablate.engine.journal import add_trial, keep_first, open_storage, open_study
 from ablate.engine.orders import Order, order_for
 from ablate.engine.runner import Runner
 from ablate.engine.sweep_file import SweepFile
@@ -56,7 +57,7 @@ class LocalSweep:
 
     def run(self, runner: Runner, jobs: int) -> None:
         """Jobs that ran before are met again, and cost no training."""
-        study = open_study(self.store, self.study_name, self.metric.direction)
+        storage = open_storage(self.store)
         lock = FileLock(self.store.optuna / f"{self.study_name}.lock")
         try:
             lock.acquire(blocking=False)
@@ -64,11 +65,12 @@ class LocalSweep:
             log.info("Another command is running the sweep %s. Waiting for it.", self.name)
             lock.acquire()
         try:
-            self._run(study, runner, jobs)
+            self._run(storage, runner, jobs)
         finally:
             lock.release()
 
-    def _run(self, study: optuna.Study, runner: Runner, jobs: int) -> None:
+    def _run(self, storage: JournalStorage, runner: Runner, jobs: int) -> None:
+        study = open_study(self.store, self.study_name, self.metric.direction, storage)
         config, trials = self.sweep.config, study.get_trials()
         if not trials:
             study.set_user_attr("sweep", self.name)
@@ -79,8 +81,11 @@ class LocalSweep:
             drawn = [trials[n].params if n < len(trials) else self._draw(n, trials[:start]) for n in numbers]
             runner.display.later = jobs - numbers.stop
             for number, trial in zip(numbers, self._trials(runner, drawn), strict=True):
+                if number < len(trials) and trial.value != trials[number].value:
+                    log.warning("Job %d now has another result, so the sweep is made again from it.", number)
+                    study, trials = keep_first(study, number, storage), trials[:number]
                 if number == len(trials):
-                    study.add_trial(trial)
+                    add_trial(study, number, trial)
                     trials.append(trial)
             if target is not None and self.best and not self.metric.improves(target, self.best[0]):
                 log.info("The target of %g is reached.", target)

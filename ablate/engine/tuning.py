@@ -2,15 +2,16 @@
 
 import logging
 from contextlib import ExitStack
+from functools import lru_cache
 from itertools import chain
 
-import optuna
 from filelock import FileLock, Timeout
+from optuna.storages import JournalStorage
 
-from ablate.engine.journal import journal_path, open_storage
+from ablate.engine.journal import keep_copy, open_storage, read_storage
 from ablate.engine.orders import order_for
 from ablate.engine.runner import Batch, Runner
-from ablate.engine.search import Searcher, Unprepared
+from ablate.engine.search import LOST, Searcher, Unprepared
 from ablate.study.errors import InputError
 from ablate.study.manifest import Manifest, Search, Use
 from ablate.study.plan import Cell, Plan, Planned
@@ -22,7 +23,7 @@ class Tuning:
     def __init__(self, plan: Plan, manifest: Manifest) -> None:
         """`manifest` has the runs that wait for no search. The others are added as they become known."""
         self.plan, self.manifest, self.store = plan, manifest, plan.task.store
-        self.fixed = list(manifest.uses)
+        self.fixed, self.recorded = list(manifest.uses), _recorded(plan)
         self.searchers = [Searcher(plan, cell) for cell in plan.cells() if cell.variant in plan.design.spaces]
         self.saved: dict[Searcher, tuple[list[Use], list[Use], Search]] = {}
         """Each search's part of the manifest: its trials' uses, its final runs' uses and its record."""
@@ -40,11 +41,7 @@ class Tuning:
                     locks.enter_context(lock)
             for searcher in self.searchers:
                 searcher.open(storage)
-                if searcher.failed and len(searcher.study.trials) == len(searcher.trials):
-                    # The cause may have lain outside the study, and no result is lost.
-                    log.info("%s: all trials failed last time, and are tried again.", _title(searcher))
-                    optuna.delete_study(study_name=searcher.name, storage=storage)
-                    searcher.open(storage)
+                self._mend(searcher, storage)
             self._announce()
             self._drive(runner, device)
         runner.display.later = 0
@@ -73,6 +70,8 @@ class Tuning:
         storage = open_storage(self.store)
         for searcher in self.searchers:
             searcher.open(storage)
+            if spoiled := searcher.spoiled(self.recorded):
+                raise InputError(f"{_redone(searcher, *spoiled)} Run `ablate search` first.")
             if not searcher.ended:
                 raise InputError(
                     f"The search of {_title(searcher)} has not ended. Run `ablate search` first."
@@ -90,6 +89,16 @@ class Tuning:
             for searcher in self.searchers
             if searcher.failed
         ]
+
+    def _mend(self, searcher: Searcher, storage: JournalStorage) -> None:
+        if spoiled := searcher.spoiled(self.recorded):
+            aside = f" It is set aside as {keep_copy(self.store)}." if spoiled[1] == LOST else ""
+            log.warning("%s%s", _redone(searcher, *spoiled), aside)
+            searcher.forget(spoiled[0], storage)
+        elif searcher.failed and len(searcher.study.trials) == len(searcher.trials):
+            # The cause may have lain outside the study, and no result is lost.
+            log.info("%s: all trials failed last time, and are tried again.", _title(searcher))
+            searcher.forget(0, storage)
 
     def _finals_of(self, searcher: Searcher) -> list[Planned]:
         best = searcher.best
@@ -173,11 +182,29 @@ def foresee(plan: Plan, cell: Cell) -> tuple[int, list[Use]] | None:
         searcher = Searcher(plan, cell)
     except Unprepared:
         return None
-    if journal_path(plan.task.store).exists():
-        searcher.peek(open_storage(plan.task.store))
+    searcher.peek(_read(plan))
+    if spoiled := searcher.spoiled(_recorded(plan)):
+        log.warning("%s", _redone(searcher, *spoiled))
+        searcher.trials = searcher.trials[: spoiled[0]]
     trials, best = searcher.uses(), searcher.best
     finals = plan.runs(cell, "final", best.params) if searcher.ended and best else []
     return len(trials) + searcher.remaining, [*trials, *(run.use for run in finals)]
+
+
+@lru_cache(maxsize=1)
+def _read(plan: Plan) -> JournalStorage:
+    """Once for all of a plan's searches."""
+    return read_storage(plan.task.store)
+
+
+@lru_cache(maxsize=1)
+def _recorded(plan: Plan) -> list[Search]:
+    """The searches of the manifests of the study's name, as they were before this command."""
+    return [search for manifest in plan.task.store.manifests(plan.spec.name) for search in manifest.searches]
+
+
+def _redone(searcher: Searcher, number: int, why: str) -> str:
+    return f"{_title(searcher)}: the search is made again from trial {number} on: {why}."
 
 
 def _title(searcher: Searcher) -> str:

@@ -103,4 +103,19 @@ def resolve(name: str, base: dict[str, Any], own: dict[str, Any]) -> Resolved:
         path: value for path, value in paths.flatten(used).items() if (path, value) not in defaults.items()
     }
     seeded = preset.family == "neural" or "words" in used
-    return Resolved(used, changed, components, deterministic=not seeded)
+    return Resolved(used, changed, components, deterministic=not seeded, warnings=_misnamed(name, model, own))
+
+
+def _misnamed(name: str, model: str, own: dict[str, Any]) -> list[str]:
+    """The `model` of `base` comes before a variant's name, which then seems to say what it does not."""
+    named = name.lower()
+    if "model" in own or named == model or named not in MODELS:
+        return []
+    stated, preset = paths.flatten(own), MODELS[named]
+    # As in `crf: {decoder.layer: crf}`: the variant adds the part that it is named after.
+    if named in stated.values() or stated.keys() & paths.flatten(preset.settings | preset.defaults).keys():
+        return []
+    return [
+        f"it trains the model {model}, which `base` names, and not {named}. "
+        f"Add `model: {named}`, or rename the variant."
+    ]

@@ -1,18 +1,16 @@
 """A study with its settings resolved by its task. Needs no corpus, and runs no user's code."""
 
-import logging
 from functools import cached_property
 from typing import Any
 
 from ablate.study import paths
-from ablate.study.errors import InputError, SettingError
+from ablate.study.errors import SettingError
 from ablate.study.files import digest
 from ablate.study.loading import Study
 from ablate.study.manifest import Manifest, Point
 from ablate.study.spec import Range
 from ablate.study.task import Resolved, Task
-
-log = logging.getLogger(__name__)
+from ablate.study.variants import Generated
 
 Space = dict[str, list[Any] | Range]
 
@@ -44,6 +42,36 @@ class Design:
         own = paths.merge(self.study.variants[variant].settings, point)
         return self.task.resolve(variant, self.spec.base, own)
 
+    def bears(self, resolved: Resolved, path: str) -> bool:
+        """Whether a stated setting has an effect, even if it cannot be varied."""
+        return self.task.uses(resolved, path) or path in paths.flatten(resolved.settings)
+
+    def components(self, variant: str, point: Point) -> list[str]:
+        """What the variant is made of at `point`, for a table's ticks.
+
+        These are the study's own components, unless a listed variant would seem to have none.
+        """
+        resolved, own = self.resolve(variant, point), self.study.variants[variant]
+        if len(self._generated) < len(self.untuned):
+            return resolved.components
+        stated, found = paths.flatten(own.settings), []
+        for name, settings in self.spec.components.items():
+            used = {path: v for path, v in paths.flatten(settings).items() if self.bears(resolved, path)}
+            if name in self._generated[variant].components:
+                # Another component may have replaced its settings, or taken them out of use.
+                present = any(stated.get(path) == value for path, value in used.items())
+            else:
+                present = bool(used.keys() & point.keys()) and self._has(variant, point, settings)
+            found += [name] if present else []
+        return found
+
+    @cached_property
+    def ignored(self) -> list[str]:
+        """A warning for each thing that the study states to no effect."""
+        from ablate.study import ignored
+
+        return ignored.warnings(self)
+
     def seeds(self, variant: str) -> list[int]:
         return self.study.variants[variant].seeds or self.spec.seeds
 
@@ -66,23 +94,26 @@ class Design:
         ]
         return digest([spec, variants])
 
-    def stored_manifest(self) -> Manifest:
-        """The latest manifest of these settings or, failing that, of this study's name."""
-        name, store = self.spec.name, self.task.store
-        if found := store.manifests(name, self.key):
-            manifest = found[-1]
-            log.info("Using the runs of '%s' with these settings (%s).", name, manifest.key[:8])
-            manifest.notes = self.spec.notes
-            for variant in manifest.variants:
-                variant.label = self.study.variants[variant.name].label or variant.name
-            return manifest
-        if not (found := store.manifests(name)):
-            raise InputError(
-                f"{store.home} has no runs of '{name}'. Start them with `ablate run`, "
-                "or set ABLATE_HOME to the folder that has them."
-            )
-        log.warning("'%s' has not run with these settings. Using its latest: %s", name, found[-1].command)
-        return found[-1]
+    def refresh(self, manifest: Manifest) -> None:
+        """Give a stored manifest of this key what the key leaves out: words, ticks and warnings."""
+        manifest.notes, manifest.ignored = self.spec.notes, self.ignored
+        for variant in manifest.variants:
+            variant.label = self.study.variants[variant.name].label or variant.name
+            variant.components = self.components(variant.name, {})
+        for search in manifest.searches:
+            if search.ended and search.best is not None:
+                search.components = self.components(search.variant, search.trials[search.best].point)
+
+    @cached_property
+    def _generated(self) -> dict[str, Generated]:
+        return {name: v for name, v in self.study.variants.items() if isinstance(v, Generated)}
+
+    def _has(self, variant: str, point: Point, settings: dict[str, Any]) -> bool:
+        try:
+            laid_over = self.resolve(variant, paths.merge(point, settings))
+        except SettingError:
+            return False
+        return laid_over.settings == self.resolve(variant, point).settings
 
     def _factor_points(self, variant: str) -> list[Point]:
         points = []

@@ -58,7 +58,7 @@ class Plan:
                 raise design.study.fault(
                     ("datasets", index), "it has no test split. Add `test:`, or set `evaluate: dev`."
                 )
-        self._say(logging.WARNING, "", list(self._idle()))
+        self._say(logging.WARNING, "", design.ignored)
 
     def cells(self) -> Iterator[Cell]:
         for dataset in self.datasets:
@@ -120,7 +120,7 @@ class Plan:
                     label=design.study.variants[name].label or name,
                     against=design.study.variants[name].against,
                     seeds=[job.seed for job in prepared.jobs],
-                    components=resolved.components,
+                    components=design.components(name, {}),
                     settings=paths.merge(prepared.jobs[0].settings, self.task.defaults(resolved))
                     if prepared.jobs
                     else {},
@@ -146,6 +146,7 @@ class Plan:
             datasets=self.datasets,
             variants=list(variants.values()),
             uses=uses,
+            ignored=design.ignored,
             warnings=list(
                 dict.fromkeys(
                     f"{cell.dataset.name}: {text}" for cell, found in ready for text in found.warnings
@@ -193,14 +194,6 @@ class Plan:
                     self.task.check(design.resolve(name, point))
                 except SettingError as error:
                     raise study.fault((*place, *point), error.problem) from None
-
-    def _idle(self) -> Iterator[str]:
-        """What the study asks for to no effect."""
-        if self.spec.factors and (self.spec.evaluate, self.spec.factors_on) == ("dev", "test"):
-            yield "With `evaluate: dev` nothing is scored on test, whatever `factors_on` says."
-        for path in self.spec.search.space if self.spec.search else {}:
-            if not any(path in space for space in self.design.spaces.values()):
-                yield f"No variant searches {path}: each states it, or does not use it."
 
     def _refuse_if_huge(self, folds: int) -> int:
         """Gives the number of runs."""

@@ -26,7 +26,7 @@ def design(tmp_path):
 
 
 def rows(design):
-    return {name: (design.untuned[name].components, v.against) for name, v in design.study.variants.items()}
+    return {name: (design.components(name, {}), v.against) for name, v in design.study.variants.items()}
 
 
 def test_leave_one_out(design):
@@ -53,7 +53,7 @@ def test_cumulative(design):
 def test_both_test_no_pair_twice_and_listed_variants_may_join(design):
     found = design("generate=[cumulative, leave-one-out]", "variants={glove: {model: glove, against: full}}")
     assert list(rows(found))[3:] == ["full", "without-crf", "without-bioes", "glove"]
-    assert "words" in found.untuned["full"].components
+    assert "words" in found.components("full", {})
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ import logging
 import threading
 import time
 from statistics import fmean
+from types import SimpleNamespace
 
 import optuna
 import pytest
@@ -318,3 +319,28 @@ def test_importances_need_enough_trials(toy):
     shares = stored(toy)[0].importances
     assert max(shares, key=shares.get) == "train.lr"
     assert "How much each setting mattered" in toy.report()
+
+
+def test_ticks_follow_each_winner(toy, monkeypatch):
+    """The CRF wins where the training split is whole, and loses on the half."""
+    train, splits = Toy.train, []
+
+    def by_split(task, job, loop):
+        splits.append(job.inputs["train"])
+        fits = (job.settings["decoder"]["layer"] == "crf") == (job.inputs["train"] == splits[0])
+        settings = job.settings | {"train": {"lr": 0.01 if fits else 0.001, "max_epochs": 1}}
+        return train(task, SimpleNamespace(id=job.id, seed=job.seed, settings=settings), loop)
+
+    monkeypatch.setattr(Toy, "train", by_split)
+    toy.run(
+        "datasets=[sample, {name: half, corpus: sample, fraction: 0.5}]",
+        "variants={char: {decoder.layer: softmax}, gat: }",
+        "search.space={decoder.layer: [softmax, crf]}",
+    )
+    ticks = [
+        [row[head.index("CRF")] for row in rows] if "CRF" in head else None
+        for block in toy.report().split("\n\n")
+        if block.startswith("| Variant") and "GAT" in block.partition("\n")[0]
+        for head, _, *rows in [[[cell.strip() for cell in line.split("|")] for line in block.splitlines()]]
+    ]
+    assert ticks == [["", "(✓)"], ["", "✓"], None]

@@ -10,11 +10,10 @@ from ablate.report import wording
 from ablate.report.comparisons import Comparison
 from ablate.report.document import Table
 from ablate.report.records import Records, Sample
-from ablate.report.wording import MARKS, NOTHING, TICK, Scale
+from ablate.report.sections.ticks import Ticks
+from ablate.report.wording import MARKS, NOTHING, Scale
 from ablate.study.manifest import Dataset, Variant
 
-MAX_TICKS = 8
-"""More columns of them would push the scores off the page."""
 LEGEND = "▲ better, ▼ worse, ○ inconclusive, at the 5% level after Holm's correction."
 
 
@@ -42,14 +41,14 @@ def ablation_table(
     measures = {metric.name: scale.name}
     if metric.formula == "f1":
         measures = {"precision": "P", "recall": "R", **measures, "strict_f1": f"Strict {scale.name}"}
-    ticks = _ticks(records.manifest.variants)
+    ticks = Ticks(records.manifest, [dataset])
     pairs = _by_variant(comparisons, dataset)
     rows: list[list[str]] = []
     first_rows = {}
     for variant in records.manifest.variants:
         sample = records.finals[dataset.name, variant.name]
         first_rows[variant.name] = len(rows)
-        start = [row_label(records, variant), *(TICK if part in variant.components else "" for part in ticks)]
+        start = [row_label(records, variant), *ticks.cells(variant.name)]
         start += [scale.spread(sample.values(key)) for key in measures]
         tests = [[_delta(c, scale), records.labels[c.against]] for c in pairs[variant.name]] or [["", ""]]
         rows.append([*start, *tests[0], seeds_cell(sample), *cost_cells(sample, variant.external)])
@@ -57,7 +56,7 @@ def ablation_table(
 
     columns = [
         ("Variant", "l"),
-        *((part, "c") for part in ticks),
+        *((part, "c") for part in ticks.columns),
         *((head, "r") for head in measures.values()),
     ]
     columns += [(f"Δ {scale.name}", "r"), ("Against", "l"), ("Seeds", "r"), ("Params", "r"), ("Time", "r")]
@@ -69,17 +68,17 @@ def ablation_table(
         [*_notes(records, [dataset], comparisons), "Params and time are those of one training run."],
     )
     for name in best(records, dataset):
-        table.bold.add((first_rows[name], 1 + len(ticks) + list(measures).index(metric.name)))
+        table.bold.add((first_rows[name], 1 + len(ticks.columns) + list(measures).index(metric.name)))
     return table
 
 
 def overview_table(records: Records, comparisons: Sequence[Comparison], scale: Scale) -> Table:
     """All datasets side by side."""
     datasets = records.manifest.datasets
-    ticks = _ticks(records.manifest.variants)
+    ticks = Ticks(records.manifest, datasets)
     pairs = [_by_variant(comparisons, dataset) for dataset in datasets]
     winners = [best(records, dataset) for dataset in datasets]
-    columns = [("Variant", "l"), *((part, "c") for part in ticks), ("Against", "l")]
+    columns = [("Variant", "l"), *((part, "c") for part in ticks.columns), ("Against", "l")]
     for dataset in datasets:
         columns += [(dataset.name, "r"), (f"Δ {scale.name}", "r")]
     rows: list[list[str]] = []
@@ -88,7 +87,7 @@ def overview_table(records: Records, comparisons: Sequence[Comparison], scale: S
         for index, against in enumerate(variant.against or [""]):
             row = [
                 row_label(records, variant),
-                *(TICK if part in variant.components else "" for part in ticks),
+                *ticks.cells(variant.name),
             ]
             row = [*(row if index == 0 else [""] * len(row)), records.labels.get(against, "")]
             for number, dataset in enumerate(datasets):
@@ -96,7 +95,7 @@ def overview_table(records: Records, comparisons: Sequence[Comparison], scale: S
                 score = scale.spread(sample.values(records.metric.name)) if index == 0 else ""
                 if index == 0 and variant.name in winners[number]:
                     # Without comparisons, the table drops their empty columns.
-                    bold.add((len(rows), len(row) if comparisons else 1 + len(ticks) + number))
+                    bold.add((len(rows), len(row) if comparisons else 1 + len(ticks.columns) + number))
                 row += [score, _delta(pairs[number][variant.name][index], scale) if against else ""]
             rows.append(row)
     caption = f"{wording.capital(records.split)} {scale.name} on each dataset."
@@ -165,13 +164,7 @@ def caveats(records: Records, datasets: Sequence[Dataset]) -> list[str]:
 
 def _notes(records: Records, datasets: Sequence[Dataset], comparisons: Sequence[Comparison]) -> list[str]:
     notes = ["Mean ± SD over seeds; the best mean is bold."]
-    variants = records.manifest.variants
-    if len(_telling(variants)) > MAX_TICKS:
-        notes.append("The components are too many for ticks: the table of variants lists them.")
-    if _ticks(variants) and (
-        shared := [part for part in variants[0].components if all(part in v.components for v in variants)]
-    ):
-        notes.append(f"Every variant has {wording.listing(shared)}.")
+    notes += Ticks(records.manifest, datasets).notes()
     notes += ["Lower is better."] if records.metric.direction == "min" else []
     notes += [LEGEND] if comparisons else []
     if any(c.difference and c.p_adjusted is None for c in comparisons):
@@ -185,25 +178,6 @@ def _notes(records: Records, datasets: Sequence[Dataset], comparisons: Sequence[
     elif records.tuned:
         notes.append("‡ Tuned on dev; the others were not tuned.")
     return notes + caveats(records, datasets)
-
-
-def _ticks(variants: Sequence[Variant]) -> list[str]:
-    parts = _telling(variants)
-    return parts if len(parts) <= MAX_TICKS else []
-
-
-def _telling(variants: Sequence[Variant]) -> list[str]:
-    """The components that tell rows apart."""
-    holders = defaultdict(list)
-    for variant in variants:
-        for part in dict.fromkeys(variant.components):
-            holders[part].append(variant)
-    return [
-        part
-        for part, found in holders.items()
-        # A baseline that is nothing but its one component needs no column to say so.
-        if len(found) < len(variants) and (len(found) > 1 or len(found[0].components) > 1)
-    ]
 
 
 def _by_variant(comparisons: Sequence[Comparison], dataset: Dataset) -> dict[str, list[Comparison]]:
