@@ -107,7 +107,8 @@ def _earlier(manifests: dict[Path, Manifest], study: Study | str, store: Store) 
             "To give one up, delete it and clean again:%s",
             "".join(f"\n  {path}  {manifests[path].command}" for _, path, _ in unknown),
         )
-    places = [place for place in by_place if place and place.exists()] or list(by_place)
+    places = [place for place in by_place if place]
+    places = [place for place in places if place.exists()] or places
     if isinstance(study, str) and len(places) > 1:
         listed = "".join(f"\n  {place}" for place in sorted(map(str, places)))
         raise InputError(f"Several studies are called '{name}'. Name the file of one:{listed}")

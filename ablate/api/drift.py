@@ -164,7 +164,10 @@ class Disk:
     def _code_changes(self, old: str, new: str) -> list[str]:
         if old == new:
             return []
-        files = _differing(*(_sources(self.store.input(modules.KIND, key)) for key in (old, new)))
+        before, now = (_sources(self.store.input(modules.KIND, key)) for key in (old, new))
+        files = _differing(before, now)
+        if files and before.items() <= now.items():
+            return [f"the code, as their ids do not cover {_listed(files)}"]
         return [f"the code in {_listed(files)}" if files else "the version of a package that holds your code"]
 
 
