@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ablate.api.choosing import require
 from ablate.api.designs import design_of
-from ablate.api.faults import wrong
+from ablate.api.faults import misplaced, wrong
 from ablate.ner import elsewhere, predict_export
 from ablate.ner.inputs.parses import GOLD, check_parser, prepare_parses
 from ablate.ner.predict_export import Located
@@ -126,6 +126,8 @@ def _best(study: loading.Study, variant: str | None, dataset: str | None, home: 
     runs = [(use, run) for use, run in runs if not wrong(store, use.id)] or runs
     scores = [run.result.dev.values["f1"] if run.result.dev else 0.0 for _, run in runs]
     use, run = runs[scores.index(max(scores))]
+    if reason := misplaced(store, manifest, use):
+        log.warning("'%s' is wrong, since %s. Run its study again.", variant, reason)
     log.info(
         "Using run %s: %s on %s, %sseed %d, the best on dev (F1 %.2f) of %d finished.",
         *(

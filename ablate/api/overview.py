@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from ablate.api.choosing import choose, require
 from ablate.api.designs import design_of
+from ablate.api.faults import misplaced
 from ablate.engine import machine
 from ablate.study import modules
 from ablate.study.loading import Study
@@ -39,6 +40,8 @@ def status(study: Study, *, home: str | Path | None = None) -> list[dict[str, An
         folder = store.run(use.id)
         record = use.model_dump(include={"id", "kind", "dataset", "variant", "seed"})
         record.update(state=folder.state(use), epoch=folder.epochs(), path=str(folder.step(use.test)))
+        if chosen and (reason := misplaced(store, chosen.manifest, use)):
+            record.update(state="wrong", reason=reason)
         record |= _flaw(design.task, use)
         records.append(record | use.model_dump(include={"fold", "point", "trial"}, exclude_defaults=True))
     return records

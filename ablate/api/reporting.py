@@ -3,10 +3,9 @@
 import logging
 import os
 from collections.abc import Iterator, Sequence
-from functools import partial
 from pathlib import Path
 
-from ablate.api.faults import wrong
+from ablate.api.faults import misplaced, wrong
 from ablate.ner.published import published
 from ablate.report import wording
 from ablate.report.build import Report, write
@@ -45,7 +44,10 @@ def write_report(
 
     `examples` adds test sentences to the HTML page, which then quotes the corpus. `doubts` open its Warnings.
     """
-    spec, records = study.spec, Records(manifest, store, partial(wrong, store), doubts)
+    spec = study.spec
+    records = Records(
+        manifest, store, lambda use: wrong(store, use.id) or misplaced(store, manifest, use), doubts
+    )
     for alarm in alarms(records):
         log.warning("%s", alarm)
     quoted = [*(published() if "published" in spec.baselines else []), *spec.published]

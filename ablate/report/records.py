@@ -49,7 +49,7 @@ class Records:
         self,
         manifest: Manifest,
         store: Store,
-        wrong: Callable[[str], str | None] = lambda _: None,
+        wrong: Callable[[Use], str | None] = lambda _: None,
         doubts: Sequence[str] = (),
     ) -> None:
         """`wrong` gives the reason why a run must be left out. `doubts` are sentences for the Warnings."""
@@ -72,7 +72,7 @@ class Records:
         self._done: dict[int, Run] = {}
         finals = defaultdict(list)
         for use in manifest.uses:
-            if not use.pruned and (reason := wrong(use.id)):
+            if not use.pruned and (reason := wrong(use)):
                 self.wrong.append((use, reason))
             else:
                 self._read(use, store)

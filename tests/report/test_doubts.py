@@ -44,3 +44,11 @@ def test_identical_scores_and_a_runs_own_warnings_are_told(tmp_path, drawings, c
     assert doubt.startswith("near on corpus, seed 2") and doubt.endswith("scores 3 on dev.")
     assert "identical scores on every seed: plain and same. " in twins
     assert doubt in caplog.text and twins in caplog.text
+
+
+def test_a_row_that_shows_another_variants_run_is_left_out(tmp_path, drawings):
+    made = Made(tmp_path).variant("plain", settings={})
+    made.variant("flip", settings={"options": {"augment": {"flip": {}}}})
+    made.run("flip", 0, id=made.run("plain", 0, drawn(0.7)).id)
+    report = made.report()
+    assert list(report.runs.variant) == ["plain"] and "options.augment.flip" in report.warnings[0]
