@@ -11,6 +11,8 @@ from ablate.custom.checks import overrides
 from ablate.study.errors import RunError
 from ablate.study.files import check_format
 
+_SAVING = "on_save_checkpoint", "configure_callbacks", "get_extra_state", "state_dict", "_save_to_state_dict"
+
 
 class Restorer:
     """A CheckpointIO. Lightning calls it after `setup` and `configure_model`, before `on_load_checkpoint`."""
@@ -43,7 +45,5 @@ class Restorer:
 
     def _saves_objects(self) -> bool:
         """Whether the user's code adds to checkpoints. If not, more than plain data is not its doing."""
-        trainer = self.module.trainer
-        hooks = "on_save_checkpoint", "get_extra_state", "state_dict", "_save_to_state_dict"
-        parts = *self.module.modules(), trainer.datamodule, *trainer.callbacks
-        return any(overrides(type(part), *hooks) for part in parts)
+        parts = *self.module.modules(), self.module.trainer.datamodule
+        return any(overrides(type(part), *_SAVING) for part in parts)

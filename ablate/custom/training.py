@@ -44,6 +44,12 @@ def train(job: Job, store: Store, loop: Loop) -> Training:
         gradient_clip_val=limits.clip,
         accumulate_grad_batches=limits.accumulate,
     )
+    late = _lightning(module).callbacks.StochasticWeightAveraging
+    if any(isinstance(callback, late) for callback in module.trainer.callbacks):
+        training.warnings.append(
+            "The scores are not those of averaged weights: StochasticWeightAveraging applies its average "
+            "after the last validation, so no epoch can be chosen by it. Use Lightning's WeightAveraging."
+        )
     # Imported and built afresh, from the same draws, as on test: what the checkpoint lacks shows on dev.
     _set_random_state(start)
     try:

@@ -15,7 +15,7 @@ AVERAGING = "its averaged weights were not the ones that were scored"
 STATE = "the state of its data module or callback was not restored"
 GENERATOR = "it drew from a module-level random generator that earlier runs had used"
 
-_AVERAGERS = {"WeightAveraging", "EMAWeightAveraging"}
+_AVERAGERS = {"WeightAveraging", "EMAWeightAveraging", "StochasticWeightAveraging"}
 _GENERATORS = {"default_rng", "RandomState", "Generator", "Random"}
 _FUNCTIONS = ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda
 
