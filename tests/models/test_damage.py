@@ -76,3 +76,15 @@ def test_weights_that_changed_in_the_middle_never_tag(runs, home):
     with pytest.raises(RunError, match=r"weights\.ckpt is damaged"):
         ablate.load_tagger(path.parent, home=home).tag("She has asthma.")
     path.write_bytes(whole)
+
+
+def test_running_the_study_again_mends_them(runs, home):
+    study, steps = runs
+    cut = [steps["crf"].parent / "weights.crfsuite", steps["dictionary"] / stored.PREDICTIONS]
+    whole = [path.read_bytes() for path in cut]
+    for path, content in zip(cut, whole, strict=True):
+        path.write_bytes(content[:100])
+    (steps["glove"].parent / "weights.ckpt").unlink()
+    assert not train(study, workers=0, device="cpu", home=home).failures
+    assert [path.read_bytes() for path in cut] == whole
+    assert damaged(home, steps["glove"]) is None

@@ -8,6 +8,7 @@ from types import SimpleNamespace
 import pytest
 import torch
 
+from ablate.api.merging import merge
 from ablate.ner import kit, settings, stored
 from ablate.ner.inputs import encoders
 from ablate.ner.inputs.encoder_keys import differ
@@ -174,6 +175,10 @@ def test_a_stored_key_stays_with_the_configuration_that_its_runs_had(store, bert
     remember(store, KIND, [content_digest(store, file) for file in sorted(Path(tiny_bert).iterdir())], old)
     assert (key_of(store, bert, dry=True), key_of(store, tiny_bert, dry=True)) == (old, None)
     assert key_of(store, bert) == old != key_of(store, tiny_bert)
-    assert key_of(other := Store(tmp_path / "other"), tiny_bert) == old
+    other = Store(tmp_path / "other")
+    assert key_of(other, tiny_bert) == old
     assert differ(store.input(KIND, old), other.input(KIND, old))
     assert not differ(other.input(KIND, old), store.input(KIND, key_of(store, tiny_bert)))
+    other.studies.mkdir()
+    with pytest.raises(InputError, match="another configuration"):
+        merge(other.home, home=store.home)
