@@ -188,3 +188,25 @@ def test_a_search_starts_from_the_defaults_of_the_class_and_remembers_them(folde
         assert manifest.searches[0].trials[0].point == {"embedder.options.scale": 0.1}
         assert manifest.variants[0].settings["embedder"]["options"] == {"scale": 0.1}
     assert not (folder / "imported").exists()
+
+
+def test_two_versions_of_a_layer_that_imports_by_name_tag_side_by_side(folder):
+    by_name = """
+import importlib
+class ByName(Margin):
+    def __init__(self, width, tags):
+        super().__init__(width, tags)
+        self.tags = importlib.import_module("choice") and list(tags)
+    def decode(self, scores, batch):
+        letter = importlib.import_module("choice").LETTER
+        return torch.full([len(scores)], [tag[0] for tag in self.tags].index(letter))
+"""
+    (folder / "mine.py").write_text(LAYERS + by_name)
+    (folder / "study.yaml").write_text(STUDY + '    decoder: {layer: "mine:ByName"}\n')
+    taggers = []
+    for letter in "OB":
+        (folder / "choice.py").write_text(f"LETTER = {letter!r}")
+        trained(folder)
+        taggers.append(ablate.load_tagger(folder / "study.yaml", "ours", home=folder / "home"))
+    assert [len(tagger.tag("She took aspirin")) for tagger in taggers] == [0, 3]
+    assert "choice" not in sys.modules
