@@ -1,13 +1,30 @@
-"""Stored runs that a mended fault has touched."""
+"""Stored runs that are damaged, or that a mended fault has touched."""
+
+from pathlib import Path
 
 from ablate.study import paths
 from ablate.study.files import read_json
 from ablate.study.manifest import Manifest, Use
 from ablate.study.store import Store
+from ablate.study.task import Task
 
 
 def wrong(store: Store, run_id: str) -> str | None:
     """`Task.wrong`, of the task that trained the run."""
+    task = _task(store, run_id)
+    return task.wrong(run_id) if task else None
+
+
+def damaged(store: Store, run_id: str, test: str | None = None) -> Path | None:
+    """The first file of a finished run, or of its scoring `test`, that is cut or gone."""
+    folder = store.run(run_id)
+    if (path := folder.damaged(test)) or not (task := _task(store, run_id)):
+        return path
+    step = test if folder.done(test) else None
+    return task.damaged_file(folder.result(step), step)
+
+
+def _task(store: Store, run_id: str) -> Task | None:
     from ablate.custom.task import CustomTask
     from ablate.ner.task import NerTask
 
@@ -15,8 +32,7 @@ def wrong(store: Store, run_id: str) -> str | None:
         name = read_json(store.run(run_id).path / "result.json").get("task")
     except (FileNotFoundError, ValueError):
         return None
-    task = NerTask(store) if name == "ner" else CustomTask(store) if name == "custom" else None
-    return task.wrong(run_id) if task else None
+    return NerTask(store) if name == "ner" else CustomTask(store) if name == "custom" else None
 
 
 def misplaced(store: Store, manifest: Manifest, use: Use) -> str | None:

@@ -10,7 +10,7 @@ import optuna
 from filelock import FileLock, Timeout
 from optuna.trial import FrozenTrial
 
-from ablate.api.faults import wrong
+from ablate.api.faults import damaged, wrong
 from ablate.engine.journal import journal_path, open_study, read_storage
 from ablate.ner.inputs.encoder_keys import differ
 from ablate.study.errors import InputError
@@ -44,7 +44,9 @@ def merge(other: str | Path, *, home: str | Path | None = None) -> Merged:
         raise InputError(f"{other} is this store itself. Name another, or set ABLATE_HOME.")
     # Everything is read before anything is written, so that a newer format is refused as a whole.
     manifests = _manifests(theirs, merged)
-    runs = {path.name: steps for path in by_digest(theirs.runs) if (steps := _steps(RunFolder(path), merged))}
+    runs = {
+        path.name: steps for path in by_digest(theirs.runs) if (steps := _steps(theirs, path.name, merged))
+    }
     searches = _searches(theirs)
     for path in by_digest(theirs.inputs / "transformers"):
         if differ(path, ours.input("transformers", path.name)):
@@ -60,7 +62,7 @@ def merge(other: str | Path, *, home: str | Path | None = None) -> Merged:
         for path in sorted(inputs_named_by(theirs, [*manifests, *results])):
             merged.copied["inputs"] += _copy(path, ours.inputs / path.parent.name / path.name)
         for run, steps in runs.items():
-            _merge_run(theirs.run(run), ours.run(run), steps, merged, wrong(theirs, run), wrong(ours, run))
+            _merge_run(theirs, ours, run, steps, merged)
         for run in pruned - runs.keys():
             _copy(theirs.run(run).path, ours.run(run).path)
         for name, search in searches.items():
@@ -90,12 +92,13 @@ def _manifests(store: Store, merged: Merged) -> dict[Path, Manifest]:
     return manifests
 
 
-def _steps(folder: RunFolder, merged: Merged) -> list[str | None]:
+def _steps(store: Store, run_id: str, merged: Merged) -> list[str | None]:
     """The whole steps of a finished run: None for its training, then the key of each scoring."""
+    folder = store.run(run_id)
     steps: list[str | None] = []
     for step in [None, *(path.name.removeprefix("test-") for path in by_digest(folder.path, "test-*"))]:
-        if damaged := folder.damaged(step):
-            merged.notes.append(f"{damaged} is damaged, and is passed over.")
+        if broken := damaged(store, run_id, step):
+            merged.notes.append(f"{broken} is damaged, and is passed over.")
         elif folder.done(step):
             steps.append(step)
         if not steps:
@@ -103,19 +106,13 @@ def _steps(folder: RunFolder, merged: Merged) -> list[str | None]:
     return steps
 
 
-def _merge_run(
-    theirs: RunFolder,
-    ours: RunFolder,
-    steps: list[str | None],
-    merged: Merged,
-    their_fault: str | None,
-    our_fault: str | None,
-) -> None:
-    name = ours.path.name
+def _merge_run(source: Store, target: Store, name: str, steps: list[str | None], merged: Merged) -> None:
+    theirs, ours = source.run(name), target.run(name)
+    their_fault, our_fault = wrong(source, name), wrong(target, name)
     ours.path.mkdir(parents=True, exist_ok=True)
     try:
         with ours.lock().acquire(blocking=False):
-            if ours.damaged() or not ours.done() or (our_fault and not their_fault):
+            if damaged(target, name) or not ours.done() or (our_fault and not their_fault):
                 _replace_training(theirs, ours)
                 merged.copied["runs"] += 1
                 if their_fault:
@@ -134,7 +131,7 @@ def _merge_run(
                     merged.notes.append(f"Run {name} has other results there. Ours is kept.")
                     return
             for step in filter(None, steps):
-                if ours.damaged(step) or not ours.done(step):
+                if damaged(target, name, step) or not ours.done(step):
                     remove(ours.step(step))
                     merged.copied["scores"] += _copy(theirs.step(step), ours.step(step))
     except Timeout:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from ablate.api.choosing import choose, require
 from ablate.api.designs import design_of
-from ablate.api.faults import misplaced
+from ablate.api.faults import damaged, misplaced
 from ablate.engine import machine
 from ablate.study import modules
 from ablate.study.loading import Study
@@ -52,8 +52,8 @@ def _flaw(task: Task, use: Use) -> dict[str, str]:
     folder = task.store.run(use.id)
     if use.pruned or not folder.done():
         return {}
-    if damaged := folder.damaged(use.test):
-        return {"state": "damaged", "reason": f"{damaged.name} is missing or damaged"}
+    if path := damaged(task.store, use.id, use.test):
+        return {"state": "damaged", "reason": f"{path.name} is missing or damaged"}
     return {"state": "wrong", "reason": reason} if (reason := task.wrong(use.id)) else {}
 
 

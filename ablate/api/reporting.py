@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from ablate.api.faults import misplaced, wrong
+from ablate.api.faults import damaged, misplaced, wrong
 from ablate.ner.published import published
 from ablate.report import wording
 from ablate.report.build import Report, write
@@ -46,7 +46,11 @@ def write_report(
     """
     spec = study.spec
     records = Records(
-        manifest, store, lambda use: wrong(store, use.id) or misplaced(store, manifest, use), doubts
+        manifest,
+        store,
+        lambda use: wrong(store, use.id) or misplaced(store, manifest, use),
+        doubts,
+        lambda use: damaged(store, use.id, use.test),
     )
     for alarm in alarms(records):
         log.warning("%s", alarm)

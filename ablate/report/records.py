@@ -4,6 +4,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from statistics import fmean
 
 import numpy as np
@@ -51,6 +52,7 @@ class Records:
         store: Store,
         wrong: Callable[[Use], str | None] = lambda _: None,
         doubts: Sequence[str] = (),
+        damaged: Callable[[Use], Path | None] = lambda _: None,
     ) -> None:
         """`wrong` gives the reason why a run must be left out. `doubts` are sentences for the Warnings."""
         self.manifest, self.doubts = manifest, doubts
@@ -65,8 +67,6 @@ class Records:
         self.runs: list[Run] = []
         self.failed: list[tuple[Use, str]] = []
         self.wrong: list[tuple[Use, str]] = []
-        self.damaged: list[tuple[Use, str]] = []
-        """Runs whose scores are whole, with the name of a file that is not."""
         self.unfinished: list[Use] = []
         self.pruned_seconds: dict[str, float] = {}
         self._done: dict[int, Run] = {}
@@ -78,6 +78,8 @@ class Records:
                 self._read(use, store)
             if use.kind == "final":
                 finals[use.dataset, use.variant].append(use)
+        self.damaged = [(run.use, path.name) for run in self.runs if (path := damaged(run.use))]
+        """Runs whose scores are whole, with the name of a file that is not."""
         self._failed = {id(use) for use, _ in self.failed}
         self.finals = {
             (dataset.name, variant.name): self._final(dataset, variant, finals[dataset.name, variant.name])
@@ -151,8 +153,6 @@ class Records:
             if all(math.isfinite(scores.values[self.metric.name]) for scores in splits):
                 self._done[id(use)] = run
                 self.runs.append(run)
-                if damaged := folder.damaged(use.test):
-                    self.damaged.append((use, damaged.name))
             else:
                 self.failed.append((use, f"its {self.metric.name} is not a finite number"))
         elif (reason := folder.failure()) is not None:

@@ -118,7 +118,7 @@ class Task(ABC):
             result = self.store.run(run_id).result()
         except (FileNotFoundError, ValueError):
             return None
-        if result.id != run_id:
+        if result.threads > 1 and result.id != run_id:
             return f"it was trained on {result.threads} threads, and stored as a run on one"
         return self.known_fault(result) if result.revision < REVISION else None
 

@@ -43,6 +43,9 @@ class Toy(NerTask):
         self._note("score", job)
         return _scores(skill(job.settings, job.seed) - 5)
 
+    def damaged_file(self, result, test):
+        """A formula leaves no files."""
+
     def _note(self, step, job):
         with (self.store.home / f"{step}.calls").open("a") as calls:
             calls.write(job.id + "\n")

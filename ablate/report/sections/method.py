@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator
 from ablate.report import wording
 from ablate.report.document import Block, Bullets, Command, Section, Table
 from ablate.report.records import Records
+from ablate.report.sections.ticks import Ticks
 from ablate.report.wording import NOTHING
 from ablate.study import paths
 from ablate.study.manifest import Variant
@@ -63,14 +64,14 @@ def _settings(records: Records) -> Iterator[Table]:
     if len(set(values.get("model", {}).values())) > 1:
         del usual["model"]
 
-    rows = []
+    rows, ticks = [], Ticks(records.manifest, records.manifest.datasets)
     for variant in variants:
         own = ", ".join(
             f"{path} = {value}" for path, value in flat[variant.name].items() if value != usual.get(path)
         )
         tuned = "yes" if variant.name in records.tuned else "unknown" if variant.external else "no"
         seeds = _seeds(variant) + (" (deterministic)" if variant.deterministic else "")
-        parts = "ran elsewhere" if variant.external else ", ".join(variant.components)
+        parts = "ran elsewhere" if variant.external else ticks.in_words(variant.name)
         name = variant.name if variant.name != records.labels[variant.name] else ""
         rows.append([records.labels[variant.name], name, parts, seeds, tuned, own])
     columns = [("Variant", "l"), ("Name", "l"), ("Components", "p"), ("Seeds", "p"), ("Searched", "l")]
