@@ -21,7 +21,9 @@ def damaged(store: Store, run_id: str, test: str | None = None) -> Path | None:
     if (path := folder.damaged(test)) or not (task := _task(store, run_id)):
         return path
     step = test if folder.done(test) else None
-    return task.damaged_file(folder.result(step), step)
+    result = folder.result(step)
+    # A task finds a run's files by its result's id. One that is stored under another id is `wrong`.
+    return task.damaged_file(result, step) if result.id == run_id else None
 
 
 def _task(store: Store, run_id: str) -> Task | None:
