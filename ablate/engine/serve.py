@@ -2,7 +2,6 @@
 
 import os
 import signal
-import sys
 
 
 def main() -> None:
@@ -17,18 +16,15 @@ def main() -> None:
     from ablate.engine.supervisor import Supervisor
 
     supervisor = Supervisor(orders, outcomes)
-    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    signal.signal(signal.SIGTERM, lambda number, frame: supervisor.exit(128 + number))
     try:
         # The pipe closes however the driver ends, even by SIGKILL. All that matters is already on disk.
         for line in orders:
             outcome = supervisor.carry_out(Order.model_validate_json(line))
             outcomes.write(outcome.model_dump_json().encode() + b"\n")
-        code = 0
-    except SystemExit as error:
-        code = error.code if isinstance(error.code, int) else 1
     finally:
         supervisor.end_process()
-    os._exit(code)  # Unloading torch takes a second.
+    supervisor.exit(0)
 
 
 if __name__ == "__main__":

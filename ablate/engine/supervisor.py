@@ -15,7 +15,7 @@ import threading
 import time
 from contextlib import suppress
 from multiprocessing.connection import Connection, wait
-from typing import IO, Any
+from typing import IO, Any, NoReturn
 
 from ablate.engine import wandb_client
 from ablate.engine.orders import Order, Outcome
@@ -65,6 +65,11 @@ class Supervisor:
             self.child = None
             child.end(patience)
 
+    def exit(self, code: int) -> NoReturn:
+        """At once: Python's own exit would wait for the child, and take a second to unload torch."""
+        self.end_process()
+        os._exit(code)
+
     def _watch(self, child: "_Child", order: Order) -> Outcome:
         left, stopped = 60 * (order.timeout_minutes or float("inf")), False
         watched: list[Any] = [child.pipe, self.orders] if POSIX else [child.pipe]
@@ -78,7 +83,7 @@ class Supervisor:
                 began = time.monotonic()
                 ready = wait(watched, TICK_SECONDS)
                 if self.orders in ready:
-                    sys.exit(0)
+                    self.exit(0)
                 if ready:
                     outcome: Outcome = child.pipe.recv()
                     return outcome
