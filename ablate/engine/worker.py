@@ -1,6 +1,7 @@
 """Carry out one order. Every executor calls this, and calling it twice does no harm."""
 
 import errno
+import importlib
 import os
 import pkgutil
 import signal
@@ -176,6 +177,7 @@ def _time_limit(order: Order, warnings: list[str]) -> Iterator[None]:
         warnings.append("`timeout_minutes` cannot be enforced here with --workers 0. Use --workers 1.")
         yield
     else:
+        importlib.import_module("ablate.engine.fit")  # An interrupted import of torch breaks it for good.
         before = signal.signal(signal.SIGALRM, ring)
         signal.setitimer(signal.ITIMER_REAL, 60 * order.timeout_minutes)
         try:
