@@ -130,7 +130,7 @@ class _Replay(BaseJournalBackend):
         self.trials: dict[str, int] = {}
         """How many each study has that is not deleted."""
 
-    def read_logs(self, log_number_from: int) -> Iterator[dict[str, Any]]:  # type: ignore[override]
+    def read_logs(self, log_number_from: int) -> Iterator[dict[str, Any]]:
         for line in self.lines[log_number_from:]:
             entry = json.loads(line)
             if not (line.endswith(b"\n") and self._follows(entry)):

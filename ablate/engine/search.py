@@ -17,6 +17,7 @@ import optuna
 from optuna.storages import JournalStorage
 from optuna.trial import FrozenTrial, TrialState
 
+from ablate.engine import machine
 from ablate.engine.journal import PLACE, add_trial, keep_first, open_study
 from ablate.engine.orders import Outcome
 from ablate.engine.pruning import Pruner
@@ -38,11 +39,7 @@ STATES: dict[TrialState, Literal["done", "pruned", "failed"]] = {
     TrialState.FAIL: "failed",
 }
 LOST = "the journal has lost an entry"
-_NOT_ITS_FAULT = re.compile(
-    r"This happened \d+ times\.$|AcceleratorError|CUDA (driver |unknown )?error|CUDA out of memory"
-    r"|CU(BLAS|DNN|SOLVER|SPARSE)_STATUS_|busy or unavailable|No CUDA GPUs|MPS (backend|framework|device)"
-)
-"""Matches the reasons with which older versions failed a trial for a lost worker or a device's fault."""
+_WORKER_LOST = re.compile(r"This happened \d+ times\.$")
 
 
 class Unprepared(Exception):
@@ -101,7 +98,7 @@ class Searcher:
             if PLACE not in trial.user_attrs:
                 if any(other.point != trial.params for found in records for other in found[number:][:1]):
                     return number, LOST
-                if _NOT_ITS_FAULT.search(reason):
+                if machine.blames_device(reason) or _WORKER_LOST.search(reason):
                     return number, f"it failed through its device or worker ({reason.splitlines()[0]})"
             for run_id in runs:
                 if why := self.plan.task.wrong(run_id):

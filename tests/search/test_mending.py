@@ -7,6 +7,7 @@ import pytest
 from ablate.engine.journal import read_storage
 from ablate.study.store import Store
 from tests.search.test_search import STUDY, search, stored
+from tests.study.toy import Toy
 
 SETS = "variants.gcn={}", "search.trials=4", "search.sampler=random"
 
@@ -83,6 +84,33 @@ def test_a_released_trial_that_a_device_failed_is_made_again(toy, journal):
     assert named in toy.ablate("run", "study.yaml", "--shard", "0/2", sets=["search.trials=4"], code=2).err
     assert search(toy, "search.trials=4") == whole
     assert named in toy.said
+
+
+def test_a_trial_whose_run_is_wrong_is_made_again(toy, journal, monkeypatch):
+    whole = search(toy, "search.trials=4")
+    wrong = toy.calls()[1]
+    path = Store(toy.home).run(wrong).path / "result.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"revision": 0}))
+    monkeypatch.setattr(Toy, "known_fault", lambda task, result: "its weights were not restored")
+    assert search(toy, "search.trials=4") == whole
+    assert f"from trial 1 on: its run {wrong} is wrong" in toy.said
+    assert toy.calls()[4:] == [wrong]
+
+
+def test_a_devices_fault_is_not_charged_to_a_trial(toy, journal, monkeypatch):
+    whole, train = search(toy, "search.trials=4"), Toy.train
+
+    def sticky(task, job, loop):
+        if len(toy.calls()) >= 2:
+            raise RuntimeError("CUDA error: unspecified launch failure")
+        return train(task, job, loop)
+
+    toy.move_home("faulty")
+    monkeypatch.setattr(Toy, "train", sticky)
+    assert len(search(toy, "search.trials=4", code=2).trials) == 2
+    assert "unspecified launch failure" in toy.said
+    monkeypatch.setattr(Toy, "train", train)
+    assert search(toy, "search.trials=4") == whole
 
 
 def test_a_local_sweep_is_made_again_from_a_job_whose_result_has_changed(toy, journal):
