@@ -13,7 +13,7 @@ from ablate.api.designs import design_of, of_own_model
 from ablate.ner import audit, datasets
 from ablate.ner.corpus import FORMATS, Corpus, Sentence, read
 from ablate.ner.corpus.paths import find_files
-from ablate.ner.corpus.source import Options, stated_columns
+from ablate.ner.corpus.source import Options, stated_options
 from ablate.ner.corpus.write import write_columns, write_jsonl
 from ablate.ner.inputs import catalogue
 from ablate.ner.inputs.download import fetch
@@ -69,6 +69,8 @@ def inspect(
     encoding: str | None = None,
     labels: Sequence[str] | None = None,
     columns: str | Mapping[str, int] | None = None,
+    offsets: str | None = None,
+    bad_offsets: str | None = None,
 ) -> list[dict[str, Any]]:
     """Counts and problems of a file, folder, glob or catalogue corpus, or of each dataset of a study.
 
@@ -76,7 +78,7 @@ def inspect(
     sentences `notes`, `caveats`, `warnings` and `advice`.
     """
     _check_overrides([source], overrides)
-    options = Options(encoding=encoding, labels=labels, columns=stated_columns(columns))
+    options = stated_options(encoding, labels, columns, offsets, bad_offsets)
     listed = str(source).lower() in catalogue.CORPORA and not os.path.exists(source)
     if not listed and not _is_study(source):
         return [_inspect_files(Path(source), format, options)]
@@ -103,13 +105,15 @@ def convert(
     encoding: str | None = None,
     labels: Sequence[str] | None = None,
     columns: str | Mapping[str, int] | None = None,
+    offsets: str | None = None,
+    bad_offsets: str | None = None,
 ) -> dict[str, int]:
     """Write a corpus as JSONL or as IOB2 columns, by the ending of `out`. Gives its counts."""
     out = Path(out)
     if (writer := _WRITERS.get(out.suffix.lower())) is None:
         raise InputError(f"{out}: its ending names no format. Use .jsonl for JSONL, or .tsv for columns.")
     _spare([out], find_files(Path(source)))
-    options = Options(encoding=encoding, labels=labels, columns=stated_columns(columns))
+    options = stated_options(encoding, labels, columns, offsets, bad_offsets)
     corpus = _read(Path(source), format, options)
     if not audit.types(corpus.sentences):
         log.warning("%s", audit.no_mentions(source))
@@ -216,7 +220,7 @@ def _splits_in(source: Path) -> dict[str, Path]:
         split: member
         for split, pattern in _SPLIT_NAMES.items()
         for member in members
-        if re.fullmatch(pattern, member.name.partition(".")[0], re.IGNORECASE)
+        if re.fullmatch(rf"({pattern})(-\d+-of-\d+)?", member.name.partition(".")[0], re.IGNORECASE)
     }
     return named if "train" in named and len(named) == len(members) > 1 else {"all": source}
 

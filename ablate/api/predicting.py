@@ -13,12 +13,13 @@ from ablate.api.locating import locate
 from ablate.engine import machine
 from ablate.ner import predict_export
 from ablate.ner.corpus import Corpus, piped, stream
+from ablate.ner.corpus.formats.writing import write_brat
 from ablate.ner.corpus.paths import find_files
-from ablate.ner.corpus.source import Source
+from ablate.ner.corpus.source import Source, stated_columns
 from ablate.ner.corpus.text import split_text
 from ablate.ner.predict import Entity, Passage, Predictor, passages
 from ablate.ner.predict_export import Located
-from ablate.ner.predict_output import BY_SUFFIX, WRITERS, record
+from ablate.ner.predict_output import BY_SUFFIX, WRITERS, annotated, record
 from ablate.study.errors import InputError, suggest
 from ablate.study.files import committing
 from ablate.study.loading import Study
@@ -67,10 +68,15 @@ class Tagger:
         return found
 
     def tag_file(
-        self, source: str | Path, *, format: str | None = None, encoding: str | None = None
+        self,
+        source: str | Path,
+        *,
+        format: str | None = None,
+        encoding: str | None = None,
+        columns: str | None = None,
     ) -> Iterator[dict[str, Any]]:
         """Lazily, a record for each sentence of a file, folder or glob: a line of `ablate predict`."""
-        return map(record, self._tagged(source, format, encoding))
+        return map(record, self._tagged(source, format, encoding, columns))
 
     def export(self, folder: str | Path) -> Path:
         """Write one new folder that `load_tagger` and `ablate predict` take on any machine."""
@@ -89,11 +95,16 @@ class Tagger:
             self._run.result, self._run.store, self._run.parser, machine.pick_device(self._device)
         )
 
-    def _tagged(self, source: str | Path, format: str | None, encoding: str | None) -> Iterator[Passage]:
+    def _tagged(
+        self, source: str | Path, format: str | None, encoding: str | None, columns: str | None
+    ) -> Iterator[Passage]:
+        places = stated_columns(columns)
         if str(source) == STDIN:
-            given = passages(piped.parts(sys.stdin.buffer, format=format, encoding=encoding))
+            given = passages(piped.parts(sys.stdin.buffer, format=format, encoding=encoding, columns=places))
         else:
-            given = passages(stream(Path(source), format=format, encoding=encoding, labelled=False))
+            given = passages(
+                stream(Path(source), format=format, encoding=encoding, columns=places, labelled=False)
+            )
         # An input that cannot be read is refused before the model is loaded.
         if (first := next(given, None)) is None:
             log.warning("%s has no text to tag.", "Standard input" if str(source) == STDIN else source)
@@ -130,19 +141,27 @@ def predict(
     to: str | None = None,
     format: str | None = None,
     encoding: str | None = None,
+    columns: str | None = None,
 ) -> None:
-    """Tag `source` into a stream, or into a file, which is written whole or not at all."""
+    """Tag `source` into a stream, or into a file (for brat, a folder) that is written whole or not at all."""
+    if (to or "").lower() == "brat":
+        if not isinstance(out, Path) or (out.exists() and (not out.is_dir() or any(out.iterdir()))):
+            raise InputError("brat has two files for each document. Name a new folder for them with --out.")
+        with committing(out.absolute()) as draft:
+            return write_brat(annotated(tagger._tagged(source, format, encoding, columns)), draft)
     if to is None and isinstance(out, Path) and (to := BY_SUFFIX.get(out.suffix.lower())) is None:
-        raise InputError(f"{out}: its ending names no format. Use .jsonl, .tsv or .html, or add --to.")
+        raise InputError(
+            f"{out}: its ending names no format. Use .jsonl, .tsv, .html, .pubtator or .xml, or add --to."
+        )
     if (writer := WRITERS.get((to or "jsonl").lower())) is None:
-        raise InputError(f"--to {to}: there is no such format. {suggest(to, WRITERS)}")
+        raise InputError(f"--to {to}: there is no such format. {suggest(to, [*WRITERS, 'brat'])}")
     files = [] if source == STDIN else _files(source)
     if not isinstance(out, Path):
-        return writer(tagger._tagged(source, format, encoding), out)
+        return writer(tagger._tagged(source, format, encoding, columns), out)
     if out.is_dir() or out.resolve() in {file.resolve() for file in files}:
         raise InputError(f"{out} is a folder or a part of the input. Write somewhere else.")
     with committing(out) as draft, draft.open("w", encoding="utf-8", newline="\n") as opened:
-        writer(tagger._tagged(source, format, encoding), opened)
+        writer(tagger._tagged(source, format, encoding, columns), opened)
 
 
 def _files(source: str) -> list[Path]:

@@ -2,15 +2,17 @@
 
 import logging
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from ablate.ner import audit, scoring
+from ablate.ner.corpus.offsets.checking import SKIPPED
 from ablate.ner.corpus.paths import find_files
-from ablate.ner.corpus.predictions import read_gold, read_predictions
+from ablate.ner.corpus.predictions import Gold, Matched, load_gold, match
+from ablate.ner.corpus.predictions.characters import as_given
 from ablate.ner.corpus.sentence import Sentence
-from ablate.ner.corpus.source import Options, stated_columns
+from ablate.ner.corpus.source import Options, stated_options
 from ablate.report import stats, wording
 from ablate.report.comparisons import outlook
 from ablate.study.results import Counts, Metric
@@ -45,6 +47,8 @@ class Score(Tally):
     errors: dict[str, int]
     repairs: Repairs = field(default_factory=dict)
     """For each file in which reading had to mend or drop something, how often it did what."""
+    unmended: Tally | None = None
+    """Against every mention as its file gave it: nested, in fragments, or skipped for its offsets."""
 
 
 @dataclass(frozen=True)
@@ -72,15 +76,21 @@ def score(
     encoding: str | None = None,
     columns: Layout = None,
     predicted_columns: Layout = None,
+    labels: Sequence[str] | None = None,
+    offsets: str | None = None,
+    bad_offsets: str | None = None,
 ) -> Score:
-    """Entity-level scores of one file. Raises InputError at the first line that differs from gold.
+    """Entity-level scores of one file. Raises InputError where its text differs from gold's.
 
     `columns` states gold's layout, as in `{"token": 4, "tag": 1}`, and `predicted_columns` the other file's.
     """
     repairs: Repairs = {}
-    sentences = _read(Path(gold), None, Options(encoding=encoding, columns=stated_columns(columns)), repairs)
-    options = Options(encoding=encoding, columns=stated_columns(predicted_columns))
-    scores = scoring.score(sentences, _read(Path(predicted), sentences, options, repairs))
+    wanted = _gold(Path(gold), stated_options(encoding, labels, columns, offsets, bad_offsets), repairs)
+    options = stated_options(encoding, labels, predicted_columns, offsets, bad_offsets)
+    found = _predictions(Path(predicted), wanted, options, repairs)
+    scores = scoring.score(found.gold, found.predicted)
+    ours, theirs = as_given(wanted.sentences), as_given(found.unmended)
+    unmended = [len(ours & theirs), len(theirs) + found.repairs[SKIPPED], len(ours) + wanted.repairs[SKIPPED]]
     assert scores.strict is not None
     return Score(
         **vars(_tally([sum(row[column] for row in scores.counts) for column in range(3)])),
@@ -88,6 +98,7 @@ def score(
         types={name: _tally(counts) for name, counts in scores.breakdowns["type"].items()},
         errors=scores.errors,
         repairs=repairs,
+        unmended=_tally(list(map(float, unmended))),
     )
 
 
@@ -100,18 +111,21 @@ def compare(
     encoding: str | None = None,
     columns: Layout = None,
     predicted_columns: Layout = None,
+    labels: Sequence[str] | None = None,
+    offsets: str | None = None,
+    bad_offsets: str | None = None,
 ) -> Comparison:
     """Test system B against A. Each is a folder or a glob with a prediction file per seed, or one file.
 
     `deterministic` declares that a side with one file would give the same file on any seed.
     """
     repairs: Repairs = {}
-    sentences = _read(Path(gold), None, Options(encoding=encoding, columns=stated_columns(columns)), repairs)
-    options = Options(encoding=encoding, columns=stated_columns(predicted_columns))
+    wanted = _gold(Path(gold), stated_options(encoding, labels, columns, offsets, bad_offsets), repairs)
+    options = stated_options(encoding, labels, predicted_columns, offsets, bad_offsets)
     systems = []
     for side in (a, b):
-        files = find_files(Path(side))
-        seeds = [scoring.score(sentences, _read(file, sentences, options, repairs)) for file in files]
+        each = (_predictions(path, wanted, options, repairs) for path in _seeds(Path(side)))
+        seeds = [scoring.score(matched.gold, matched.predicted) for matched in each]
         if len(seeds) > 1 and all(scores == seeds[0] for scores in seeds):
             log.warning(
                 "The %d files in %s score exactly alike. Check that their seeds differ.", len(seeds), side
@@ -126,20 +140,31 @@ def compare(
     )
 
 
-def _read(path: Path, gold: list[Sentence] | None, options: Options, repairs: Repairs) -> list[Sentence]:
-    """Gold itself, or predictions on `gold`. Says what reading mended, and notes it in `repairs`."""
-    mended: Counter[str] = Counter()
-    found = (
-        read_gold(path, mended, **options)
-        if gold is None
-        else read_predictions(path, gold, mended, **options)
-    )
-    if mended := +mended:
+def _seeds(side: Path) -> list[Path]:
+    """A file each; but brat has files for each document, so there a folder is a seed."""
+    files = find_files(side)
+    folders = {file.parent for file in files if file.suffix.lower() in (".ann", ".a1")}
+    return files if not folders else [side] if len(folders) == 1 else sorted(folders)
+
+
+def _gold(path: Path, options: Options, repairs: Repairs) -> Gold:
+    gold = load_gold(path, **options)
+    _remark(path, gold.sentences, gold.repairs, repairs)
+    return gold
+
+
+def _predictions(path: Path, gold: Gold, options: Options, repairs: Repairs) -> Matched:
+    found = match(path, gold, **options)
+    _remark(path, found.predicted, found.repairs, repairs)
+    return found
+
+
+def _remark(path: Path, sentences: list[Sentence], mended: Counter[str], repairs: Repairs) -> None:
+    if mended:
         repairs[str(path)] = dict(mended)
         log.warning("Repairs in reading %s: %s.", path, audit.tally(mended))
-    if not audit.types(found):
+    if not audit.types(sentences):
         log.warning("%s", audit.no_mentions(path))
-    return found
 
 
 def _tally(counts: Counts) -> Tally:

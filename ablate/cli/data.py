@@ -17,7 +17,8 @@ Format = Annotated[
     typer.Option(
         "--format",
         metavar="NAME",
-        help="columns, csv, conllu, pubtator, bioc, brat, jsonl or docbin, where the file does not show it.",
+        help="columns, csv, conllu, pubtator, bioc, brat, webanno, jsonl, label-studio, pubannotation, "
+        "dygie, arrow or docbin, where the file does not show it.",
     ),
 ]
 Encoding = Annotated[str | None, typer.Option(metavar="NAME", help="The encoding, where it is not UTF-8.")]
@@ -27,6 +28,11 @@ Labels = Annotated[
 Columns = Annotated[
     str | None,
     typer.Option(metavar="token=N,tag=N", help="A table's layout, counted from 1, in place of a guess."),
+]
+Offsets = Annotated[str | None, typer.Option(metavar="characters|bytes", help="What the offsets count.")]
+BadOffsets = Annotated[
+    str | None,
+    typer.Option(metavar="refuse|skip", help="What to do where offsets miss their mention's text."),
 ]
 
 
@@ -61,12 +67,21 @@ def inspect(
     labels: Labels = None,
     as_json: AsJson = False,
     columns: Columns = None,
+    offsets: Offsets = None,
+    bad_offsets: BadOffsets = None,
 ) -> None:
     """Show counts, types, repairs and overlap between splits."""
     from ablate.api import data
 
     found = data.inspect(
-        source, overrides or (), format=format, encoding=encoding, labels=_listed(labels), columns=columns
+        source,
+        overrides or (),
+        format=format,
+        encoding=encoding,
+        labels=listed(labels),
+        columns=columns,
+        offsets=offsets,
+        bad_offsets=bad_offsets,
     )
     print(json.dumps({"datasets": found}) if as_json else "\n\n".join(map(_shown, found)))
 
@@ -81,11 +96,22 @@ def convert(
     encoding: Encoding = None,
     labels: Labels = None,
     columns: Columns = None,
+    offsets: Offsets = None,
+    bad_offsets: BadOffsets = None,
 ) -> None:
     """Write a corpus as JSONL or as columns."""
     from ablate.api import data
 
-    sizes = data.convert(file, out, format=format, encoding=encoding, labels=_listed(labels), columns=columns)
+    sizes = data.convert(
+        file,
+        out,
+        format=format,
+        encoding=encoding,
+        labels=listed(labels),
+        columns=columns,
+        offsets=offsets,
+        bad_offsets=bad_offsets,
+    )
     print(f"Wrote {out}: {', '.join(f'{name} {count:,}' for name, count in sizes.items())}.")
 
 
@@ -102,7 +128,7 @@ def export(
         print(path)
 
 
-def _listed(labels: str | None) -> list[str] | None:
+def listed(labels: str | None) -> list[str] | None:
     """Takes a list as a study file, Python or JSON would write it, too."""
     return None if labels is None else [label.strip(" '\"") for label in labels.strip("[] ").split(",")]
 

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from ablate.cli.data import Encoding
+from ablate.cli.data import Columns, Encoding
 from ablate.cli.options import Device, Overrides
 
 app = typer.Typer()
@@ -37,10 +37,18 @@ def predict(
     ] = "-",
     out: Annotated[
         Path | None,
-        typer.Option("--out", "-o", metavar="FILE", help="Ends in .jsonl, .tsv or .html. By default, print."),
+        typer.Option(
+            "--out",
+            "-o",
+            metavar="FILE",
+            help="Ends in .jsonl, .tsv, .html, .pubtator or .xml; for brat, a folder. By default, print.",
+        ),
     ] = None,
     to: Annotated[
-        str | None, typer.Option(metavar="jsonl|columns|html", help="What to write. By default, JSONL.")
+        str | None,
+        typer.Option(
+            metavar="jsonl|columns|html|pubtator|bioc|brat", help="What to write. By default, JSONL."
+        ),
     ] = None,
     format: Annotated[
         str | None,
@@ -52,6 +60,7 @@ def predict(
     overrides: Overrides = None,
     parser: Parser = None,
     device: Device = "auto",
+    columns: Columns = None,
 ) -> None:
     """Tag raw text or a corpus with a finished run."""
     from ablate.api.predicting import load_tagger, predict
@@ -61,7 +70,7 @@ def predict(
     )
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", newline="\n", line_buffering=True)
-    predict(tagger, source, out or sys.stdout, to=to, format=format, encoding=encoding)
+    predict(tagger, source, out or sys.stdout, to=to, format=format, encoding=encoding, columns=columns)
 
 
 @app.command()

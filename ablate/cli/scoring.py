@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from ablate.cli.data import BadOffsets, Labels, Offsets, listed
 from ablate.cli.options import AsJson
 from ablate.cli.printing import print_table
 
@@ -26,22 +27,34 @@ _SIDE = "A folder or glob with a prediction file per seed, or one file."
 def score(
     gold: Gold,
     predicted: Annotated[
-        Path, typer.Argument(metavar="PREDICTED", help="A file with tags in its last column.")
+        Path, typer.Argument(metavar="PREDICTED", help="Tags or mentions for GOLD's text, in any format.")
     ],
     encoding: Encoding = None,
     as_json: AsJson = False,
     columns: GoldColumns = None,
     predicted_columns: PredictedColumns = None,
+    labels: Labels = None,
+    offsets: Offsets = None,
+    bad_offsets: BadOffsets = None,
 ) -> None:
     """Score a prediction file from any tool, as seqeval does."""
     from ablate.api import scoring
 
     found = scoring.score(
-        gold, predicted, encoding=encoding, columns=columns, predicted_columns=predicted_columns
+        gold,
+        predicted,
+        encoding=encoding,
+        columns=columns,
+        predicted_columns=predicted_columns,
+        labels=listed(labels),
+        offsets=offsets,
+        bad_offsets=bad_offsets,
     )
     if as_json:
         return print(json.dumps(asdict(found)))
     tallies = [*found.types.items(), ("all", found), ("all, strict", found.strict)]
+    if found.unmended and (found.unmended.gold, found.unmended.f1) != (found.gold, found.f1):
+        tallies.append(("all, unmended", found.unmended))
     print_table(
         ["type", "precision", "recall", "F1", "correct", "predicted", "gold"],
         (
@@ -70,6 +83,9 @@ def compare(
     as_json: AsJson = False,
     columns: GoldColumns = None,
     predicted_columns: PredictedColumns = None,
+    labels: Labels = None,
+    offsets: Offsets = None,
+    bad_offsets: BadOffsets = None,
 ) -> None:
     """Test whether system B is better than A, counting both seeds and documents."""
     from ablate.api import scoring
@@ -83,6 +99,9 @@ def compare(
         encoding=encoding,
         columns=columns,
         predicted_columns=predicted_columns,
+        labels=listed(labels),
+        offsets=offsets,
+        bad_offsets=bad_offsets,
     )
     if as_json:
         return print(json.dumps(asdict(found)))

@@ -5,7 +5,7 @@ import math
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
@@ -115,6 +115,10 @@ class Entry(Schema):
     """The names of integer tags, in order, as in [O, B-Disease, I-Disease]."""
     columns: TableColumns | None = None
     """The layout of a table, where it is not to be guessed, as in {token: 4, tag: 1}."""
+    offsets: Annotated[Literal["characters", "bytes"], AnyCase] | None = None
+    """What the mentions' offsets count. By default, characters."""
+    bad_offsets: Annotated[Literal["refuse", "skip"], AnyCase] | None = None
+    """What to do with mentions whose offsets miss their text. By default, refuse the file."""
     types: Annotated[Types, BeforeValidator(_kept, json_schema_input_type=Types | list[str] | str)] = Types()
     """Entity types to keep, drop or map. A list means `keep`."""
     fraction: float = Field(1.0, gt=0, le=1)
@@ -131,7 +135,13 @@ class Entry(Schema):
     def options(self) -> Options:
         """How to read them."""
         columns = self.columns.places if self.columns else None
-        return Options(encoding=self.encoding, labels=self.labels, columns=columns)
+        return Options(
+            encoding=self.encoding,
+            labels=self.labels,
+            columns=columns,
+            offsets=self.offsets,
+            bad_offsets=self.bad_offsets,
+        )
 
     def paths(self, folder: Path) -> dict[str, Path]:
         """The same, from the study's folder."""
@@ -199,7 +209,7 @@ def _conflict(entry: Entry) -> tuple[str, ...] | None:
     for key in ("split", "folds"):
         if getattr(entry, key) and not entry.all:
             return key, "it cuts the corpus that `all` names. Give your files as `all`, or remove this key."
-    for key in ("format", "encoding", "labels", "columns"):
+    for key in ("format", "encoding", "labels", "columns", "offsets", "bad_offsets"):
         if getattr(entry, key) and not files:
             return key, "it says how to read your own files, and this dataset has none. Remove it."
     return None

@@ -10,6 +10,7 @@ from typing import Any
 
 from ablate.ner import audit, splitting
 from ablate.ner.corpus import Sentence, read
+from ablate.ner.corpus.formats import brat
 from ablate.ner.corpus.paths import find_files
 from ablate.ner.dataset_entry import Entry, Types, parse_entries
 from ablate.ner.inputs.catalogue import CORPORA
@@ -83,7 +84,7 @@ def _digests(paths: dict[str, Path], store: Store) -> dict[str, dict[str, str]]:
     for key, path in paths.items():
         with _at(key):
             found = find_files(path)
-            # brat keeps a document in two files, and a glob may name only one of them.
+            # brat keeps a document in several files, and a glob may name only one of them.
             found = sorted({*found, *(twin for file in found for twin in _twins(file))})
             try:
                 digests[key] = {str(file): content_digest(store, file) for file in found}
@@ -94,11 +95,13 @@ def _digests(paths: dict[str, Path], store: Store) -> dict[str, dict[str, str]]:
 
 def _twins(file: Path) -> list[Path]:
     plain = file.with_suffix("") if file.suffix.lower() == ".gz" else file
-    other = {".ann": ".txt", ".txt": ".ann"}.get(plain.suffix.lower())
-    if other is None:
+    if plain.suffix.lower() not in brat.SUFFIXES:
         return []
-    endings = [case + packed for case in (other, other.upper()) for packed in ("", ".gz")]
-    return [twin for ending in endings if (twin := plain.with_name(plain.stem + ending)).is_file()]
+    endings = [
+        case + packed for end in brat.SUFFIXES for case in (end, end.upper()) for packed in ("", ".gz")
+    ]
+    twins = [plain.with_name(plain.stem + ending) for ending in endings]
+    return [twin for twin in twins if twin.is_file() and not twin.samefile(file)]
 
 
 def _named(paths: dict[str, Path], files: dict[str, dict[str, str]]) -> dict[str, str]:

@@ -1,6 +1,7 @@
 """Tag a stream of sentences with a trained model, and place its spans in the original text."""
 
 import logging
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -34,6 +35,10 @@ class Passage:
     sentence: Sentence
     original: str | None
     """From its first token's start to its last one's end. None where only tokens were given."""
+    before: str | None = None
+    """The text since the sentence before, or since the document's start."""
+    opens: bool = False
+    """Whether a passage of the input, such as an abstract after its title, starts with it."""
 
     @property
     def text(self) -> str:
@@ -69,13 +74,19 @@ class Passage:
 def passages(parts: Iterable[Corpus]) -> Iterator[Passage]:
     """The sentences of a reader's parts. What it had to mend is said at the end."""
     repairs: Counter[str] = Counter()
+    doc, end = None, 0
     for part in parts:
         repairs += part.repairs
         for sentence in part.sentences:
             if part.text is None or not (offsets := sentence.offsets):
                 yield Passage(replace(sentence, offsets=None), None)
             else:
-                yield Passage(sentence, part.text[offsets[0][0] - part.start : offsets[-1][1] - part.start])
+                start = offsets[0][0]
+                end = end if sentence.doc == doc and end <= start else 0
+                before = part.text[max(end - part.start, 0) : start - part.start].rjust(start - end)
+                opens = bisect_left(part.breaks, end) < bisect_right(part.breaks, start)
+                doc, end = sentence.doc, offsets[-1][1]
+                yield Passage(sentence, part.text[start - part.start : end - part.start], before, opens)
     if repairs:
         log.warning("Repairs in reading: %s.", audit.tally(repairs))
 
@@ -103,8 +114,8 @@ class Predictor:
             finally:
                 torch.set_num_threads(threads)
             for passage, found in zip(chunk, predicted, strict=True):
-                yield Passage(
-                    replace(passage.sentence, spans=found.spans, loose=found.loose), passage.original
+                yield replace(
+                    passage, sentence=replace(passage.sentence, spans=found.spans, loose=found.loose)
                 )
 
     def _parses(self, sentences: list[Sentence]) -> list[Parse] | None:

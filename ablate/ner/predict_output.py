@@ -1,11 +1,13 @@
-"""Tagged sentences as JSONL, columns or a displaCy page. Each is written as it comes."""
+"""Tagged sentences as JSONL, columns, a displaCy page, PubTator or BioC. Each is written as it comes."""
 
 import html
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from itertools import cycle, groupby
 from typing import Any, TextIO
 
+from ablate.ner.corpus.formats.writing import Annotated, write_bioc, write_pubtator
 from ablate.ner.corpus.write import write_columns
 from ablate.ner.predict import Passage
 
@@ -56,13 +58,38 @@ def _page(passages: Iterable[Passage], stream: TextIO) -> None:
     stream.write("</body></html>\n")
 
 
+def annotated(passages: Iterable[Passage]) -> Iterator[Annotated]:
+    """The input's texts, put together again. Where it had only tokens, each sentence is a line."""
+    each, pieces, end, doc = None, [""], 0, None
+    for passage in passages:
+        offsets = passage.sentence.offsets
+        before = "\n" if passage.before is None else passage.before
+        if each is None or passage.sentence.doc != doc or (offsets and offsets[0][0] != end + len(before)):
+            if each:
+                yield replace(each, text="".join(pieces))
+            doc, pieces, end, before = passage.sentence.doc, [], 0, passage.before or ""
+            each = Annotated(doc or "unmarked", "", [], [], [])
+        start, end = end + len(before), end + len(before) + len(passage.text)
+        pieces += [before, passage.text]
+        each.sentences.append((start, end))
+        each.passages.append((start if passage.opens or not each.passages else each.passages.pop()[0], end))
+        for (first, last), span in zip(passage.bounds, passage.sentence.spans, strict=True):
+            each.mentions.append(span._replace(start=start + first, end=start + last))
+    if each:
+        yield replace(each, text="".join(pieces))
+
+
 WRITERS: dict[str, Callable[[Iterable[Passage], TextIO], None]] = {
     "jsonl": _jsonl,
     "columns": _columns,
     "html": _page,
+    "pubtator": lambda passages, stream: write_pubtator(annotated(passages), stream),
+    "bioc": lambda passages, stream: write_bioc(annotated(passages), stream),
 }
 BY_SUFFIX = {
     ".jsonl": "jsonl",
+    ".pubtator": "pubtator",
+    ".xml": "bioc",
     **dict.fromkeys([".html", ".htm"], "html"),
     **dict.fromkeys([".tsv", ".conll", ".iob", ".iob2", ".bio", ".txt"], "columns"),
 }

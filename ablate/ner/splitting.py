@@ -6,7 +6,6 @@ numbers, and neither on labels nor on the names of files.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import groupby
 
 from ablate.ner.corpus.sentence import Sentence
 from ablate.study.errors import InputError
@@ -45,9 +44,11 @@ class Units:
 
 def units(sentences: Sequence[Sentence]) -> Units:
     """The documents or, where the corpus marks fewer than two, blocks of sentences."""
-    documents = [list(run) for _, run in groupby(sentences, lambda s: s.doc)]
+    documents: dict[str | None, list[Sentence]] = {}
+    for sentence in sentences:
+        documents.setdefault(sentence.doc, []).append(sentence)
     if len(documents) > 1:
-        return Units(documents, "documents")
+        return Units(list(documents.values()), "documents")
     # Blocks shrink for a tiny corpus, so that there are still enough of them to share out.
     size = min(BLOCK, max(1, len(sentences) // 20))
     blocks = [list(sentences[start : start + size]) for start in range(0, len(sentences), size)]

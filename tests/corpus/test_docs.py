@@ -10,11 +10,13 @@ from tests.needs import ROOT
 def examples():
     page = (ROOT / "docs" / "data.md").read_text(encoding="utf-8").partition("## Formats")[2]
     return [
-        (name, body) for name, body in re.findall(r"```(\w+)\n(.*?)```", page, re.DOTALL) if name in FORMATS
+        (name, body)
+        for name, body in re.findall(r"```([\w-]+)\n(.*?)```", page, re.DOTALL)
+        if name in FORMATS
     ]
 
 
-@pytest.mark.parametrize("name", sorted(set(FORMATS) - {"docbin", "text"}))
+@pytest.mark.parametrize("name", sorted(set(FORMATS) - {"arrow", "docbin", "text"}))
 def test_the_documented_examples_are_read(name, saved):
     bodies = [body for kind, body in examples() if kind == name]
     assert bodies

@@ -44,11 +44,11 @@ def test_bioc_as_its_own_library_writes_it(kind, level, saved):
     corpus = read(saved(f"a.{kind}", content))
     assert (marked(corpus), docs(corpus), corpus.repairs) == (EXPECTED, ["7"] * 3, {})
 
-    shifted = content.replace("Flu is", " Flu is")
+    shifted = content.replace("Flu is", "Flx is")
     opening = shifted.rindex(
         "<annotation" if kind == "xml" else "{",
         0,
-        shifted.index('"13"', shifted.index("Flu is") * (kind == "xml")),
+        shifted.index('"13"', shifted.index("Flx is") * (kind == "xml")),
     )
     assert f"line {shifted.count(chr(10), 0, opening) + 1}: the mention is 'Flu'" in refusal(
         saved(f"a.{kind}", shifted)
@@ -100,7 +100,7 @@ def test_pubtator_with_a_repeated_id_a_padded_title_and_spaces_for_tabs(saved):
     rows = "".join(f"7\t{s}\t{e}\t{TEXT[s:e]}\t{t}\tD1\n" for s, e, t in MENTIONS)
     first = f"7|t|{TITLE}\n7|a|{ABSTRACT}\n{rows}"
     corpus = read(saved("a.txt", first + first.replace("\t", " ") + first.replace("\n", "\t\t\n")))
-    assert (marked(corpus), docs(corpus)) == (EXPECTED * 3, ["7"] * 3 + ["7~2"] * 3 + ["7~3"] * 3)
+    assert (marked(corpus), docs(corpus)) == (EXPECTED * 3, ["7"] * 9)
 
 
 @pytest.mark.parametrize("counted", ["\n", "\r\n"])

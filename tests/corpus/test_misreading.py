@@ -1,7 +1,6 @@
 """Files that could be read wrongly without a word: each is read rightly, counted or refused."""
 
 import json
-from pathlib import Path
 
 import pytest
 from typer.testing import CliRunner
@@ -13,27 +12,9 @@ from ablate.ner.corpus import read
 from ablate.ner.corpus.source import Columns, stated_columns
 from ablate.study.errors import InputError, SettingError
 from ablate.study.store import Store
-from tests.corpus.views import blind, marked, refusal
+from tests.corpus.views import BROUGHT, blind, marked, refusal
 
-BROUGHT = Path(__file__).parent / "brought"
 LIVER = ["We saw that the [Organ liver] had grown in most cases .", "No cause was found ."]
-
-
-@pytest.mark.parametrize(
-    ("name", "expected"),
-    [
-        ("spaced-type-a.conll", ["Give [Drug name zinc oxide] [Drug dose twice]"]),
-        ("nersuite-a.nersuite", LIVER),
-        (
-            "numbered-mentions-a.pubtator",
-            ["[Chemical Zinc] eased [Disease gout] .", "[Disease Flu] came later ."],
-        ),
-        ("source-comment-a.tsv", ["[Disease Gout] hurts", "Treat [Disease flu]"]),
-    ],
-)
-def test_the_misread_files(name, expected, saved):
-    assert marked(read(BROUGHT / name)) == expected
-    assert marked(read(saved("a.txt", (BROUGHT / name).read_bytes()))) == expected
 
 
 @pytest.mark.parametrize(

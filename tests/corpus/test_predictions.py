@@ -19,6 +19,16 @@ FILES = {
     "test.predictions.tsv": STORED,
     "conlleval.txt": "-DOCSTART- O O\n\n" + STORED.replace("\t", " "),
     "header.tsv": "token\tlabel\tmy model\n" + STORED,
+    "one sentence.tsv": STORED.replace("\n\ntreat", "\ntreat"),
+    "tag lines.txt": "O B-D\nO B-D\n",
+    "tag lines apart.txt": "O\tB-D\r\n\r\nO\tB-D",
+    "confidence.tsv": STORED.replace("\n", "\t0.5\n").replace("\n\t0.5", "\n"),
+    "named confidence.tsv": "token\tgold\tmine\tp\n" + STORED.replace("\n", "\t1\n").replace("\n\t1", "\n"),
+    "tags and confidence.txt": "O 0.9\nB-D 1e-3\n\nO 1.0\nB-D .5\n",
+    "dygie.json": json.dumps(
+        {"sentences": [s.tokens for s in GOLD], "predicted_ner": [[[1, 1, "D", 0.9]], [[3, 3, "D", 0.8]]]}
+    ),
+    "reversed.pubtator": "b|t|treat flu\nb\t6\t9\tflu\tD\n\na|t|renal colic\na\t6\t11\tcolic\tD\n",
     "tags.txt": "O\nB-D\n\nO\nB-D\n",
     "gold and predicted tags.txt": "B-D O\nI-D B-D\n\nO O\nB-D B-D\n",
     "bilou.tsv": "renal\tO\ncolic\tU-D\n\ntreat\tO\nflu\tU-D\n",
@@ -59,7 +69,10 @@ def test_sloppy_iob2_is_loose_and_true_iob1_is_not(saved):
     ("content", "words"),
     [
         (STORED.replace("treat", "cure"), "line 4: found 'cure', but gold's sentence 2 has 'treat'"),
-        (STORED.replace("\n\ntreat", "\ntreat"), "line 3: found 'treat', but gold's sentence 1 has ended"),
+        ("O\nO\nO\nO\n", "line 3: found 'O', but gold's sentence 1 has ended"),
+        ("O O\nO\n", "line 2: found 1 tags, but gold's sentence 2 has 2 tokens"),
+        ("re\tO\nnal\tO\ncolic\tO\n\ncure\tO\n", "differ in gold's sentence 2, of document b"),
+        ("re\tO\nnal\tB-D\ncolic\tO\n\ntreat\tO\nflu\tO\n", "a prediction cuts a token"),
         ("O\n\nO\nO\nO\n", "line 2: sentence 1 ends, but in gold it goes on with 'colic'"),
         ("O\nO\n", "line 2: the file ends after 1 sentences, but gold has 2"),
         (STORED + "more\tO\tO\n", "line 7: gold has ended"),

@@ -8,6 +8,7 @@ from ablate.ner.corpus import read, stream
 from ablate.study.errors import InputError
 
 CASES = Path(__file__).parent / "cases"
+BROUGHT = Path(__file__).parent / "brought"
 
 
 def marked(corpus):

@@ -87,6 +87,12 @@ def test_binary_word2vec(end, name, pack, prepare, caplog):
     assert "not UTF-8: 1" in caplog.text
 
 
+def test_a_cut_word_in_a_text_file_is_passed_over(tmp_path, caplog):
+    (path := tmp_path / "a.vec").write_bytes(b"3 2\ngout 0.1 0.2\nfi\xce 0.5 0.1\nzinc 0.2 0.3\n")
+    assert [word for word, _ in read_file(path)] == ["gout", "zinc"]
+    assert "not UTF-8: 1" in caplog.text
+
+
 @pytest.mark.parametrize(
     ("content", "words"),
     [

@@ -71,6 +71,37 @@ def test_a_corpus_with_texts_keeps_its_ids_and_its_labels_are_not_read(cli, trai
     assert lines[1]["entities"] == [{"start": 18, "end": 25, "label": "Chemical", "text": "aspirin"}]
 
 
+def test_offset_formats_are_read_back_and_score_alike(cli, trained):
+    import bioc
+    from bioc import pubtator
+
+    run, title, abstract = (
+        trained.runs.id[0],
+        "On asthma & <γ>. A note",
+        "We gave  aspirin. An asthmalike ache.",
+    )
+    mentions = "7\t3\t9\tasthma\tDisease\n7\t45\t51\tasthma\tDisease\n"
+    Path("a.pubtator").write_text(
+        f"7|t|{title}\n7|a|{abstract}\n{mentions}\n7|t|More aspirin\n", encoding="utf-8"
+    )
+    scores = []
+    for out in "b.jsonl", "b.tsv", "b.pubtator", "b.xml", "b":
+        cli("predict", run, "a.pubtator", "-o", out, *(["--to", "brat"] if out == "b" else []))
+        scores.append(json.loads(cli("score", "a.pubtator", out, "--json").stdout)["unmended"])
+    assert scores == scores[:1] * 5 and scores[0]["gold"] == 2
+    lines = Path("b.jsonl").read_text(encoding="utf-8").splitlines()
+    found = [(e["start"], e["text"]) for line in lines for e in json.loads(line)["entities"]]
+    assert (33, "aspirin") in found
+    texts = pubtator.loads(Path("b.pubtator").read_text(encoding="utf-8"))
+    assert [(text.title, text.abstract) for text in texts] == [(title, abstract), ("More aspirin", "")]
+    assert [(each.start, each.text) for text in texts for each in text.annotations] == found
+    collection = bioc.biocxml.loads(Path("b.xml").read_text(encoding="utf-8"))
+    bioc.validate(collection)
+    passages = [passage for document in collection.documents for passage in document.passages]
+    assert [passage.text for passage in passages] == [title, abstract, "More aspirin"]
+    assert [(each.total_span.offset, each.text) for p in passages for each in p.annotations] == found
+
+
 def test_a_piped_corpus_is_read_as_one(cli, trained):
     run, test = trained.runs.id[0], SAMPLE / "test.tsv"
     lines = records(cli("predict", run, "-", input=test.read_bytes()))

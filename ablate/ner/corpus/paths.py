@@ -33,10 +33,17 @@ def find_files(source: Path) -> list[Path]:
         names = [Path(name) for name in glob.glob(str(pattern), root_dir=root, recursive=True)]
         matches = [root / name for name in names if not any(map(_LITTER.fullmatch, name.parts))]
         found = [file for path in matches for file in (_below(path) if path.is_dir() else [path])]
-    found = [path for path in found if not _NOTES.fullmatch(path.name)]
+    found = [path for path in found if not _NOTES.fullmatch(path.name) and not _is_sidecar(path)]
     if not found:
         raise InputError(f"{source}: no corpus files there. Check the path.")
     return sorted(set(found), key=lambda path: path.parts)
+
+
+def _is_sidecar(path: Path) -> bool:
+    """What Hugging Face's `datasets` keeps beside its Arrow files."""
+    if path.name == "state.json" or re.fullmatch(r"cache-\w+\.arrow", path.name):
+        return path.with_name("dataset_info.json").exists()
+    return path.name in ("dataset_info.json", "dataset_infos.json", "dataset_dict.json")
 
 
 def _below(folder: Path) -> list[Path]:

@@ -14,7 +14,7 @@ from ablate.ner.corpus import formats
 from ablate.ner.corpus.formats import plain
 from ablate.ner.corpus.reading import stream
 from ablate.ner.corpus.sentence import Corpus
-from ablate.ner.corpus.source import Source
+from ablate.ner.corpus.source import Columns, Source
 from ablate.study.errors import InputError
 
 HEAD_LINES = 400
@@ -22,7 +22,9 @@ HEAD_LINES = 400
 _GZIP = b"\x1f\x8b"
 
 
-def parts(pipe: IO[bytes], *, format: str | None = None, encoding: str | None = None) -> Iterator[Corpus]:
+def parts(
+    pipe: IO[bytes], *, format: str | None = None, encoding: str | None = None, columns: Columns | None = None
+) -> Iterator[Corpus]:
     """As `stream` with no labels. Raw text is read as it comes; a corpus goes through a temporary file."""
     head = b"".join(islice(iter(lambda: pipe.readline(plain.BLOCK), b""), HEAD_LINES))
     packed = head.startswith(_GZIP)
@@ -30,13 +32,13 @@ def parts(pipe: IO[bytes], *, format: str | None = None, encoding: str | None = 
         path = Path(folder, "stdin.gz" if packed else "stdin")
         path.write_bytes(head)
         try:
-            source = Source(path, encoding, labelled=False)
+            source = Source(path, encoding, labelled=False, columns=columns)
             if not packed and formats.choose([source], format)[0][1] == "text":
                 yield from plain.parts(_Piped(path, encoding, labelled=False, rest=_Rejoined(head, pipe)))
                 return
             with path.open("ab") as copy:
                 shutil.copyfileobj(pipe, copy)
-            yield from stream(path, format=format, encoding=encoding, labelled=False)
+            yield from stream(path, format=format, encoding=encoding, columns=columns, labelled=False)
         except InputError as error:
             raise InputError(str(error).replace(str(path), "standard input")) from None
 

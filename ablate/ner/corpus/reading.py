@@ -1,5 +1,6 @@
 """Reading a file, a folder or a glob, whole or a document at a time."""
 
+import logging
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
@@ -8,24 +9,39 @@ from pathlib import Path
 from typing import Unpack
 
 from ablate.ner.corpus import formats
+from ablate.ner.corpus.offsets.checking import conclude
 from ablate.ner.corpus.paths import find_files
 from ablate.ner.corpus.sentence import Corpus, Sentence
 from ablate.ner.corpus.source import Options, Source
 from ablate.ner.corpus.tagged import RECASED, usual_spellings
 from ablate.study.errors import InputError
 
+log = logging.getLogger(__name__)
+
 
 def read(source: Path, *, format: str | None = None, **options: Unpack[Options]) -> Corpus:
     """The labelled sentences of a file, a folder or a glob. `labels` names integer tags.
 
-    Document ids are unique. Among several files, one that marks no documents is a document.
+    Among several files, one that marks no documents is a document.
     """
+    return whole(Source(Path(source), **options), format)
+
+
+def whole(shared: Source, format: str | None = None, texts: dict[str, str] | None = None) -> Corpus:
+    """All that `shared.path` stands for. `texts` gets the text of each document that has one."""
     corpus = Corpus()
-    for part in stream(source, format=format, **options):
+    for part in _parts(shared, format):
         corpus.sentences += part.sentences
         corpus.repairs += part.repairs
+        if texts is not None and part.text is not None:
+            texts.setdefault(str(part.sentences[0].doc), part.text)
     if not corpus.sentences:
-        raise InputError(f"{source}: found no sentences. Check that it is the right file, and its `format`.")
+        skipped = "".join(f" {what.capitalize()}: {count:,}." for what, count in corpus.repairs.items())
+        raise InputError(
+            f"{shared.path}: found no sentences.{skipped} Check that it is the right file, and its `format`."
+        )
+    if shared.offsets == "bytes" and not shared.misses.checked and not shared.predicted:
+        log.warning("%s has no mentions given by offsets, so `offsets: bytes` changes nothing.", shared.path)
     corpus.sentences = name_unmarked(corpus.sentences)
     _unify_types(corpus)
     return corpus
@@ -40,8 +56,11 @@ def stream(
     are not needed and not looked at: there are no spans, and no token or sentence is mended to fit one.
     A part that only carries `repairs` has no sentences.
     """
-    shared = Source(Path(source), labelled=labelled, **options)
-    files = formats.choose([replace(shared, path=path) for path in find_files(Path(source))], format)
+    return _parts(Source(Path(source), labelled=labelled, **options), format)
+
+
+def _parts(shared: Source, format: str | None) -> Iterator[Corpus]:
+    files = formats.choose([replace(shared, path=path) for path in find_files(shared.path)], format)
     for file, name in files:
         doc, empty = None, True
         for part in formats.READERS[name](file):
@@ -55,8 +74,9 @@ def stream(
             yield part
         if empty and len(files) > 1:
             shared.repairs["files without sentences skipped"] += 1
-    if shared.repairs:
-        yield Corpus(repairs=shared.repairs)
+    conclude(shared)
+    if repairs := +shared.repairs:
+        yield Corpus(repairs=repairs)
 
 
 def name_unmarked(sentences: list[Sentence]) -> list[Sentence]:

@@ -13,13 +13,20 @@ class Span(NamedTuple):
     type: str
 
 
+class Given(NamedTuple):
+    """A mention as its file gave it. `places` are its fragments' ends, counted without white space."""
+
+    places: tuple[int, ...]
+    type: str
+
+
 @dataclass(frozen=True, slots=True)
 class Sentence:
     tokens: tuple[str, ...]
     spans: tuple[Span, ...] = ()
     """In order, without overlap."""
     doc: str | None = None
-    """Equal for the sentences of one document, which are consecutive. None where the file marks none."""
+    """Equal for the sentences of one document, even apart in the file. None where the file marks none."""
     loose: tuple[int, ...] = ()
     """Starts of the spans whose tags were not legal (`I-` after `O` in IOB2). Strict scoring skips them."""
     heads: tuple[int, ...] | None = None
@@ -28,6 +35,8 @@ class Sentence:
     """The label of each token's arc in that parse."""
     offsets: tuple[tuple[int, int], ...] | None = None
     """Each token's characters in the document's original text, where the file has one."""
+    given: tuple[Given, ...] | None = field(default=None, compare=False, repr=False)
+    """Where reading dropped or widened a mention: all that start here, counted from the sentence's start."""
 
 
 @dataclass
@@ -39,3 +48,5 @@ class Corpus:
     """In a part given by `stream`: the text of its document from `start` on, into which `offsets` point."""
     start: int = 0
     """Above 0 only in a long raw text, which is never held whole."""
+    breaks: tuple[int, ...] = ()
+    """Where the text's passages end, in order, as a title does."""

@@ -18,6 +18,10 @@ MAX_TOKENS = 10_000
 MAX_CHARACTERS = 200_000_000
 """In a line, and in a file that has to be read whole."""
 
+OFFSETS = ("characters", "bytes")
+BAD_OFFSETS = ("refuse", "skip")
+
+_ARTICLE = re.compile(r"(PMC|PMID)\W?\d+|[1-9]\d{4,}", re.IGNORECASE)
 BOM = "\ufeff"
 # Bytes that did not decode, and the NULs of UTF-16 or of a binary file.
 _NOT_TEXT = re.compile("[\0\ud800-\udfff]")
@@ -36,11 +40,24 @@ class Options(TypedDict, total=False):
     encoding: str | None
     labels: Sequence[str] | None
     columns: Columns | None
+    offsets: str | None
+    bad_offsets: str | None
+
+
+@dataclass
+class Misses:
+    """The mentions whose offsets miss their text."""
+
+    checked: int = 0
+    count: int = 0
+    as_bytes: int = 0
+    """Those that would fit if offsets counted bytes."""
+    first: InputError | None = None
 
 
 @dataclass
 class Source:
-    """The files of one reading share `repairs` and `ids`."""
+    """The files of one reading share `repairs`, `ids`, `articles` and `misses`."""
 
     path: Path
     encoding: str | None = None
@@ -48,10 +65,21 @@ class Source:
     labelled: bool = True
     """False where labels are neither needed nor looked at."""
     columns: Columns | None = None
-    columns_flag: str = "--columns"
-    """The flag that states this file's columns, for messages."""
+    offsets: str | None = None
+    """One of `OFFSETS`. None is characters, with bytes looked for as the cause of a fault."""
+    bad_offsets: str | None = None
+    predicted: bool = False
+    """Where a file has both gold and predicted labels, the predicted are wanted."""
+    texts: Mapping[str, str] = field(default_factory=dict)
+    """Gold's texts by document id, for predictions that come without them."""
     repairs: Counter[str] = field(default_factory=Counter)
     ids: Counter[str] = field(default_factory=Counter)
+    articles: dict[tuple[Path | None, str], str] = field(default_factory=dict)
+    misses: Misses = field(default_factory=Misses)
+
+    @property
+    def columns_flag(self) -> str:
+        return "--predicted-columns" if self.predicted else "--columns"
 
     @property
     def plain(self) -> Path:
@@ -59,7 +87,8 @@ class Source:
         return self.path.with_suffix("") if self.path.suffix.lower() == ".gz" else self.path
 
     def fault(self, line: int | None, problem: str) -> InputError:
-        return InputError(f"{self.path}, line {line}: {problem}" if line else f"{self.path}: {problem}")
+        unit = "row" if self.plain.suffix.lower() in (".parquet", ".arrow") else "line"
+        return InputError(f"{self.path}, {unit} {line}: {problem}" if line else f"{self.path}: {problem}")
 
     def layout_fault(self, line: int | None, problem: str, token: int = 0, tag: int = 1) -> InputError:
         """A refusal of a table's layout. `token` and `tag`, counted from 0, fill in the example."""
@@ -83,6 +112,20 @@ class Source:
         if stated and name != stated:
             self.repairs["repeated document ids made unique"] += 1
         return name
+
+    def article(self, given: object) -> str:
+        """The id of a passage's document. One that comes again in a file names the same document.
+
+        Several files may each count from 1, so across files only an id like PubMed's does.
+        """
+        if not (stated := "" if given is None else str(given).strip()):
+            return self.document()
+        key = (None if _ARTICLE.fullmatch(stated) else self.path, stated)
+        if key in self.articles:
+            self.repairs["passages joined to the document whose id they repeat"] += 1
+        else:
+            self.articles[key] = self.document(stated)
+        return self.articles[key]
 
     def check_length(self, tokens: int, line: int | None, where: str = "") -> None:
         if tokens > MAX_TOKENS:
@@ -151,6 +194,22 @@ class Source:
             f"this is not {self.encoding or 'UTF-8'} text{cause}. Save it as UTF-8, or name its encoding "
             "with the `encoding` key, as in `encoding: cp1252` or `encoding: utf-16`.",
         )
+
+
+def stated_options(
+    encoding: str | None = None,
+    labels: Sequence[str] | None = None,
+    columns: str | Mapping[str, int] | None = None,
+    offsets: str | None = None,
+    bad_offsets: str | None = None,
+) -> Options:
+    """From a command's flags, checked."""
+    offsets, bad_offsets = offsets and offsets.lower(), bad_offsets and bad_offsets.lower()
+    for flag, value, known in (("--offsets", offsets, OFFSETS), ("--bad-offsets", bad_offsets, BAD_OFFSETS)):
+        if value is not None and value not in known:
+            raise InputError(f"{flag}: found {shown(value)}, but expected {' or '.join(known)}.")
+    places = stated_columns(columns)
+    return Options(encoding=encoding, labels=labels, columns=places, offsets=offsets, bad_offsets=bad_offsets)
 
 
 def stated_columns(given: str | Mapping[str, int] | None) -> Columns | None:

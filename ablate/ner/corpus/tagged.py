@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import chain
 
-from ablate.ner.corpus.sentence import Corpus, Sentence, Span
+from ablate.ner.corpus.sentence import Corpus, Given, Sentence, Span
 from ablate.ner.corpus.source import Source, shown
 from ablate.ner.corpus.tags import decode
 from ablate.study.errors import InputError
@@ -36,10 +36,13 @@ class Block:
     loose: tuple[int, ...] = ()
     heads: tuple[int, ...] | None = None
     relations: tuple[str, ...] | None = None
+    given: tuple[Given, ...] | None = None
     in_table: bool = False
 
     def sentence(self) -> Sentence:
-        return Sentence(tuple(self.tokens), self.spans, self.doc, self.loose, self.heads, self.relations)
+        return Sentence(
+            tuple(self.tokens), self.spans, self.doc, self.loose, self.heads, self.relations, given=self.given
+        )
 
 
 def is_tag(cell: str) -> bool:

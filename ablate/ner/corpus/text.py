@@ -13,6 +13,7 @@ INVISIBLE = "\u200b\u2060\ufeff"
 _LETTER = r"[^\W_\u3040-\u30ff\u3400-\u9fff]"
 # A soft hyphen or a combining accent is part of its word.
 _TOKEN = re.compile(rf"{_LETTER}(?:{_LETTER}+|[\u00ad{_ACCENTS}]+)*+|[^\s{INVISIBLE}][{_ACCENTS}]*")
+_BLANK = re.compile(rf"[\s{INVISIBLE}]+")
 _LINE_END = re.compile("\r\n|[\n\r\x85\u2028]|([\f\u2029])")
 
 
@@ -27,6 +28,11 @@ _NEVER_LAST = _words("vs cf viz Dr Drs Prof Mr Mrs St approx Fig Figs fig figs E
 _BEFORE_NUMBERS = _words("no No nos Nos ca al p pp vol Vol ref refs Tab resp")
 _COMMON_FIRST = _words("A An The This These Those We It In Our They There However After All")
 _JOINING = _words(", - ( / a an and as at by for from in of on or than that the to was were with")
+
+
+def solid(text: str) -> str:
+    """Without white space and invisible marks: what any tokenisation of it keeps."""
+    return text if text.isalnum() else _BLANK.sub("", text)
 
 
 def split_text(text: str) -> Iterator[Sentence]:

@@ -28,6 +28,7 @@ _NUMBER = re.compile(
 _INTEGER = re.compile(r"[-+]?\d+", re.ASCII)
 _SIZES = re.compile(r'[ \t"]*(\d{1,12})[ \t,;"]+(\d{1,9})[ \t,;"]*', re.ASCII)
 _QUOTED = re.compile(r'"((?:[^"]|"")+)"(?=[ \t;,])')
+_UNDECODED = re.compile("[\udc80-\udcff]")
 _AS_TYPED = str.maketrans(",−", ".-")
 
 
@@ -111,14 +112,21 @@ def read_text(stream: IO[bytes], name: str, *, quiet: bool) -> Iterator[Row]:
             log.warning("%s, line %s is taken for a heading: %r.", name, number, line[:40])
         top.pop(0)
     _check_top(top, layout, name)
-    rows = 0
+    rows = garbled = 0
     for number, line in chain(top, lines):
         try:
             row = layout.row(line)
         except ValueError as error:
             raise InputError(f"{name}, line {number}: {error}. Mend or remove the line.") from None
         rows += 1
-        yield row
+        if _UNDECODED.search(row[0]):  # word2vec cuts long words short, even in mid-character.
+            garbled += 1
+        else:
+            yield row
+    if 2 * garbled > rows:
+        raise InputError(f"{name} is not UTF-8 text. Save it as UTF-8.")
+    if garbled:
+        log.warning("%s: vectors passed over because their word is not UTF-8: %s.", name, f"{garbled:,}")
     if count is not None and rows != count:
         raise InputError(
             f"{name} announces {count:,} vectors, but has {rows:,}. "
@@ -133,18 +141,17 @@ def check_width(width: int, name: str) -> None:
 
 def _lines(stream: IO[bytes], name: str) -> Iterator[tuple[int, str]]:
     """The lines that hold more than separators, with their numbers."""
-    with io.TextIOWrapper(stream, encoding="utf-8") as text:
-        try:
-            for number, line in enumerate(iter(lambda: text.readline(MAX_LINE), ""), 1):
-                if len(line) == MAX_LINE:
-                    raise InputError(
-                        f"{name}, line {number}: a line may have up to {MAX_LINE:,} characters. "
-                        "Put each word and its values on a line of their own."
-                    )
-                if line.strip(' \t,;"\n\xa0\x1a\ufeff'):
-                    yield number, line.rstrip("\n").removeprefix("\ufeff" if number == 1 else "")
-        except UnicodeDecodeError:
-            raise InputError(f"{name} is not UTF-8 text. Save it as UTF-8.") from None
+    with io.TextIOWrapper(stream, encoding="utf-8", errors="surrogateescape") as text:
+        for number, line in enumerate(iter(lambda: text.readline(MAX_LINE), ""), 1):
+            if number == 1 and "\0" in line and _UNDECODED.search(line):
+                raise InputError(f"{name} is not UTF-8 text. Save it as UTF-8.")
+            if len(line) == MAX_LINE:
+                raise InputError(
+                    f"{name}, line {number}: a line may have up to {MAX_LINE:,} characters. "
+                    "Put each word and its values on a line of their own."
+                )
+            if line.strip(' \t,;"\n\xa0\x1a\ufeff'):
+                yield number, line.rstrip("\n").removeprefix("\ufeff" if number == 1 else "")
 
 
 def _guess(lines: list[str]) -> _Layout:

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator
 from itertools import islice
 
 from ablate.ner.corpus import tagged
-from ablate.ner.corpus.formats import bioc, brat, conllu, docbin, plain, pubtator
-from ablate.ner.corpus.formats.objects import jsonl
+from ablate.ner.corpus.formats import bioc, brat, conllu, docbin, objects, plain, pubtator, webanno
+from ablate.ner.corpus.formats.objects import arrow, dygie, jsonl, label_studio, pubannotation
 from ablate.ner.corpus.formats.tables import columns, spreadsheet
 from ablate.ner.corpus.formats.tables.layout import MARKER, usual_width
 from ablate.ner.corpus.sentence import Corpus
@@ -21,14 +21,20 @@ READERS: dict[str, Callable[[Source], Iterator[Corpus]]] = {
     "pubtator": pubtator.parts,
     "bioc": bioc.parts,
     "brat": brat.parts,
-    "jsonl": jsonl.parts,
+    "webanno": webanno.parts,
+    "jsonl": lambda source: objects.parts(jsonl.records(source), source),
+    "label-studio": lambda source: label_studio.parts(jsonl.records(source), source),
+    "pubannotation": lambda source: pubannotation.parts(jsonl.records(source), source),
+    "dygie": lambda source: dygie.parts(jsonl.records(source), source),
+    "arrow": lambda source: objects.parts(arrow.records(source), source),
     "docbin": docbin.parts,
     "text": plain.parts,
 }
 FORMATS = tuple(READERS)
 
 _BY_SUFFIX = {
-    ".ann": "brat",
+    **dict.fromkeys((".ann", ".a1", ".a2"), "brat"),
+    **dict.fromkeys(arrow.SUFFIXES, "arrow"),
     ".spacy": "docbin",
     ".conllu": "conllu",
     ".pubtator": "pubtator",
@@ -39,27 +45,26 @@ _COLUMNS = (".tsv", ".tab", ".conll", ".iob", ".iob1", ".iob2", ".iobes", ".bio"
 _UNREAD = {
     **dict.fromkeys((".xlsx", ".xls", ".ods", ".numbers"), "Save the sheet as CSV UTF-8."),
     **dict.fromkeys((".zip", ".tar", ".tgz", ".bz2", ".xz", ".7z", ".zst"), "Unpack it first."),
-    **dict.fromkeys((".parquet", ".arrow"), "Export it as JSONL, as `Dataset.to_json` does."),
     **dict.fromkeys((".pdf", ".doc", ".docx", ".rtf"), "Save it as plain text."),
 }
 _TAG = re.compile(r"O|[BIESLU](-\w.*)?")
 
 
 def choose(files: list[Source], format: str | None) -> list[tuple[Source, str]]:
-    """The files to read, each with its format. The two files of a brat document count once."""
+    """The files to read, each with its format. The files of a brat document count once."""
     if format is not None and (format := format.strip().lower()) not in READERS:
         raise InputError(f"'{format}' is no corpus format. {suggest(format, FORMATS)}")
     chosen = {}
     for file in files:
         name = format or detect(file)
         check_options(file, name)
-        key = brat.partner(file, ".ann") if name == "brat" else None
+        key = brat.partner(file, ".txt") if name == "brat" else None
         chosen[key or file.path] = (file, name)
     return list(chosen.values())
 
 
 def check_options(source: Source, name: str) -> None:
-    if source.columns and name not in TABLES:
+    if source.columns and name not in (*TABLES, "webanno"):
         raise source.fault(
             None,
             f"`columns` ({source.columns_flag}) is for a table with a token in each row, and this is {name}. "
@@ -74,10 +79,12 @@ def detect(source: Source) -> str:
         raise source.fault(None, f"a {suffix} file is not read. {_UNREAD[suffix]}")
     if suffix in _BY_SUFFIX:
         return _BY_SUFFIX[suffix]
-    if suffix == ".txt" and brat.partner(source, ".ann"):
+    if suffix == ".txt" and brat.mention_file(source):
         return "brat"
     head = [line[:10_000].strip() for _, line in islice(source.lines(), 200) if line.strip()]
     opening = "\n".join(head[:40])
+    if any(map(webanno.OPENING.match, head[:10])):
+        return "webanno"
     if suffix in _JSON or re.match(r'(\[\s*)?\{\s*"[^"\n]*"\s*:', opening):
         return "bioc" if re.search(r'"(documents|passages)"\s*:\s*\[', opening) else "jsonl"
     if re.match(r"<\?xml|<!DOCTYPE collection|<collection\b", opening):

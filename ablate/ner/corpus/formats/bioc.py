@@ -1,10 +1,11 @@
 """BioC, in XML or JSON. Parsed here, as the `bioc` package keeps no line numbers for messages."""
 
+from bisect import bisect_right
 from collections.abc import Iterator
 from typing import Any
 from xml.parsers import expat
 
-from ablate.ner.corpus.formats.objects.records import Record, values, whole_number
+from ablate.ner.corpus.formats.objects.records import Record, children, values, whole_number
 from ablate.ner.corpus.offsets import Mention, document
 from ablate.ner.corpus.sentence import Corpus
 from ablate.ner.corpus.source import Source, shown
@@ -99,13 +100,6 @@ def _child(parent: Record, key: str, empty: Any) -> Any:
     return parent[key]
 
 
-def _children(record: Record, key: str, source: Source) -> list[Record]:
-    found = record.get(key) or []
-    if not isinstance(found, list) or not all(isinstance(item, Record) for item in found):
-        raise source.fault(record.line, f"`{key}` is {shown(found)}, but expected a list of objects.")
-    return found
-
-
 def _number(record: Record, key: str, source: Source) -> int:
     if (number := whole_number(record.get(key))) is None or number < 0:
         raise source.fault(
@@ -117,13 +111,16 @@ def _number(record: Record, key: str, source: Source) -> int:
 def _document(record: Record, source: Source) -> Iterator[Corpus]:
     pieces: list[str] = []
     breaks = [0]
+    places: list[tuple[int, int]] = []
+    slack = 0
     mentions = list(_mentions(record, 0, source))
-    for passage in _children(record, "passages", source):
-        sentences = _children(passage, "sentences", source)
+    for passage in children(record, "passages", source):
+        sentences = children(passage, "sentences", source)
         whole = bool(str(passage.get("text") or "").strip()) or not sentences
         shift = 0
         for holder in [passage] if whole else sentences:
             if not (text := holder.get("text")):
+                mentions += [] if whole else _mentions(holder, shift, source)
                 continue
             if not isinstance(text, str):
                 raise source.fault(holder.line, f"`text` is {shown(text)}, but expected a string.")
@@ -136,20 +133,28 @@ def _document(record: Record, source: Source) -> Iterator[Corpus]:
             shift = 1 - gap if gap < 0 else 0
             pieces.append(" " * (gap + shift) + text)
             breaks.append(breaks[-1] + len(pieces[-1]))
-            if not whole:
-                mentions += _mentions(holder, shift, source)
-        for holder in [passage, *sentences] if whole else [passage]:
-            mentions += _mentions(holder, shift, source)
-    return document(source, record.get("id"), "".join(pieces), mentions, breaks)
+            slack += gap + shift - bool(places)
+            places.append((breaks[-1] - len(text), breaks[-1]))
+            for inner in [holder, *sentences] if whole else [holder]:
+                mentions += [
+                    m._replace(passage=places[-1], slack=slack) for m in _mentions(inner, shift, source)
+                ]
+        if not whole or not passage.get("text"):
+            mentions += _mentions(passage, shift, source)
+    for at, mention in enumerate(mentions):
+        if places and not mention.passage:
+            inside = max(bisect_right(places, mention.cover[0], key=lambda place: place[0]) - 1, 0)
+            mentions[at] = mention._replace(passage=places[inside])
+    return document(source, source.article(record.get("id")), "".join(pieces), mentions, breaks)
 
 
 def _mentions(holder: Record, shift: int, source: Source) -> Iterator[Mention]:
     if source.labelled and isinstance(relations := holder.get("relations"), list):
         source.repairs["relations skipped"] += len(relations)
-    for annotation in _children(holder, "annotations", source) if source.labelled else []:
+    for annotation in children(holder, "annotations", source) if source.labelled else []:
         places = [
             (_number(location, "offset", source) + shift, _number(location, "length", source))
-            for location in _children(annotation, "locations", source)
+            for location in children(annotation, "locations", source)
         ]
         if not (fragments := [(start, start + length) for start, length in places if length]):
             source.repairs["annotations with no place in the text skipped"] += 1

@@ -1,4 +1,4 @@
-"""brat's standoff: a text in `NAME.txt` and its mentions in `NAME.ann`."""
+"""brat's standoff: a text in `NAME.txt` and its mentions in `NAME.ann`, or in BioNLP's `NAME.a1`."""
 
 import re
 from collections.abc import Iterator
@@ -13,6 +13,8 @@ _PLACES = r"(\d{1,12} +\d{1,12}(?:; *\d{1,12} +\d{1,12})*)"
 # Only tabs show where a type with a space in it ends.
 _TABBED = re.compile(rf"T\S*\t([^\t;]+?) {_PLACES}(?:\t(.*))?", re.DOTALL)
 _SPACED = re.compile(r"T\S*\s+(\S+)\s+" + _PLACES.replace(" ", r"\s") + r"(?:\s(.*))?", re.DOTALL)
+SUFFIXES = (".txt", ".ann", ".a1", ".a2")
+"""The files of one document."""
 # Relations, events, attributes, normalisations, equivalences and notes.
 _OTHER = re.compile(r"[REAMN]\w*\d\w*\s|\*\s|#")
 
@@ -27,27 +29,37 @@ def partner(source: Source, suffix: str) -> Path | None:
     return next((path for name in names if (path := source.path.with_name(name)).is_file()), None)
 
 
+def mention_file(source: Source) -> Path | None:
+    own = source.plain.suffix.lower() == ".a1"
+    return source.path if own else partner(source, ".ann") or partner(source, ".a1")
+
+
 def parts(source: Source) -> Iterator[Corpus]:
-    text_path, mention_path = partner(source, ".txt"), partner(source, ".ann")
-    if text_path is None or (mention_path is None and source.labelled):
-        missing = source.plain.stem + (".ann" if text_path else ".txt")
+    text_path, mention_path = partner(source, ".txt"), mention_file(source)
+    text = replace(source, path=text_path).text() if text_path else source.texts.get(source.plain.stem)
+    if text is None or (mention_path is None and source.labelled):
+        missing = source.plain.stem + (".txt" if text is None else ".ann")
         raise source.fault(
             None,
             f"brat needs {missing} beside it. Add that (an empty .ann says there is no mention), "
             "or move this away.",
         )
-    text = replace(source, path=text_path).text()
     mentions = []
     if source.labelled and mention_path:
         source = replace(source, path=mention_path)
         mentions = list(_mentions(source))
+        if source.plain.suffix.lower() == ".a1" and (events := partner(source, ".a2")):
+            lines = replace(source, path=events).lines()
+            source.repairs["lines of events and their triggers skipped"] += sum(
+                bool(line.strip()) for _, line in lines
+            )
     # Saving on another system changes line ends and the byte-order mark, and leaves the offsets behind.
     bare = text.removeprefix(BOM)
     unix = re.sub("\r\n?", "\n", bare)
     texts = [bare, unix, unix.replace("\n", "\r\n"), text]
-    best = fitting(texts, mentions)
+    best = fitting(source, texts, mentions)
     source.repairs["texts whose offsets count other line ends"] += best in (1, 2)
-    return document(source, source.plain.stem, texts[best], mentions)
+    return document(source, source.document(source.plain.stem), texts[best], mentions)
 
 
 def _mentions(source: Source) -> Iterator[Mention]:

@@ -54,7 +54,7 @@ def _sentences(source: Source) -> Iterator[tuple[str | None, list[Word]]]:
                 yield doc, words
                 words = []
             if marker := MARKER.match(line):
-                doc = source.document(line[marker.end() :])
+                doc = source.article(line[marker.end() :])
             elif line:
                 source.repairs["comment lines skipped"] += 1
             continue

@@ -6,6 +6,7 @@ from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from ablate.ner.corpus.offsets import Mention, place
+from ablate.ner.corpus.offsets.checking import sound
 from ablate.ner.corpus.sentence import Corpus, Sentence
 from ablate.ner.corpus.source import Source
 from ablate.ner.corpus.text import Offsets, sentence_offsets
@@ -30,6 +31,7 @@ def parts(source: Source) -> Iterator[Corpus]:
                 source.repairs["tokens with an unknown label taken as O"] += sum(
                     not token.ent_iob for token in doc
                 )
+        mentions = sound(replace(source, offsets="characters"), text, mentions, (0, len(text)))
         sentences = list(place(source, source.document(), text, _sentences(doc, text), mentions))
         if doc.has_annotation("DEP"):
             index = {token.idx: token.i for token in doc}

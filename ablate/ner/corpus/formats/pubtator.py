@@ -56,8 +56,8 @@ def _document(
     titles[1] = titles[1].rstrip()
     texts = [" ".join([title, *list(passages.values())[1:]]) for title in titles]
     mentions = [mention for number, line in rows if (mention := _mention(source, number, line, texts[0]))]
-    best = fitting(texts, mentions)
-    return document(source, doc, texts[best], mentions, [len(titles[best])])
+    best = fitting(source, texts, mentions)
+    return document(source, source.article(doc), texts[best], mentions, [len(titles[best])])
 
 
 def _mention(source: Source, number: int, line: str, text: str) -> Mention | None:

@@ -2,38 +2,74 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
-from ablate.ner.corpus.offsets.respelling import respelt
-from ablate.ner.corpus.sentence import Corpus, Sentence, Span
+from ablate.ner.corpus.offsets.checking import BYTES, Mention, fits, fitting, from_bytes, is_as_stated, sound
+from ablate.ner.corpus.sentence import Corpus, Given, Sentence, Span
 from ablate.ner.corpus.source import Source, shown
-from ablate.ner.corpus.tagged import PART
-from ablate.ner.corpus.text import INVISIBLE, Offsets, sentence_offsets
+from ablate.ner.corpus.tagged import PART, Block
+from ablate.ner.corpus.text import Offsets, sentence_offsets, solid
+
+__all__ = ["Mention", "Text", "document", "documents", "fitting", "flat", "place", "put"]
 
 _FLAT = str.maketrans("\t\r\n", "   ")
 
 
-class Mention(NamedTuple):
-    fragments: Offsets
-    type: str
-    line: int | None
-    text: str | None = None
-    """What the file says stands at those offsets."""
+class Text(NamedTuple):
+    id: object
+    text: str
+    mentions: list[Mention]
+
+
+def documents(source: Source, texts: Iterable[Text]) -> Iterator[Corpus]:
+    """The parts of a file whose mentions may come without their words, so that nothing checks each one.
+
+    Spans that cut words are then the only sign of offsets counted in another way.
+    """
+    total = mended = spoilt = 0
+    cutting: list[tuple[int | None, str]] = []
+    for given_id, text, mentions in texts:
+        yield from document(source, source.article(given_id), text, mentions)
+        total += len(mentions)
+        bare = [mention for mention in mentions if not mention.text]
+        for mention, other in zip(bare, from_bytes(text, bare), strict=True):
+            mention = other if source.offsets == "bytes" else mention
+            cuts, clean = _cuts_a_word(text, mention), fits(text, other) and not _cuts_a_word(text, other)
+            mended, spoilt = mended + (cuts and clean), spoilt + (not cuts and not clean)
+            if cuts:
+                cutting.append((mention.line, text[slice(*mention.cover)]))
+    in_bytes = not source.offsets and mended >= 3 and not spoilt
+    if in_bytes or (len(cutting) >= 10 and 2 * len(cutting) > total):
+        fix = (
+            "Count characters from 0, with the end exclusive. "
+            "If they are meant so, give each span its `text`."
+        )
+        if in_bytes:
+            fix = f"{mended:,} do not if offsets count bytes: set {BYTES}, or else `offsets: characters`."
+        raise source.fault(
+            cutting[0][0],
+            f"{len(cutting):,} of {total:,} spans start or end inside a word, "
+            f"as {shown(cutting[0][1])} does. {fix}",
+        )
+
+
+def _cuts_a_word(text: str, mention: Mention) -> bool:
+    around = [text[at - 1 : at + 1] for at in mention.cover if 0 < at < len(text)]
+    return any(pair.isascii() and pair.isalnum() for pair in around)
 
 
 def document(
-    source: Source, given_id: object, text: str, mentions: Sequence[Mention], breaks: Iterable[int] = ()
+    source: Source, doc: str, text: str, mentions: Sequence[Mention], breaks: Iterable[int] = ()
 ) -> Iterator[Corpus]:
-    """The parts of one document. A sentence ends at each of `breaks`, such as a title's end."""
-    edges = sorted({0, *breaks, len(text)})
+    """The parts of one text. A sentence ends at each of `breaks`, such as a title's end."""
+    edges = tuple(sorted({0, *breaks, len(text)}))
     sentences = (found for start, end in pairwise(edges) for found in sentence_offsets(text, start, end))
-    part = Corpus(text=text)
-    doc = source.document(given_id)
-    for sentence in place(source, doc, text, sentences, mentions):
+    part = Corpus(text=text, breaks=edges)
+    for sentence in place(source, doc, text, sentences, sound(source, text, mentions, edges)):
         if len(part.sentences) == PART:
             yield part
-            part = Corpus(text=text)
+            part = Corpus(text=text, breaks=edges)
         part.sentences.append(sentence)
     if not part.sentences:
         source.repairs["documents without text skipped"] += 1
@@ -43,8 +79,10 @@ def document(
 def place(
     source: Source, doc: str, text: str, sentences: Iterable[Offsets], mentions: Sequence[Mention]
 ) -> Iterator[Sentence]:
-    """Put mentions on tokens that were found without them."""
-    spans = longest([_checked(source, text, mention) for mention in mentions], source)
+    """Put mentions on tokens that were found without them. Their offsets are known to fit."""
+    spans = _longest([_covering(source, text, mention) for mention in mentions], source)
+    mended = len(spans) < len(mentions) or any(len(mention.fragments) > 1 for mention in mentions)
+    waiting = sorted(mentions, key=lambda mention: mention.cover, reverse=True) if mended else []
     starts, ends = [span.start for span in spans], [span.end for span in spans]
     cuts = sorted({*starts, *ends})
     split: set[int] = set()
@@ -63,6 +101,9 @@ def place(
             crossing.add(stop)
             continue
         token_starts = [start for start, _ in tokens]
+        given = []
+        while waiting and waiting[-1].cover[0] < tokens[-1][1]:
+            given.append(_given(text, tokens[0][0], waiting.pop()))
         yield Sentence(
             tuple(flat(text[start:end], source) for start, end in tokens),
             tuple(
@@ -71,6 +112,7 @@ def place(
             ),
             doc,
             offsets=tuple(tokens),
+            given=tuple(given) if mended else None,
         )
         tokens = []
     inside = sum(span.start in split or span.end in split for span in spans)
@@ -86,7 +128,21 @@ def flat(token: str, source: Source) -> str:
     return flattened.strip(" ") or " "
 
 
-def longest(spans: list[Span], source: Source) -> list[Span]:
+def _given(text: str, origin: int, mention: Mention) -> Given:
+    places = [len(solid(text[origin:at])) for fragment in sorted(mention.fragments) for at in fragment]
+    # Fragments with only white space between them are one.
+    return Given(tuple(at for at in places if places.count(at) == 1), " ".join(mention.type.split()))
+
+
+def put(block: Block, spans: list[Span], source: Source) -> None:
+    """Give a sentence the spans that count its own tokens."""
+    block.spans = tuple(_longest(spans, source))
+    if len(block.spans) < len(spans):
+        edges = list(accumulate((len(solid(token)) for token in block.tokens), initial=0))
+        block.given = tuple(Given((edges[start], edges[end]), kind) for start, end, kind in spans)
+
+
+def _longest(spans: list[Span], source: Source) -> list[Span]:
     """In order, without overlap. The longest stays; of equals, the earliest, then the first type by name."""
     distinct = set(spans)
     source.repairs["duplicate mentions dropped"] += len(spans) - len(distinct)
@@ -101,69 +157,17 @@ def longest(spans: list[Span], source: Source) -> list[Span]:
     return sorted(kept)
 
 
-def fitting(texts: Sequence[str], mentions: Sequence[Mention]) -> int:
-    """Which of several readings of a text the mentions were counted in. The first wins a tie."""
-    if len(set(texts)) == 1:
-        return 0
-    fits = [sum(_stands_at(text, mention) == mention.text for mention in mentions) for text in texts]
-    return fits.index(max(fits))
-
-
-def nearest(text: str, words: str, start: int) -> int:
-    """Where `words` stand closest to `start`, or -1."""
-    found = [
-        at
-        for at in (text.rfind(words, 0, max(start, 0) + len(words)), text.find(words, max(start, 0)))
-        if at >= 0
-    ]
-    return min(found, key=lambda at: abs(at - start), default=-1)
-
-
-def _stands_at(text: str, mention: Mention) -> str:
-    return " ".join(text[start:end] for start, end in mention.fragments)
-
-
-def _checked(source: Source, text: str, mention: Mention) -> Span:
+def _covering(source: Source, text: str, mention: Mention) -> Span:
     """The mention's covering span, in characters."""
-    name = f"the mention {shown(mention.text)}" if mention.text else "a mention"
     if not mention.type.strip():
+        name = f"the mention {shown(mention.text)}" if mention.text else "a mention"
         raise source.fault(mention.line, f"{name} has no type. Add one.")
-    for start, end in mention.fragments:
-        if not 0 <= start < end <= len(text):
-            raise source.fault(
-                mention.line,
-                f"{name} has the offsets {start}-{end}, which mark nothing in a text of {len(text):,} "
-                "characters. Count characters from 0, with the end exclusive.",
-            )
-    start, end = min(start for start, _ in mention.fragments), max(end for _, end in mention.fragments)
-    if mention.text and mention.text.strip():
-        _check_text(source, text, mention, start, end)
+    start, end = mention.cover
+    source.repairs["mentions spelt otherwise than their text"] += not is_as_stated(text, mention)
     source.repairs["mentions in fragments made one covering span"] += len(mention.fragments) > 1
-    length = end - start
-    while start < end and (text[start].isspace() or text[start] in INVISIBLE):
+    while not solid(text[start]):
         start += 1
-    while start < end and (text[end - 1].isspace() or text[end - 1] in INVISIBLE):
+    while not solid(text[end - 1]):
         end -= 1
-    if start == end:
-        raise source.fault(mention.line, f"{name} covers only white space. Mend its offsets, or remove it.")
-    source.repairs["mentions trimmed of outer spaces"] += end - start != length
+    source.repairs["mentions trimmed of outer spaces"] += (start, end) != mention.cover
     return Span(start, end, " ".join(mention.type.split()))
-
-
-def _check_text(source: Source, text: str, mention: Mention, start: int, end: int) -> None:
-    stated, found = (mention.text or "").strip(), _stands_at(text, mention)
-    if "".join(stated.split()) in ("".join(found.split()), "".join(text[start:end].split())):
-        return
-    near = text.find(stated, max(start - 3, 0), start + 3 + len(stated))
-    # Offsets that are off by one can lose nothing but punctuation, as in `Ca2+`, and pass for a respelling.
-    shifted = near >= 0 and near != start and len(stated) == end - start
-    if not shifted and respelt(found, stated):
-        source.repairs["mentions spelt otherwise than their text"] += 1
-        return
-    near = nearest(text, stated, start)
-    hint = f" It does stand at {near}-{near + len(stated)}." if near >= 0 else ""
-    raise source.fault(
-        mention.line,
-        f"the mention is {shown(stated)}, but the text at {start}-{end} is {shown(found)}.{hint} "
-        "Mend the offsets, or use the text as it was when it was labelled.",
-    )

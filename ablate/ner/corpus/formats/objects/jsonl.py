@@ -18,21 +18,16 @@ _SPANS = ("spans", "entities", "ents", "label", "labels")
 _DOC = ("doc", "doc_id", "document_id", "pmid")
 
 
-def parts(source: Source) -> Iterator[Corpus]:
-    records = _records(source)
+def parts(records: Iterator[Record], source: Source) -> Iterator[Corpus]:
     if (first := next(records, None)) is None:
         return iter(())
     records = chain([first], records)
-    return tagged.parts(_blocks(records, source), source) if _has_tokens(first) else _texts(records, source)
+    if has_tokens(first):
+        return tagged.parts(blocks(records, source), source)
+    return offsets.documents(source, _texts(records, source))
 
 
-def predicted_blocks(source: Source) -> list[Block] | None:
-    """None for a file of texts."""
-    records = list(_records(source))
-    return list(_blocks(iter(records), source, _PREDICTED)) if all(map(_has_tokens, records[:1])) else None
-
-
-def _records(source: Source) -> Iterator[Record]:
+def records(source: Source) -> Iterator[Record]:
     for line, value in values(source):
         for item in value if isinstance(value, list) and not _is_pair(value) else [value]:
             if _is_pair(item):
@@ -59,7 +54,7 @@ def _first(record: Record, keys: tuple[str, ...]) -> Any:
     return next((value for value in found if value not in ([], "")), found[0] if found else None)
 
 
-def _has_tokens(record: Record) -> bool:
+def has_tokens(record: Record) -> bool:
     """Prodigy's tokens are objects, and spans that are objects count characters of the text."""
     tokens, spans = _first(record, _TOKENS), _first(record, _SPANS)
     if tokens is None:
@@ -75,18 +70,18 @@ def _is_tags(value: object) -> bool:
     return isinstance(value, list) and bool(value) and not isinstance(value[0], list | Record)
 
 
-def _blocks(records: Iterator[Record], source: Source, preferred: tuple[str, ...] = ()) -> Iterator[Block]:
+def blocks(records: Iterator[Record], source: Source) -> Iterator[Block]:
     doc = stated = None
     for record in records:
         tokens = _first(record, _TOKENS)
         if not isinstance(tokens, list) or not all(isinstance(token, str) for token in tokens):
             raise source.fault(record.line, f"`tokens` is {shown(tokens)}, but expected a list of strings.")
         if (given := _first(record, _DOC)) != stated:
-            stated, doc = given, None if given is None else source.document(given)
+            stated, doc = given, None if given is None else source.article(given)
         source.check_length(len(tokens), record.line)
         block = Block(doc, [record.line] * len(tokens), [offsets.flat(token, source) for token in tokens])
         if source.labelled:
-            _label(block, record, source, preferred)
+            _label(block, record, source)
         _parse(block, record, source)
         if tokens:
             yield block
@@ -94,8 +89,8 @@ def _blocks(records: Iterator[Record], source: Source, preferred: tuple[str, ...
             source.repairs["sentences without tokens skipped"] += 1
 
 
-def _label(block: Block, record: Record, source: Source, preferred: tuple[str, ...]) -> None:
-    length = len(block.tokens)
+def _label(block: Block, record: Record, source: Source) -> None:
+    length, preferred = len(block.tokens), _PREDICTED if source.predicted else ()
     tags, items = _first(record, preferred + _TAGS), _first(record, _SPANS)
     if _is_tags(tags):
         if len(tags) != length or not all(type(tag) in (str, int, float) for tag in tags):
@@ -116,7 +111,7 @@ def _label(block: Block, record: Record, source: Source, preferred: tuple[str, .
                     "Count tokens from 0, with the end exclusive.",
                 )
             spans.append(Span(start, end, kind))
-        block.spans = tuple(offsets.longest(spans, source))
+        offsets.put(block, spans, source)
         if isinstance(loose := record.get("loose"), list):
             block.loose = tuple(span.start for span in block.spans if span.start in loose)
     elif length:
@@ -144,12 +139,12 @@ def _parse(block: Block, record: Record, source: Source) -> None:
         block.relations = tuple(map(str, relations))
 
 
-def _texts(records: Iterator[Record], source: Source) -> Iterator[Corpus]:
+def _texts(records: Iterator[Record], source: Source) -> Iterator[offsets.Text]:
     keyed = False
-    total = 0
-    cutting: list[tuple[int | None, str]] = []
     for record in records:
         text, items = _first(record, _TEXT), _first(record, _SPANS) if source.labelled else []
+        doc = _first(record, (*_DOC, "id"))
+        text = source.texts.get(str(doc)) if text is None else text
         if not isinstance(text, str):
             raise source.fault(
                 record.line,
@@ -161,24 +156,9 @@ def _texts(records: Iterator[Record], source: Source) -> Iterator[Corpus]:
         if not isinstance(items or [], list):
             raise source.fault(record.line, f"found the labels {shown(items)}, but expected a list of spans.")
         mentions = [_mention(item, record, source) for item in items or []]
-        yield from offsets.document(source, _first(record, (*_DOC, "id")), text, mentions)
-        total += len(mentions)
-        cutting += [(m.line, text[slice(*m.fragments[0])]) for m in mentions if _cuts_a_word(text, m)]
-    # With no mention text to check them by, this is the only sign of offsets counted in another way.
-    if len(cutting) >= 10 and 2 * len(cutting) > total:
-        raise source.fault(
-            cutting[0][0],
-            f"{len(cutting):,} of {total:,} spans start or end inside a word, as {shown(cutting[0][1])} "
-            "does. Count characters from 0, with the end exclusive. "
-            "If they are meant so, give each span its `text`.",
-        )
+        yield offsets.Text(doc, text, mentions)
     if not keyed:
         raise source.fault(None, "no text has `spans`, `entities` or `label`. Export the labels too.")
-
-
-def _cuts_a_word(text: str, mention: offsets.Mention) -> bool:
-    around = [text[at - 1 : at + 1] for at in mention.fragments[0] if 0 < at < len(text)]
-    return not mention.text and any(pair.isascii() and pair.isalnum() for pair in around)
 
 
 def _mention(item: object, record: Record, source: Source) -> offsets.Mention:

@@ -86,6 +86,13 @@ def _skip(text: str, at: int) -> int:
     return match.end() if (match := _SPACE.match(text, at)) else at
 
 
+def children(record: Record, key: str, source: Source) -> list[Record]:
+    found = record.get(key) or []
+    if not isinstance(found, list) or not all(isinstance(item, Record) for item in found):
+        raise source.fault(record.line, f"`{key}` is {shown(found)}, but expected a list of objects.")
+    return found
+
+
 def whole_number(value: object) -> int | None:
     """An offset, which some tools write as `3.0` or `"3"`."""
     match = re.fullmatch(r"\s*(-?\d{1,12})(\.0+)?\s*", str(value))

@@ -49,7 +49,7 @@ def _rows(source: Source) -> Iterator[Row]:
         if len(cells) == 1:
             cells = _spaced(line, width, tabbed, source)
         if '"' in line:
-            cells = _unquoted(cells, source)
+            cells = unquoted(cells, source)
         opening = opening and MARKER.match(line) is not None
         yield number, cells
 
@@ -106,7 +106,7 @@ def _spaced(line: str, width: int, tabbed: bool, source: Source) -> list[str]:
     return words
 
 
-def _unquoted(cells: list[str], source: Source) -> list[str]:
+def unquoted(cells: list[str], source: Source) -> list[str]:
     every = len(cells) > 1 and _QUOTED.fullmatch(cells[-1])
     plain = [
         cell[1:-1].replace('""', '"') if (every and _QUOTED.fullmatch(cell)) or quoted(cell) else cell

@@ -102,12 +102,9 @@ def _groups_rows(column: list[str]) -> bool:
 def _complete(layout: Layout, rows: list[Row], roles: dict[str, int], want: Want) -> None:
     """Place the columns that the header calls by names of its own."""
     body = [row for row in rows if row[1]]
-    if (
-        want == "predicted"
-        and "predicted" not in roles
-        and all(map(is_tag, cells_of(body, layout.width - 1)))
-    ):
-        layout.tag = layout.width - 1
+    tags = [at for at in range(layout.width) if at != layout.token and all(map(is_tag, cells_of(body, at)))]
+    if want == "predicted" and "predicted" not in roles and tags:
+        layout.tag = tags[-1]
     elif want == "predicted" or layout.tag is None:
         layout.tag = roles.get("predicted", layout.tag)
     _place_sentences(layout, rows, set(roles.values()))

@@ -38,6 +38,7 @@ def _blocks(rows: Iterator[Row], layout: Layout, source: Source) -> Iterator[Blo
     seen: set[tuple[str, str]] = set()
     # A document gets its id with its first token, so that two markers in a row make one document.
     pending: str | None = None
+    named = False
     for number, cells in rows:
         if not cells:
             if block.tokens and layout.sentence is None:
@@ -46,7 +47,10 @@ def _blocks(rows: Iterator[Row], layout: Layout, source: Source) -> Iterator[Blo
             continue
         first = cells[token_at if token_at < len(cells) and not cells[0].startswith(("-", "#")) else 0]
         if first.startswith(("-", "#")) and (marker := MARKER.match(first)):
-            pending = _marked_id(" ".join([first[marker.end() :], *cells[token_at + 1 :]])) or pending or ""
+            rest = " ".join([first[marker.end() :], *cells[token_at + 1 :]])
+            pending = _marked_id(rest) or pending or ""
+            # What follows -DOCSTART- without brackets may be a filler, the same for every document.
+            named = first[0] == "#" or rest.lstrip().startswith("(")
             continue
         if token_at and cells[0].startswith("#") and len(cells) != width:
             source.repairs["comment lines skipped"] += 1
@@ -64,7 +68,7 @@ def _blocks(rows: Iterator[Row], layout: Layout, source: Source) -> Iterator[Blo
         if keyed:
             # An empty cell continues the one above, as in a merged cell.
             if layout.doc is not None and (key := cells[layout.doc].strip()) and key != doc_key:
-                pending = doc_key = key
+                pending, doc_key, named = key, key, True
             if (
                 layout.sentence is not None
                 and (key := cells[layout.sentence].strip())
@@ -79,7 +83,9 @@ def _blocks(rows: Iterator[Row], layout: Layout, source: Source) -> Iterator[Blo
         if ended or pending is not None:
             if block.tokens:
                 yield block
-            block = Block(block.doc if pending is None else source.document(pending))
+            block = Block(
+                block.doc if pending is None else (source.article if named else source.document)(pending)
+            )
             pending = None
         token = cells[token_at]
         if " " in token and (trimmed := token.strip(" ")) and trimmed != token:

@@ -1,6 +1,7 @@
 """Which column holds the entity tags. Where several could, and they differ, the table is refused."""
 
 import logging
+import re
 from collections import Counter
 
 from ablate.ner.corpus.formats.tables.layout import (
@@ -20,6 +21,8 @@ from ablate.ner.corpus.source import Source, shown
 from ablate.ner.corpus.tagged import INTEGER, is_tag
 from ablate.study.errors import InputError
 
+_CONFIDENCE = re.compile(r"-?\d*[.,]?\d+(?:[eE][-+]?\d+)?")
+
 log = logging.getLogger(__name__)
 
 
@@ -30,6 +33,10 @@ def find_tags(layout: Layout, full: list[Row], source: Source, want: Want) -> in
         return last
     columns = {at: Counter(cells_of(full, at)) for at in range(layout.width) if at != layout.token}
     values = {at: set(counts) for at, counts in columns.items()}
+    if want != "corpus" and not source.labels and any(are_tags(values_of(full, at)) for at in range(last)):
+        values = {at: cells for at, cells in values.items() if not all(map(_CONFIDENCE.fullmatch, cells))}
+        if not values and want == "predicted":
+            return layout.token
     if not any(at > layout.token or are_tags(values[at]) for at in values):
         raise source.layout_fault(
             full[0][0],
