@@ -1,0 +1,106 @@
+"""From a family of differences to verdicts: Holm's correction, margins, and intervals that show both."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from ablate.stats.differences import ALPHA, Difference
+
+Direction = Literal["max", "min"]
+Verdict = Literal["better", "worse", "equivalent", "no-gain", "no-loss", "inconclusive"]
+Stop = Literal["settled", "futile", "max", "failed"]
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One question's answer. Its other fields keep their defaults where there is no test."""
+
+    difference: Difference | None
+    """None until every side has a score."""
+    verdict: Verdict = "inconclusive"
+    p_adjusted: float | None = None
+    """Below 0.05 exactly when the verdict is `better` or `worse`."""
+    p_margin: float | None = None
+    """With a margin, and unless `better` or `worse`: the adjusted p-value of the margin's verdict."""
+    low: float | None = None
+    high: float | None = None
+    """The corrected interval. It leaves out 0 exactly when the verdict is `better` or `worse`; otherwise it
+    leaves out just those ends of the margin that the verdict rules out."""
+    level: float = ALPHA
+    """The corrected interval's confidence is 1 - level."""
+    look: int | None = None
+    """With looks: this rests on the seeds below that number. None while its first look waits for runs."""
+    stop: Stop | None = None
+    """With looks: why it gets no more seeds. None while it is open."""
+
+
+def holm(ps: Sequence[float | None]) -> list[float | None]:
+    """Holm's adjusted p-values. A pair without a p-value is no part of the family."""
+    ranked = sorted((p, index) for index, p in enumerate(ps) if p is not None)
+    adjusted: list[float | None] = [None] * len(ps)
+    highest = 0.0
+    for rank, (p, index) in enumerate(ranked):
+        adjusted[index] = highest = max(highest, min(1.0, p * (len(ranked) - rank)))
+    return adjusted
+
+
+def verdict(delta: float, p: float | None, direction: Direction = "max") -> Verdict:
+    """The verdict of one p-value, with no margin."""
+    if p is None or not p < ALPHA:
+        return "inconclusive"
+    return "better" if delta * sign(direction) > 0 else "worse"
+
+
+def sign(direction: Direction) -> int:
+    """What turns a difference into a gain."""
+    if direction not in ("max", "min"):
+        raise ValueError(f"The direction is max or min, not '{direction}'.")
+    return 1 if direction == "max" else -1
+
+
+def judge(
+    differences: Sequence[Difference | None],
+    direction: Direction = "max",
+    margin: float | None = None,
+    shares: Sequence[float] | None = None,
+) -> list[Finding]:
+    """The findings of one family of tests.
+
+    `shares` is for looks: the part of the 5% that each difference's look may spend. A difference without a
+    test then counts towards the family too, since it may have one at the next look.
+    """
+    if margin is not None and not 0 < margin < math.inf:
+        raise ValueError(f"The margin must be a number above 0, not {margin}.")
+    spent = shares or [1.0] * len(differences)
+    ps = [d.p if d else None for d in differences]
+    ps = [(1.0 if shares else None) if p is None else p / share for p, share in zip(ps, spent, strict=True)]
+    adjusted = holm(ps)
+    ranks = {i: rank for rank, (_, i) in enumerate(sorted((p, i) for i, p in enumerate(ps) if p is not None))}
+    size, rejected = len(ranks), sum(p is not None and p < ALPHA for p in adjusted)
+
+    findings = []
+    for index, (found, share, p) in enumerate(zip(differences, spent, adjusted, strict=True)):
+        if found is None or found.test is None:
+            findings.append(Finding(found))
+            continue
+        word, p_margin, shown = verdict(found.delta, p, direction), None, found
+        level = ALPHA * share / (size - min(ranks[index], rejected))
+        if margin is not None and word == "inconclusive":
+            # Holm's steps are unsafe here. Of many true gains at the margin, the few that were not found
+            # better are those that came out low, and they would be tested at the most lenient level.
+            level, shown = ALPHA * share / size, found.with_slack()
+            loss, gain = (min(1.0, 2 * p * size / share) for p in found.one_sided(margin)[:: sign(direction)])
+            word = _RULED_OUT[loss < ALPHA, gain < ALPHA]
+            p_margin = max(loss, gain) if word == "equivalent" else min(loss, gain)
+        reach = shown.reach(level)
+        findings.append(Finding(found, word, p, p_margin, found.delta - reach, found.delta + reach, level))
+    return findings
+
+
+_RULED_OUT: dict[tuple[bool, bool], Verdict] = {
+    (True, True): "equivalent",
+    (True, False): "no-loss",
+    (False, True): "no-gain",
+    (False, False): "inconclusive",
+}
