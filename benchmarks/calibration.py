@@ -15,7 +15,7 @@ from functools import partial
 from itertools import product
 
 import numpy as np
-from scipy.special import chdtrc, ndtri
+from scipy.special import chdtrc, ndtri, stdtr
 
 from ablate.stats import ALPHA, Looks, System, decide, difference, effect_weights, from_counts, judge, pool
 
@@ -129,6 +129,34 @@ def family(gain: float, random: Random, seeds=5, looks=None, real=0, margin=None
     return any(f.verdict in (NO_GAIN if margin else DIFFERENT) for f in [*found.comparisons.values()][real:])
 
 
+def any_false(margin: float, random: Random, at=(0,), seeds=5, looks=None) -> bool:
+    """Is any verdict false, of any kind? Each pair has runs of its own, and a true gain of `at` margins.
+
+    `margin` is in standard errors. The risk is highest where a gain at the margin is nearly always found.
+    """
+    margin *= np.sqrt(2 / seeds)
+    systems = {
+        (str(dataset), variant): system
+        for dataset, part in enumerate(at)
+        for variant, system in zip("ab", scores(part * margin, random, (seeds, seeds)), strict=True)
+    }
+    found = decide(systems, [(str(i), "b", "a") for i in range(len(at))], margin=margin, looks=looks)
+    false = {0: DIFFERENT, 1: ("worse", *NO_GAIN), -1: ("better", *NO_LOSS)}
+    return any(f.verdict in false[part] for f, part in zip(found.comparisons.values(), at, strict=True))
+
+
+def equivalent_in_family(gain: float, random: Random, seeds=50) -> bool:
+    """The first of six comparisons, with a margin of four standard errors. `gain` is in margins."""
+    margin = 4 * np.sqrt(2 / seeds)
+    found = [difference(*scores(gain * margin, random, (seeds, seeds))) for _ in range(6)]
+    return judge(found, margin=margin)[0].verdict == "equivalent"
+
+
+def unflagged(draw: Draw, gain: float, random: Random, count=1) -> bool:
+    found = judge([*datasets(draw, [gain] * count, random).values()])
+    return any(f.verdict in DIFFERENT and not f.liberal for f in found)
+
+
 def tagger_family(gain: float, random: Random, setting: Setting) -> bool:
     base, *others = taggers([setting] * 7, [0] + [gain] * 6, random)
     return any(f.verdict in DIFFERENT for f in judge([difference(base, other) for other in others]))
@@ -208,6 +236,17 @@ def ours(a: System, b: System) -> bool:
     return difference(a, b).p < ALPHA
 
 
+def simpler(a: System, b: System, once: bool) -> bool:
+    """Satterthwaite's rule with no caution. The scatter counts `once`, or twice as in `s²/n + V_doc`."""
+    found = difference(a, b)
+    shared = float(np.square(b.influence("f1").mean - a.influence("f1").mean).sum())
+    noises = [n for n in found.noises if n.variance > once * n.scatter]
+    variance = shared + sum((n.variance - once * n.scatter) / n.seeds for n in noises)
+    parts = [(shared, found.documents - 1), *((n.variance / n.seeds, n.seeds - 1) for n in noises)]
+    freedom = variance**2 / sum(part**2 / degrees for part, degrees in parts)
+    return 2 * stdtr(freedom, -abs(found.delta) / np.sqrt(variance)) < ALPHA
+
+
 def seeds_only(a: System, b: System) -> bool:
     return difference(a, b, "none").p < ALPHA
 
@@ -228,6 +267,30 @@ def rates(setting: Setting, gain: float, studies: int, tests) -> list[float]:
     return (100 * np.mean([[test(*systems) for test in tests] for systems in pairs], axis=0)).tolist()
 
 
+def rules(studies: int) -> list[dict]:
+    """Three rules for the error over seeds and documents, on the same studies: false claims, or power."""
+    tests = {"twice": partial(simpler, once=False), "no caution": partial(simpler, once=True), "ours": ours}
+    noisy = Setting(3, *NOISES["seeds differ"])
+    rows = [
+        (f"{name}, {seeds} seeds", partial(study, Setting(seeds, *NOISES[name])), gain)
+        for name, gain in zip(NOISES, (1, 1, None, 2, None), strict=True)
+        for seeds in (3, 5)
+        if gain
+    ]
+    rows += [
+        ("3 noisy seeds against 3 steady ones", partial(study, noisy, seed=0.005), 0),
+        ("3 noisy seeds against 10 steady ones", partial(study, noisy, seeds=10, seed=0.005), 0),
+        ("3 noisy seeds against a deterministic tagger", partial(study, noisy, seeds=1, seed=0), 0),
+    ]
+    found = []
+    for name, draw, gain in rows:
+        random = np.random.default_rng(zlib.crc32(name.encode()))
+        pairs = (draw(gain, random) for _ in range(max(studies // 2, 1) if gain else studies))
+        claims = 100 * np.mean([[test(*systems) for test in tests.values()] for systems in pairs], axis=0)
+        found.append({"case": name, "gain": gain, **dict(zip(tests, claims.tolist(), strict=True))})
+    return found
+
+
 @dataclass(frozen=True)
 class Case:
     kind: str
@@ -243,12 +306,14 @@ class Case:
 
 
 def cases() -> list[Case]:
-    """Only the kinds `limit` (of Welch's test) and `not used` may pass 5%."""
+    """Only the kinds `limit` and `not used` may pass 5%."""
     p = partial
     some, three = p(study, SOME), replace(SOME, seeds=3)
     noisy, twelve = Setting(3, *NOISES["seeds differ"]), p(scores, seeds=(12, 12))
     macro, mean = p(study, replace(SOME, formula="macro_f1")), p(pair, formula="mean")
     one_sided, uneven = p(study, noisy, seeds=1, seed=0), p(scores, spreads=(1, 3))
+    five_noisy = p(study, replace(noisy, seeds=5), seed=0.005)
+    few, mixed = p(scores, seeds=(3, 10), spreads=(2, 1)), (0, 0, 0, 1, 1, -1)
     by_kind = {
         "difference": [
             *(
@@ -257,6 +322,7 @@ def cases() -> list[Case]:
                 for seeds in (3, 5)
             ),
             ("seeds differ, 2 seeds", p(pair, p(study, replace(noisy, seeds=2))), 4),
+            ("5 noisy seeds against 5 steady ones", p(pair, five_noisy), 4),
             ("3 noisy seeds against 10 steady ones", p(pair, p(study, noisy, seeds=10, seed=0.005)), 4),
             ("3 noisy seeds against a deterministic tagger", p(pair, one_sided), 4),
             ("two deterministic taggers", p(pair, p(study, replace(SOME, seeds=1, seed=0))), 2),
@@ -268,6 +334,8 @@ def cases() -> list[Case]:
             ("scores only, 3 seeds", p(pair, p(scores, seeds=(3, 3))), 2),
             ("scores only, 5 seeds", p(pair, scores), 2),
             ("scores only, 3 seeds against 5", p(pair, p(scores, seeds=(3, 5))), 2),
+            ("scores only, 3 noisy seeds against 10", p(pair, few), 4),
+            ("scores only, 2 seeds against 10", p(pair, p(scores, seeds=(2, 10))), 4),
         ],
         "margin": [
             ("equivalent, taggers", p(pair, some, claims=["equivalent"], margin=2), 0, 2),
@@ -282,17 +350,27 @@ def cases() -> list[Case]:
                 -2,
             ),
         ],
+        "any verdict": [
+            ("no difference", any_false, None, 4),
+            ("a gain at the margin", p(any_false, at=[1]), None, 4),
+            ("3 at 0 and 3 at the margin", p(any_false, at=mixed), None, 5),
+            ("3 at 0 and 3 at the margin, 50 seeds", p(any_false, at=mixed, seeds=50), None, 4.5),
+            ("1 at 0 and 5 at the margin, 50 seeds", p(any_false, at=[0] + [1] * 5, seeds=50), None, 4.5),
+            ("1 at 0 and 1 at the margin, looks", p(any_false, at=[0, 1], seeds=12, looks=LOOKS), None, 5),
+        ],
         "family": [
             ("6 comparisons, scores only", family, 2),
             ("6 comparisons, 3 of them real gains", p(family, real=3), 2),
             ("6 comparisons of taggers, 3 seeds", p(tagger_family, setting=three), 2),
             ("10 datasets, 3 noisy seeds against a deterministic tagger", p(on_any_dataset, one_sided), 4),
             ("6 comparisons, no-gain", p(family, margin=3), 0, 3),
+            ("one of 6 is equivalent, 50 seeds", equivalent_in_family, 0, 1),
         ],
         "pooled": [
             ("3 datasets of taggers", p(pooled, some), 1),
             ("8 datasets, 3 seeds", p(pooled, p(scores, seeds=(3, 3)), offsets=[0] * 8), 1),
             ("gains and losses that cancel", p(pooled, scores, offsets=(2, 2, -4)), 1),
+            ("2 datasets, 3 noisy seeds against 10", p(pooled, few, offsets=(0, 0)), 2),
             ("3 of 4 datasets share runs", overlapping, 2),
             ("no-gain on 3 datasets", p(pooled, scores, claims=NO_GAIN, margin=1), 0, 1),
             ("a new dataset is outside its interval", misses_new_dataset),
@@ -318,9 +396,17 @@ def cases() -> list[Case]:
             ("pooled, gains and losses that cancel", pooled_with_looks, 1),
             ("main effect, correlated seeds", p(factorial, effect="a", seeds=12, shared=0.5, looks=LOOKS), 1),
         ],
+        "no warning": [
+            (
+                "scores only, 2 noisy seeds against 3",
+                p(unflagged, p(scores, seeds=(2, 3), spreads=(3, 1))),
+                8,
+            ),
+            ("10 datasets, scores only, 5 noisy seeds against 5", p(unflagged, uneven, count=10), 4),
+        ],
         "limit": [
-            ("scores only, 3 noisy seeds against 10", p(pair, p(scores, seeds=(3, 10), spreads=(2, 1))), 4),
-            ("scores only, 2 seeds against 10", p(pair, p(scores, seeds=(2, 10))), 4),
+            ("scores only, 2 noisy seeds against 3", p(pair, p(scores, seeds=(2, 3), spreads=(3, 1))), 8),
+            ("10 datasets of taggers, 5 noisy seeds against 5 steady ones", p(on_any_dataset, five_noisy)),
             ("scores only, 6 noisy variants against one, 3 seeds", p(family, seeds=3, spread=3), 4),
             ("10 datasets, scores only, 5 noisy seeds against 5", p(on_any_dataset, uneven), 4),
         ],
@@ -359,10 +445,16 @@ def main() -> None:
             found = " | " if power is None else f"{power:.0f}% | {case.true_at}"
             print(f"| {case.kind} | {case.name} | {false:.1f}% | {found} |", flush=True)
     error = 100 * (ALPHA * (1 - ALPHA) / studies) ** 0.5
+    compared = rules(studies) if options.only in "rules" else []
     if options.json:
-        print(json.dumps({"studies": studies, "standard_error": error, "cases": rows}, indent=1))
-    else:
-        print(f"\nA rate of 5% has a standard error of {error:.1f} points.")
+        found = {"studies": studies, "standard_error": error, "cases": rows, "rules": compared}
+        print(json.dumps(found, indent=1))
+        return
+    if compared:
+        print("\n| Case | True gain | Counted twice | Once, no caution | Ours |\n|---|--:|--:|--:|--:|")
+    for name, gain, *found in (row.values() for row in compared):
+        print(f"| {name} | {gain} |", *(f"{rate:.1f}% |" for rate in found))
+    print(f"\nA rate of 5% has a standard error of {error:.1f} points.")
 
 
 if __name__ == "__main__":

@@ -10,13 +10,13 @@ import numpy as np
 from scipy.special import ndtri, stdtr, stdtrit
 
 from ablate.stats.systems import Array, System
+from ablate.stats.welch import TOLERANCE, worst_rate
 
 ALPHA = 0.05
 MAX_SEEDS = 100
 """The most seeds that are ever suggested."""
-CAUTION = 8
-"""Enlarges the seeds' variance in the degrees of freedom: 3 times at three seeds, 1.5 times at five. It is
-set by simulation, to hold 5% where one side's three seeds carry all the noise."""
+GUARDED = 0.06
+"""With very unequal seeds, a verdict does not rest on Welch's test if that may err more often than this."""
 UNSEEN = 3
 """How many disagreements a test set may have missed by chance (the rule of three)."""
 
@@ -68,6 +68,22 @@ class Difference:
     slack: float = 0.0
     """A further error, for margins only. Systems that seldom disagree look closer than they may be."""
     noises: tuple[Noise, ...] = ()
+    safe_freedom: float | None = None
+    """Fewer degrees of freedom for the verdict, where very unequal numbers of seeds make Welch's liberal."""
+
+    @property
+    def liberal(self) -> bool:
+        """Whether the plain `p` and interval may err too often. `Finding.liberal` is for verdicts."""
+        return self.safe_freedom is not None or self.worst_rate(ALPHA) > TOLERANCE * ALPHA
+
+    def worst_rate(self, level: float) -> float:
+        """How often Welch's test may err at `level` with these numbers of seeds. `level` for other tests."""
+        if self.test != "seeds" or len(self.noises) != 2:
+            return level
+        return worst_rate(*sorted(n.seeds for n in self.noises), level)
+
+    def for_verdict(self) -> "Difference":
+        return replace(self, freedom=self.safe_freedom, safe_freedom=None) if self.safe_freedom else self
 
     @property
     def p(self) -> float | None:
@@ -164,7 +180,12 @@ def contrast(
         floor = error if twins else math.sqrt(max(shared - sum(n.scatter / n.seeds for n in noises), 0))
         # F1 rests on many mentions a document, so it needs slack only where it shows less error than that.
         slack = slack if formula == "mean" else math.sqrt(max(slack**2 - error**2, 0))
-        return Difference(delta, error, freedom, test, None, documents, floor, slack, noises)
+        found = Difference(delta, error, freedom, test, None, documents, floor, slack, noises)
+        counts = [n.seeds for n in noises]
+        if counts and max(counts) >= 2 * min(counts) and found.worst_rate(ALPHA) > GUARDED:
+            # Hsu's degrees of freedom hold the level whatever the variances are.
+            return replace(found, safe_freedom=min(counts) - 1)
+        return found
     if delta == 0:
         return Difference(delta, test=test, documents=documents, slack=slack)
     if not documents:
@@ -203,13 +224,23 @@ def _combine(noises: Sequence[Noise], shared: float, documents: int) -> tuple[fl
     # when the error is too small, so the seeds' share is judged at a variance that they could well have.
     total, parts = shared, [(shared, documents - 1)]
     for n in noises:
-        upper = n.variance * (1 + CAUTION / (n.seeds - 1) ** 2 if documents else 1)
+        upper = n.variance * (_caution(n, noises) if documents else 1)
         if upper > n.scatter:
             total += (upper - n.scatter) / n.seeds
             parts.append((upper / n.seeds, n.seeds - 1))
     parts = [part for part in parts if part[0]]
     freedom = 1 / sum((part / total) ** 2 / degrees for part, degrees in parts)
     return math.sqrt(variance), max(freedom, min(degrees for _, degrees in parts))
+
+
+def _caution(noise: Noise, noises: Sequence[Noise]) -> float:
+    """What enlarges a side's variance in the degrees of freedom. The constants are set by simulation.
+
+    Two sides with equal seeds seldom both agree by chance, so they need less, and none from five seeds on.
+    """
+    if len(noises) > 1 and noise.seeds == max(n.seeds for n in noises):
+        return max(0.75 + 4 / (noise.seeds - 1) ** 2, 1)
+    return 1 + 8 / (noise.seeds - 1) ** 2
 
 
 def _squares(values: Any) -> float:

@@ -39,7 +39,7 @@ class Pooled(Difference):
         # However a group's m datasets are correlated, they vary no more than independent ones with m times
         # the variance. A dataset with no error at all has no t.
         rows = [
-            (found.delta, found.error * math.sqrt(len(group)), found.freedom)
+            (found.delta, found.error * math.sqrt(len(group)), found.for_verdict().freedom)
             for group in self.groups
             for found in (self.datasets[name] for name in group)
             if found.error
@@ -97,19 +97,25 @@ def pool(
 
     errors = by_group("error")
     error = math.hypot(*errors)
-    inverse = sum(
-        (own / error) ** 4 / min(used[name].freedom for name in group)
-        for own, group in zip(errors, merged, strict=True)
-        if own
-    )
+
+    def freedom(parts: Mapping[str, Difference]) -> float:
+        inverse = sum(
+            (own / error) ** 4 / min(parts[name].freedom for name in group)
+            for own, group in zip(errors, merged, strict=True)
+            if own
+        )
+        return 1 / inverse if inverse else math.inf
+
+    plain, safe = freedom(used), freedom({name: found.for_verdict() for name, found in used.items()})
     return Pooled(
         delta,
         error,
-        1 / inverse if inverse else math.inf,
+        plain,
         "pooled",
         documents=sum(found.documents for found in used.values()),
         floor=math.hypot(*by_group("floor")),
         slack=math.hypot(*by_group("slack")),
+        safe_freedom=safe if safe < plain else None,
         datasets=used,
         left_out=left_out,
         groups=merged,

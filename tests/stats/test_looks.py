@@ -116,3 +116,31 @@ def test_deterministic_and_fixed_systems_get_no_further_seeds():
     assert run(world({"b": 0}), [PAIR], given={("d", "a"): outside})[1] == {("d", "b"): 12}
     found = decide({("d", "a"): constant, ("d", "b"): outside}, [PAIR], looks=LOOKS)
     assert not found.needed and found.comparisons[PAIR].p_adjusted == difference(constant, outside).p
+
+
+def test_wherever_a_question_stops_its_interval_and_adjusted_p_give_its_verdict():
+    cells = {name: {"a": on["a"], "b": on["b"]} for name, on in CELLS.items() if not on["c"]}
+    pairs, seen = [(d, name, "000") for d in "xy" for name in list(cells)[1:]], set()
+    for seed in range(40):
+        random = np.random.default_rng(seed)
+        scores = world(dict(zip(cells, random.choice([0, 0, 2, -6], 4), strict=True)), "xy", seed)
+        for row in scores.values():
+            row[random.random(12) < 0.15] = np.nan
+        direction, margin = ("max", "min")[seed % 2], (None, 1.5, 3)[seed % 3]
+        found, _ = run(scores, pairs, direction=direction, margin=margin, effects=effect_weights(cells))
+        for f in (*found.comparisons.values(), *found.pooled.values(), *found.effects.values()):
+            assert f.stop and (f.stop == "settled") == (f.verdict in ("better", "worse", "equivalent"))
+            if f.low is None:
+                assert (f.verdict, f.p_adjusted) == ("inconclusive", None)
+                continue
+            low, high = (f.low, f.high) if direction == "max" else (-f.high, -f.low)
+            read = "better" if low > 0 else "worse" if high < 0 else "inconclusive"
+            assert (f.p_adjusted < 0.05) == (read != "inconclusive")
+            if margin and read == "inconclusive":
+                read = ["inconclusive", "no-gain", "no-loss", "equivalent"][
+                    (high < margin) + 2 * (low > -margin)
+                ]
+                assert (f.p_margin < 0.05) == (read != "inconclusive")
+            assert f.verdict == read
+            seen.add(read)
+    assert len(seen) == 6

@@ -116,3 +116,16 @@ def test_pooled_tests_are_a_family_of_their_own_over_the_named_datasets():
     assert pooled.p_adjusted == pooled.difference.p
     assert pooled.difference.datasets == {d: found.comparisons[d, "b", "a"].difference for d in "xy"}
     assert not found.needed
+
+
+def test_a_margin_spends_less_where_a_gain_that_large_would_nearly_always_be_found():
+    def level(error, freedom):
+        return judge([estimate(0, error, freedom)] * 2, margin=1)[0].level
+
+    assert level(0.25, np.inf) == pytest.approx(0.025 / 10)
+    assert level(0.5, np.inf) == level(0.25, 4) == 0.025
+
+
+def test_empty_families_have_no_findings():
+    assert judge([], margin=1) == holm([]) == [] and pool({}) is None
+    assert not decide({}, [], margin=1).comparisons
