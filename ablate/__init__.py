@@ -1,9 +1,8 @@
 """One study file in, ablation tables with seeds and significance tests out."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING
 
-from ablate.study.errors import InputError, RunError
+from ablate.errors import InputError, RunError
 
 __version__ = "0.1.0"
 __all__ = [
@@ -22,7 +21,7 @@ __all__ = [
 
 if TYPE_CHECKING:
     from ablate.api.notebook import Results, load_study, results, run, status
-    from ablate.api.predicting import Entity, Tagger, load_tagger
+    from ablate.ner.api.predicting import Entity, Tagger, load_tagger
     from ablate.study.loading import Study
 else:
 
@@ -30,8 +29,13 @@ else:
         """Imported on first use, so that `import ablate` and `ablate --help` stay instant."""
         if name not in __all__:
             raise AttributeError(f"module 'ablate' has no attribute '{name}'")
-        module = "predicting" if name in ("Entity", "Tagger", "load_tagger") else "notebook"
-        return getattr(import_module(f"ablate.api.{module}"), name)
+        if name in ("Entity", "Tagger", "load_tagger"):
+            from ablate.ner.api import predicting
+
+            return getattr(predicting, name)
+        from ablate.api import notebook
+
+        return getattr(notebook, name)
 
     def __dir__() -> list[str]:
         return [*__all__, "__version__"]

@@ -21,8 +21,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import ablate
-from ablate.api import data, running
+from ablate.api import running
 from ablate.api.designs import design_of
+from ablate.ner.api import data
 from ablate.study.plan import Plan
 
 TIMED_STEPS = """

@@ -33,14 +33,14 @@ from torch.utils.data import DataLoader
 from ablate.api.designs import design_of
 from ablate.engine import machine
 from ablate.engine.fit import LightningLoop, set_up
-from ablate.engine.orders import Order, Outcome, order_for
-from ablate.engine.tracking import Tracker
-from ablate.ner import neural
-from ablate.ner.inputs.parses import read_parses
-from ablate.ner.layers.linear import linear
+from ablate.engine.messages import Order, Outcome, order_for
+from ablate.ner.fast.linear import linear
+from ablate.ner.models import neural
+from ablate.ner.parses.parses import read_parses
+from ablate.store.store import Store
 from ablate.study.loading import load
 from ablate.study.plan import Plan
-from ablate.study.store import Store
+from ablate.tracking.wandb.tracker import Tracker
 
 BEST = [] if machine.lacks_bfloat16("cpu") else ["train.precision=bfloat16"]
 FLAIR = "flair==0.15.1"

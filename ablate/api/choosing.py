@@ -9,10 +9,10 @@ from functools import cache
 from typing import Literal
 
 from ablate.api.drift import Disk, Drift, on_disk
+from ablate.errors import InputError
+from ablate.store.manifest import Manifest
+from ablate.store.origins import Origin, origins
 from ablate.study.design import Design
-from ablate.study.errors import InputError
-from ablate.study.manifest import Manifest
-from ablate.study.origins import Origin, origins
 
 log = logging.getLogger(__name__)
 

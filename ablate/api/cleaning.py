@@ -11,14 +11,14 @@ import optuna
 
 from ablate.api.designs import design_of
 from ablate.api.drift import on_disk
-from ablate.engine.journal import damaged_journals, journal_path, open_storage, read_storage
-from ablate.study.errors import InputError, suggest
-from ablate.study.files import DRAFTS, read_json, remove
+from ablate.errors import InputError, suggest
+from ablate.search.journal import damaged_journals, journal_path, open_storage, read_storage
+from ablate.store.files import DRAFTS, read_json, remove
+from ablate.store.manifest import Manifest
+from ablate.store.origins import SUFFIX, origins
+from ablate.store.reachability import by_digest, caches, inputs_named_by, manifest_files
+from ablate.store.store import Store
 from ablate.study.loading import Study, load
-from ablate.study.manifest import Manifest
-from ablate.study.origins import SUFFIX, origins
-from ablate.study.references import by_digest, caches, inputs_named_by, manifest_files
-from ablate.study.store import Store
 
 log = logging.getLogger(__name__)
 

@@ -5,10 +5,10 @@ from importlib.util import find_spec
 from wsgiref.simple_server import WSGIServer
 
 from ablate.api.designs import design_of
-from ablate.engine import dashboards, wandb_client
-from ablate.study.errors import InputError, RunError
+from ablate.errors import InputError, RunError
+from ablate.store.store import Store
 from ablate.study.loading import Study
-from ablate.study.store import Store
+from ablate.tracking.wandb import client, dashboards
 
 log = logging.getLogger(__name__)
 
@@ -17,20 +17,20 @@ def wandb_url(study: Study) -> str:
     """The study's workspace on W&B's site, saved if it is new; failing that, its project's page."""
     design = design_of(study)
     store, spec = design.task.store, study.spec
-    wandb_client.require_key(store, ", or look at the local runs with --set wandb.mode=offline")
+    client.require_key(store, ", or look at the local runs with --set wandb.mode=offline")
     try:
-        url = wandb_client.in_time(lambda: dashboards.project_url(store, spec.wandb))
+        url = client.in_time(lambda: dashboards.project_url(store, spec.wandb))
     except Exception as error:
-        raise RunError(f"W&B failed: {wandb_client.describe(error)}.") from None
+        raise RunError(f"W&B failed: {client.describe(error)}.") from None
     if not find_spec("wandb_workspaces"):
         log.warning("For a saved view of the final runs by group: pip install wandb-workspaces")
         return url
     try:
-        return wandb_client.in_time(
+        return client.in_time(
             lambda: dashboards.workspace_url(store, spec.wandb, spec.name, design.metric, spec.evaluate)
         )
     except Exception as error:
-        log.warning("W&B did not save the workspace: %s.", wandb_client.describe(error))
+        log.warning("W&B did not save the workspace: %s.", client.describe(error))
         return url
 
 

@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
+from ablate.errors import SettingError
+from ablate.store.store import Store
 from ablate.study import paths
 from ablate.study.design import Design
-from ablate.study.errors import SettingError
 from ablate.study.loading import Study
-from ablate.study.store import Store
 from ablate.study.task import Task
 from ablate.study.variants import FULL, Generated
 

@@ -9,13 +9,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from ablate.study import modules
+from ablate.errors import InputError, RunError, SettingError
+from ablate.store.files import digest, read_json
+from ablate.store.manifest import Dataset, Manifest, Use
+from ablate.store.store import Overlay
 from ablate.study.design import Design
-from ablate.study.errors import InputError, RunError, SettingError
-from ablate.study.files import digest, read_json
-from ablate.study.manifest import Dataset, Manifest, Use
-from ablate.study.store import Overlay
 from ablate.study.task import Prepared
+from ablate.usercode import modules
 
 _UNREADABLE = (InputError, RunError, SettingError, OSError)
 _ROLES = {

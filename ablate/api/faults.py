@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
+from ablate.store.files import read_json
+from ablate.store.manifest import Manifest, Use
+from ablate.store.store import Store
 from ablate.study import paths
-from ablate.study.files import read_json
-from ablate.study.manifest import Manifest, Use
-from ablate.study.store import Store
 from ablate.study.task import Task
 
 

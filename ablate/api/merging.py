@@ -11,15 +11,15 @@ from filelock import FileLock, Timeout
 from optuna.trial import FrozenTrial
 
 from ablate.api.faults import damaged, wrong
-from ablate.engine.journal import journal_path, open_study, read_storage
-from ablate.ner.inputs.encoder_keys import differ
-from ablate.study.errors import InputError
-from ablate.study.files import check_format, checked_name, committing, read_json, remove
-from ablate.study.manifest import Manifest
-from ablate.study.origins import add_origin, origins
-from ablate.study.references import by_digest, inputs_named_by, manifest_files
-from ablate.study.run_folder import RunFolder
-from ablate.study.store import Store
+from ablate.errors import InputError
+from ablate.ner.pretrained.encoder_keys import differ
+from ablate.search.journal import journal_path, open_study, read_storage
+from ablate.store.files import check_format, checked_name, committing, read_json, remove
+from ablate.store.manifest import Manifest
+from ablate.store.origins import add_origin, origins
+from ablate.store.reachability import by_digest, inputs_named_by, manifest_files
+from ablate.store.run_folder import RunFolder
+from ablate.store.store import Store
 
 
 @dataclass

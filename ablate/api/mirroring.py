@@ -4,13 +4,13 @@ import json
 import logging
 from typing import TYPE_CHECKING
 
-from ablate.engine import summary_run, wandb_client
-from ablate.engine.summary_run import Summary, Table
-from ablate.study.files import digest, file_digest, write_json
+from ablate.store.files import digest, file_digest, write_json
+from ablate.store.manifest import Manifest
+from ablate.store.store import Store
 from ablate.study.loading import Study
-from ablate.study.manifest import Manifest
-from ablate.study.store import Store
 from ablate.study.wandb_spec import WandbSpec
+from ablate.tracking.wandb import client, summary_run
+from ablate.tracking.wandb.summary_run import Summary, Table
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -22,20 +22,20 @@ log = logging.getLogger(__name__)
 
 def check_tracking(study: Study, store: Store | None = None) -> None:
     """Raise InputError if the study is to go online and W&B has no key."""
-    wandb_client.begin_command()
+    client.begin_command()
     if study.spec.wandb.in_effect().mode == "online":
-        wandb_client.require_key(store or Store(), ", or stay offline with --set wandb.mode=offline")
+        client.require_key(store or Store(), ", or stay offline with --set wandb.mode=offline")
 
 
 def log_summary(study: Study, manifest: Manifest, report: "Report", store: Store) -> None:
     """Log the report's tables and figures as one W&B run, unless the same are logged. Never raises."""
-    command = wandb_client.current_command()
-    spec = wandb_client.fallback(store, command, study.spec.wandb.in_effect())
+    command = client.current_command()
+    spec = client.fallback(store, command, study.spec.wandb.in_effect())
     if spec.mode == "disabled" or report.runs.empty:
         return
     if not (problem := _log_once(spec, manifest, report, store)):
         return
-    if warning := wandb_client.note_failure(store, command, spec, problem):
+    if warning := client.note_failure(store, command, spec, problem):
         log.warning("%s", warning)
     if spec.mode == "online":
         _log_once(spec.model_copy(update={"mode": "offline"}), manifest, report, store)
@@ -59,13 +59,13 @@ def _log_once(spec: WandbSpec, manifest: Manifest, report: "Report", store: Stor
             summary.model_dump(exclude={"home", "figures", "config"}),
             *map(file_digest, report.figures),
         ]
-        logged = wandb_client.notes(store) / f"summary-{digest(content)}.json"
+        logged = client.notes(store) / f"summary-{digest(content)}.json"
         if logged.exists():
             return None
         if not (problem := summary_run.send(summary)):
             write_json(logged, {})
     except Exception as error:
-        return wandb_client.describe(error)
+        return client.describe(error)
     return problem
 
 

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from ablate.api import overview, running
+from ablate.errors import InputError
 from ablate.study import loading
-from ablate.study.errors import InputError
 from ablate.study.loading import Study
 
 if TYPE_CHECKING:

@@ -10,11 +10,11 @@ from ablate.api.choosing import choose, require
 from ablate.api.designs import design_of
 from ablate.api.faults import damaged, misplaced
 from ablate.engine import machine
-from ablate.study import modules
+from ablate.store.manifest import Use
 from ablate.study.loading import Study
-from ablate.study.manifest import Use
 from ablate.study.plan import Plan
 from ablate.study.task import Task
+from ablate.usercode import modules
 
 if TYPE_CHECKING:
     from ablate.api.reporting import Report
@@ -87,7 +87,7 @@ def dry_run(study: Study, *, home: str | Path | None = None) -> Outlook:
         if plan.design.untuned[cell.variant].external:
             sizes["final"] = len(plan.runs(cell, "final", {}))
         if cell.variant in plan.design.spaces:
-            from ablate.engine.tuning import foresee
+            from ablate.search.tuning import foresee
 
             sizes["trial"], known = foresee(plan, cell) or (sizes["trial"], [])
             uses += known

@@ -6,17 +6,17 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ablate.api.faults import damaged, misplaced, wrong
-from ablate.ner.published import published
+from ablate.ner.report.published import published
 from ablate.report import wording
 from ablate.report.build import Report, write
 from ablate.report.document import Block, Example, Examples
 from ablate.report.folder import take_turn
 from ablate.report.records import Records
 from ablate.report.sections.warnings import alarms
-from ablate.study.files import digest
+from ablate.store.files import digest
+from ablate.store.manifest import Dataset, Manifest
+from ablate.store.store import Store
 from ablate.study.loading import Study
-from ablate.study.manifest import Dataset, Manifest
-from ablate.study.store import Store
 
 __all__ = ["Report", "write_report"]
 
@@ -85,7 +85,7 @@ def _relative(source: Path) -> str:
 
 
 def _examples(records: Records, store: Store, dataset: Dataset) -> Iterator[Block]:
-    from ablate.ner.examples import tagged, wins
+    from ablate.ner.report.examples import tagged, wins
 
     samples = records.scored(dataset)
     if records.split != "test" or any(sample.runs[0].result.task != "ner" for sample in samples.values()):

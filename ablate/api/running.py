@@ -8,15 +8,16 @@ from typing import TYPE_CHECKING
 
 from ablate.api.designs import design_of
 from ablate.api.mirroring import check_tracking, log_summary
-from ablate.engine import cluster, machine
-from ablate.engine.executors import Executor, InProcess, Pool
-from ablate.engine.orders import order_for
+from ablate.engine import machine
+from ablate.engine.executors import cluster
+from ablate.engine.executors.local import Executor, InProcess, Pool
+from ablate.engine.messages import order_for
 from ablate.engine.runner import Runner
-from ablate.study.errors import InputError, suggest
+from ablate.errors import InputError, suggest
+from ablate.store.manifest import Manifest
+from ablate.store.store import Store
 from ablate.study.loading import Study
-from ablate.study.manifest import Manifest
 from ablate.study.plan import Plan, Planned
-from ablate.study.store import Store
 
 if TYPE_CHECKING:
     from ablate.api.reporting import Report
@@ -128,7 +129,7 @@ def train(
         plan = Plan(design)
         manifest, runs, failures = plan.manifest(), plan.fixed(), []
         if design.spaces:
-            from ablate.engine.tuning import Tuning
+            from ablate.search.tuning import Tuning
 
             tuning = Tuning(plan, manifest)
             if shard:

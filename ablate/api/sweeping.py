@@ -15,18 +15,21 @@ from typing import Any
 from ablate.api.designs import design_of
 from ablate.api.mirroring import check_tracking, log_summary
 from ablate.api.running import Finished, _executor
-from ablate.engine import sweep_agent, sweep_export, sweep_local, wandb_client
-from ablate.engine.orders import order_for
+from ablate.engine.messages import order_for
 from ablate.engine.runner import Runner
-from ablate.engine.sweep_file import SweepFile
-from ablate.engine.sweep_jobs import plan_job, stored_manifest
-from ablate.study.errors import InputError, RunError, SettingError
-from ablate.study.files import write_bytes
+from ablate.errors import InputError, RunError, SettingError
+from ablate.store.files import write_bytes
+from ablate.store.store import Store
 from ablate.study.loading import Study, load
 from ablate.study.plan import Plan
-from ablate.study.store import Store
 from ablate.study.wandb_spec import WandbSpec
 from ablate.study.yaml_file import read_yaml
+from ablate.tracking.wandb import client
+from ablate.tracking.wandb.sweeps import agent as sweep_agent
+from ablate.tracking.wandb.sweeps import export as sweep_export
+from ablate.tracking.wandb.sweeps import local as sweep_local
+from ablate.tracking.wandb.sweeps.file import SweepFile
+from ablate.tracking.wandb.sweeps.jobs import plan_job, stored_manifest
 
 log = logging.getLogger(__name__)
 
@@ -72,16 +75,16 @@ def create(sweep: Sweep) -> str:
     design = design_of(sweep.study)
     sweep.file.check_metric(design)
     store, spec = design.task.store, design.spec.wandb
-    wandb_client.require_key(store, _LOCALLY)
+    client.require_key(store, _LOCALLY)
     sweep.file.check_parameters(Plan(design, dry=True))
-    wandb, config = wandb_client.client(store), sweep.for_server | {"project": spec.project}
+    wandb, config = client.client(store), sweep.for_server | {"project": spec.project}
     if spec.entity:
         config["entity"] = spec.entity
     try:
         with redirect_stdout(io.StringIO()):
-            name = wandb_client.in_time(lambda: wandb.sweep(config, entity=spec.entity, project=spec.project))
+            name = client.in_time(lambda: wandb.sweep(config, entity=spec.entity, project=spec.project))
     except Exception as error:
-        raise RunError(f"W&B did not register the sweep: {wandb_client.describe(error)}.") from None
+        raise RunError(f"W&B did not register the sweep: {client.describe(error)}.") from None
     # W&B leaves the entity that the server chose in its variable.
     return "/".join(filter(None, [os.environ.get("WANDB_ENTITY"), spec.project, name]))
 
@@ -91,15 +94,15 @@ def agent(sweep_id: str, *, count: int | None = None) -> None:
     if not 1 <= len(parts := sweep_id.split("/")) <= 3 or not all(parts):
         raise InputError(f"{sweep_id}: expected ENTITY/PROJECT/ID, as `ablate sweep create` printed it.")
     store = Store()
-    wandb_client.require_key(store, _LOCALLY)
-    wandb = wandb_client.client(store)
+    client.require_key(store, _LOCALLY)
+    wandb = client.client(store)
     os.environ.setdefault("WANDB_PROJECT", WandbSpec().project)
     os.environ["PATH"] = os.pathsep.join([sysconfig.get_path("scripts"), os.environ.get("PATH", "")])
     problems = []
 
     def listen(record: logging.LogRecord) -> bool:
         if record.getMessage().startswith("Stop: "):  # The agent's next step is a SIGTERM to that job.
-            write_bytes(wandb_client.stop_mark(store, record.getMessage().removeprefix("Stop: ")), b"")
+            write_bytes(client.stop_mark(store, record.getMessage().removeprefix("Stop: ")), b"")
         if record.levelno >= logging.ERROR and "shutting down" in record.getMessage():
             problems.append(record.getMessage())
         return False
@@ -112,7 +115,7 @@ def agent(sweep_id: str, *, count: int | None = None) -> None:
     try:
         wandb.agent(sweep_id, count=count)
     except Exception as error:
-        raise RunError(f"W&B's agent failed: {wandb_client.describe(error)}.") from None
+        raise RunError(f"W&B's agent failed: {client.describe(error)}.") from None
     if problems:
         raise RunError(f"W&B's agent gave up. {problems[0]}")
 

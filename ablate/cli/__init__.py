@@ -7,10 +7,11 @@ from typing import Annotated
 import typer
 
 from ablate import __version__
-from ablate.cli import dashboard, data, housekeeping, predict, schema, scoring, studies, sweep
+from ablate.cli import dashboard, housekeeping, schema, studies, sweep
 from ablate.cli.printing import show_messages
-from ablate.study.errors import InputError, RunError
-from ablate.study.files import disk_fault
+from ablate.errors import InputError, RunError
+from ablate.ner.cli import data, predict, scoring
+from ablate.store.files import disk_fault
 
 app = typer.Typer(
     help="One study file in, ablation tables out. Start with `ablate init`.",

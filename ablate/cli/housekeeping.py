@@ -27,7 +27,7 @@ def clean(
 ) -> None:
     """List what no study uses in ABLATE_HOME. With --yes, remove it."""
     from ablate.api.cleaning import clean
-    from ablate.study.errors import InputError
+    from ablate.errors import InputError
     from ablate.study.loading import load
 
     if study and Path(study).is_file():

@@ -11,7 +11,7 @@ def schema(
     markdown: Annotated[bool, typer.Option("--markdown", help="Print the reference of settings.")] = False,
 ) -> None:
     """Print the JSON Schema of a study file, for an editor."""
-    from ablate.api.reference import settings_page, study_schema
+    from ablate.api.schema import settings_page, study_schema
 
     # As bytes, so that a redirected page is the same on every system.
     sys.stdout.buffer.write((settings_page() if markdown else json.dumps(study_schema()) + "\n").encode())

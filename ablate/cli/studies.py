@@ -10,7 +10,7 @@ import typer
 
 from ablate.cli.options import AsJson, Device, Overrides, Ray, RayCpus, RayGpus, StudyFile, Workers
 from ablate.cli.printing import print_table
-from ablate.study.errors import InputError
+from ablate.errors import InputError
 
 if TYPE_CHECKING:
     from ablate.api.reporting import Report

@@ -32,7 +32,7 @@ def export(
 ) -> None:
     """Write a study's search as a W&B sweep file."""
     from ablate.api import sweeping
-    from ablate.study.errors import InputError
+    from ablate.errors import InputError
     from ablate.study.loading import load
 
     text = sweeping.export(load(file, overrides or []), variant=variant, dataset=dataset, fold=fold)

@@ -1,6 +1,6 @@
 """Whether a user's classes can be trained as a study asks. These import the classes, and build nothing."""
 
-from ablate.study.errors import InputError
+from ablate.errors import InputError
 
 _PACKAGES = {"lightning": "lightning.pytorch", "pytorch_lightning": "pytorch_lightning"}
 _HOOKS = {

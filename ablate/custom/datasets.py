@@ -10,12 +10,12 @@ from typing import Any
 from pydantic import BaseModel
 
 from ablate.custom.settings import Entry
-from ablate.study import modules
-from ablate.study.errors import InputError, RunError, SettingError, suggest
-from ablate.study.files import committing, digest, file_digest
-from ablate.study.manifest import Dataset
+from ablate.errors import InputError, RunError, SettingError, suggest
+from ablate.store.files import committing, digest, file_digest
+from ablate.store.manifest import Dataset
+from ablate.store.store import Store
 from ablate.study.schema import validate
-from ablate.study.store import Store
+from ablate.usercode import modules
 
 KIND = "data-modules"
 

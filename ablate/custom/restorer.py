@@ -8,8 +8,8 @@ from typing import Any
 import torch
 
 from ablate.custom.checks import overrides
-from ablate.study.errors import RunError
-from ablate.study.files import check_format
+from ablate.errors import RunError
+from ablate.store.files import check_format
 
 _SAVING = "on_save_checkpoint", "configure_callbacks", "get_extra_state", "state_dict", "_save_to_state_dict"
 

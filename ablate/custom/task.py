@@ -8,14 +8,15 @@ from typing import Any
 from ablate.custom import checks, datasets
 from ablate.custom.datasets import about
 from ablate.custom.settings import Settings, Train
-from ablate.study import habits, modules, paths, restoring
-from ablate.study.errors import InputError, RunError, SettingError
-from ablate.study.files import digest, write_bytes
-from ablate.study.manifest import Dataset
-from ablate.study.results import Job, Metric, Result, Scores, Test, Training
+from ablate.errors import InputError, RunError, SettingError
+from ablate.store.files import digest, write_bytes
+from ablate.store.manifest import Dataset
+from ablate.store.results import Job, Metric, Result, Scores, Test, Training
+from ablate.store.store import Store
+from ablate.study import paths, restoring
 from ablate.study.schema import validate
-from ablate.study.store import Store
 from ablate.study.task import Loop, Prepared, Resolved, Task
+from ablate.usercode import habits, modules
 
 VERSION = 1
 """Raised by hand when a change alters results."""

@@ -15,11 +15,11 @@ from filelock import FileLock
 from ablate.custom import checks, datasets
 from ablate.custom.restorer import Restorer
 from ablate.custom.settings import Settings
-from ablate.study import modules
-from ablate.study.errors import RunError
-from ablate.study.results import Job, Scores, Training
-from ablate.study.store import Store
+from ablate.errors import RunError
+from ablate.store.results import Job, Scores, Training
+from ablate.store.store import Store
 from ablate.study.task import Loop
+from ablate.usercode import modules
 
 PER_EXAMPLE = "per_example"
 """The key under which a validation or test step may return the metric of each example of its batch."""

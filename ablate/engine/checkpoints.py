@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from ablate.study.files import FORMAT, committing
+from ablate.store.files import FORMAT, committing
 
 _FOR_TRAINING = ("ablate", "optimizer_states", "lr_schedulers")
 _UNAVERAGED = ("current_model_state", "averaging_state")

@@ -10,9 +10,9 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from ablate.engine.orders import Order, Outcome
-from ablate.study.results import Progress
-from ablate.study.store import Store
+from ablate.engine.messages import Order, Outcome
+from ablate.store.results import Progress
+from ablate.store.store import Store
 
 log = logging.getLogger(__name__)
 

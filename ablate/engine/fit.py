@@ -16,11 +16,11 @@ import torch
 
 from ablate.engine import checkpoints
 from ablate.engine.checkpoints import Replay, Saver
+from ablate.errors import RunError
+from ablate.store.files import FORMAT, check_format, digest
+from ablate.store.results import REVISION, Epoch, Job, Metric, Progress, Training
+from ablate.store.run_folder import RunFolder
 from ablate.study import restoring
-from ablate.study.errors import RunError
-from ablate.study.files import FORMAT, check_format, digest
-from ablate.study.results import REVISION, Epoch, Job, Metric, Progress, Training
-from ablate.study.run_folder import RunFolder
 
 
 def set_up(job: Job) -> None:

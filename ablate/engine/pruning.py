@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from ablate.study.results import GOALS, Epoch
+from ablate.store.results import GOALS, Epoch
 
 
 class Pruned(Exception):

@@ -12,11 +12,11 @@ from typing import Self
 
 from ablate.engine import machine
 from ablate.engine.display import Display
-from ablate.engine.executors import Executor, InProcess, Pool
-from ablate.engine.orders import Order, Outcome
+from ablate.engine.executors.local import Executor, InProcess, Pool
+from ablate.engine.messages import Order, Outcome
 from ablate.engine.worker import flaw, settled
-from ablate.study.errors import RunError
-from ablate.study.store import Store
+from ablate.errors import RunError
+from ablate.store.store import Store
 
 log = logging.getLogger(__name__)
 

@@ -15,16 +15,16 @@ from typing import NamedTuple, TextIO
 from filelock import Timeout
 
 from ablate.engine import machine
-from ablate.engine.orders import Order, Outcome
+from ablate.engine.messages import Order, Outcome
 from ablate.engine.pruning import Pruned
-from ablate.engine.tracking import Tracker
-from ablate.study import modules
-from ablate.study.errors import InputError, RunError
-from ablate.study.files import DRAFTS, NewerFormat, disk_fault, remove
-from ablate.study.results import REVISION, Epoch, Result
-from ablate.study.run_folder import RunFolder
-from ablate.study.store import Store
+from ablate.errors import InputError, RunError
+from ablate.store.files import DRAFTS, NewerFormat, disk_fault, remove
+from ablate.store.results import REVISION, Epoch, Result
+from ablate.store.run_folder import RunFolder
+from ablate.store.store import Store
 from ablate.study.task import Task
+from ablate.tracking.wandb.tracker import Tracker
+from ablate.usercode import modules
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _NO_ACCESS = (errno.EROFS, errno.EACCES, errno.EPERM, errno.EIO, errno.ESTALE)

@@ -8,15 +8,17 @@ from typing import Any
 
 import torch
 
-from ablate.ner import neural, scoring
+from ablate.errors import InputError, SettingError
+from ablate.ner import scoring
 from ablate.ner.inputs.batch import Batch
 from ablate.ner.inputs.data_module import NerData
-from ablate.ner.tagger import Tagger
+from ablate.ner.models import neural
+from ablate.ner.models.tagger import Tagger
 from ablate.ner.task import NerTask
-from ablate.study import modules, paths
-from ablate.study.errors import InputError, SettingError
-from ablate.study.results import Job
-from ablate.study.store import Store
+from ablate.store.results import Job
+from ablate.store.store import Store
+from ablate.study import paths
+from ablate.usercode import modules
 
 SENTENCES = 8
 STEPS = 400

@@ -7,24 +7,24 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from ablate.ner import own_layers
-from ablate.ner.inputs.encoders import encoder_width
+from ablate.errors import RunError
 from ablate.ner.inputs.graphs import label_count
 from ablate.ner.inputs.lexicon import Lexicon
-from ablate.ner.layers.attention import SelfAttention
-from ablate.ner.layers.bilstm import BiLSTM
-from ablate.ner.layers.char_cnn import CharCNN
-from ablate.ner.layers.char_lstm import CharLSTM
-from ablate.ner.layers.crf import CRF
-from ablate.ner.layers.features import TokenFeatures
-from ablate.ner.layers.gat import GAT
-from ablate.ner.layers.gcn import GCN
-from ablate.ner.layers.semi_crf import SemiCRF
-from ablate.ner.layers.softmax import Softmax
-from ablate.ner.layers.transformer import FrozenTransformer, Transformer
-from ablate.ner.layers.words import WordVectors
+from ablate.ner.layers.context.attention import SelfAttention
+from ablate.ner.layers.context.bilstm import BiLSTM
+from ablate.ner.layers.decoders.crf import CRF
+from ablate.ner.layers.decoders.semi_crf import SemiCRF
+from ablate.ner.layers.decoders.softmax import Softmax
+from ablate.ner.layers.embedders.char_cnn import CharCNN
+from ablate.ner.layers.embedders.char_lstm import CharLSTM
+from ablate.ner.layers.embedders.features import TokenFeatures
+from ablate.ner.layers.embedders.transformer import FrozenTransformer, Transformer
+from ablate.ner.layers.embedders.words import WordVectors
+from ablate.ner.layers.graph.gat import GAT
+from ablate.ner.layers.graph.gcn import GCN
+from ablate.ner.models import own_layers
+from ablate.ner.pretrained.encoders import encoder_width
 from ablate.ner.settings import Settings
-from ablate.study.errors import RunError
 
 ACTIVATIONS = {"relu": nn.ReLU, "elu": nn.ELU, "tanh": nn.Tanh}
 CHARACTERS = {"cnn": CharCNN, "lstm": CharLSTM}

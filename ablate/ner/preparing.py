@@ -5,16 +5,19 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from ablate.ner import audit, datasets, own_layers
-from ablate.ner.inputs import encoders, vectors
-from ablate.ner.inputs.memory import recall, remember
-from ablate.ner.inputs.parses import check_parser, prepare_parses
-from ablate.ner.inputs.splits import read_split
+from ablate.errors import InputError, SettingError
+from ablate.ner.data import audit, datasets
+from ablate.ner.data.splits import read_split
+from ablate.ner.models import own_layers
+from ablate.ner.parses.parses import check_parser, prepare_parses
+from ablate.ner.pretrained import encoders
 from ablate.ner.settings import Settings
-from ablate.study import modules, paths
-from ablate.study.errors import InputError, SettingError
-from ablate.study.manifest import Dataset
-from ablate.study.store import Store
+from ablate.ner.vectors import vectors
+from ablate.store.cache import recall, remember
+from ablate.store.manifest import Dataset
+from ablate.store.store import Store
+from ablate.study import paths
+from ablate.usercode import modules
 
 LOW_COVERAGE = 80.0
 """The percentage of training tokens with a vector under which a report warns."""

@@ -6,7 +6,7 @@ from itertools import groupby
 
 from ablate.ner.corpus.sentence import Sentence, Span
 from ablate.ner.corpus.tags import iob2
-from ablate.study.results import Counts, Scores
+from ablate.store.results import Counts, Scores
 
 VERSION = 1
 """Raised by hand when a change alters test scores. Runs are then scored again, and not trained again."""

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from ablate.study.errors import suggest
+from ablate.errors import suggest
 from ablate.study.schema import AnyCase, Listed, Schema
 
 Off = BeforeValidator(lambda value: "none" if value is None or value is False else value)

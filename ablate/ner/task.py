@@ -4,15 +4,16 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from ablate.ner import elsewhere, models, scoring, stored
+from ablate.ner import presets, scoring
 from ablate.ner.corpus.sentence import Sentence
 from ablate.ner.corpus.tags import iob2
-from ablate.ner.inputs.parses import read_parses
-from ablate.ner.inputs.splits import read_split
+from ablate.ner.data.splits import read_split
+from ablate.ner.models import external, stored
+from ablate.ner.parses.parses import read_parses
+from ablate.store.files import write_bytes
+from ablate.store.manifest import Dataset
+from ablate.store.results import Job, Metric, Result, Scores, Test, Training
 from ablate.study import paths
-from ablate.study.files import write_bytes
-from ablate.study.manifest import Dataset
-from ablate.study.results import Job, Metric, Result, Scores, Test, Training
 from ablate.study.task import Loop, Prepared, Resolved, Task
 
 
@@ -21,7 +22,7 @@ class NerTask(Task):
         return Metric(name="f1", direction="max", formula="f1")
 
     def resolve(self, name: str, base: dict[str, Any], own: dict[str, Any]) -> Resolved:
-        return elsewhere.resolve(own) if "predictions" in own else models.resolve(name, base, own)
+        return external.resolve(own) if "predictions" in own else presets.resolve(name, base, own)
 
     def uses(self, resolved: Resolved, path: str) -> bool:
         """An own layer takes options that the study does not state."""
@@ -31,7 +32,7 @@ class NerTask(Task):
         return super().uses(resolved, path)
 
     def defaults(self, resolved: Resolved) -> dict[str, Any]:
-        from ablate.ner import own_layers
+        from ablate.ner.models import own_layers
 
         return {} if resolved.external else own_layers.defaults(self.store, self.folder, resolved.settings)
 
@@ -51,7 +52,7 @@ class NerTask(Task):
             preparing.check(self.store, self.folder, resolved.settings)
 
     def load(self, entries: Sequence[Any]) -> list[Dataset]:
-        from ablate.ner import datasets
+        from ablate.ner.data import datasets
 
         return datasets.load(entries, self.folder, self.store)
 
@@ -65,20 +66,21 @@ class NerTask(Task):
         test: bool,
         dry: bool,
     ) -> Prepared | None:
-        from ablate.ner import own_layers, preparing
+        from ablate.ner import preparing
+        from ablate.ner.models import own_layers
 
         if resolved.external:
-            return elsewhere.prepare(self.store, self.folder, dataset, fold, resolved, test=test)
+            return external.prepare(self.store, self.folder, dataset, fold, resolved, test=test)
         inputs = preparing.Inputs(self.store, self.folder, dataset, fold, test=test, dry=dry)
         inputs.gather(resolved.settings)
         if not inputs.complete:
             return None
-        family = models.MODELS[resolved.settings["model"]].family
+        family = presets.MODELS[resolved.settings["model"]].family
         changed = resolved.changed | inputs.shown
         job = {
             "task": "ner",
             "family": family,
-            "version": models.VERSIONS[family],
+            "version": presets.VERSIONS[family],
             "settings": paths.merge(resolved.settings, inputs.shown),
             "changed": {path: value for path, value in changed.items() if path not in preparing.BY_DIGEST},
             "inputs": inputs.training,
@@ -91,7 +93,7 @@ class NerTask(Task):
         )
 
     def train(self, job: Job, loop: Loop) -> Training:
-        training = models.family(job).train(job, self.store, loop)
+        training = presets.family(job).train(job, self.store, loop)
         if "dev" in job.inputs:
             # Scored through the stored weights, as the test split and new text will be.
             training.dev = self._score(job, job.inputs, "dev", loop.device)[2]
@@ -113,10 +115,10 @@ class NerTask(Task):
         gold = read_split(self.store, inputs[split])
         parses = read_parses(self.store, key) if (key := inputs.get(f"{split}_parses")) else None
         if "transformer" in job.inputs:
-            from ablate.ner import neural
+            from ablate.ner.models import neural
 
             neural.keep_contextual(job, self.store, gold, device)
-        predicted = models.family(job).load(job, self.store, device).predict(gold, parses)
+        predicted = presets.family(job).load(job, self.store, device).predict(gold, parses)
         return gold, predicted, scoring.score(gold, predicted, read_split(self.store, job.inputs["train"]))
 
 

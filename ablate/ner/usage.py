@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from ablate.errors import SettingError
 from ablate.ner.settings import Replaceable, Settings
-from ablate.study.errors import SettingError
 
 _NAMES = {
     "cnn": "char CNN",

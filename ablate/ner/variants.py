@@ -2,12 +2,12 @@
 
 from typing import Any, ClassVar, Self
 
-from ablate.ner import models
+from ablate.ner import presets
 from ablate.ner.corpus.sentence import Sentence
 from ablate.ner.inputs.lexicon import Lexicon
-from ablate.ner.inputs.vectors import Source
+from ablate.ner.models.tagger import Tagger
 from ablate.ner.settings import Settings
-from ablate.ner.tagger import Tagger
+from ablate.ner.vectors.vectors import Source
 
 
 class Variant(Tagger):
@@ -16,7 +16,7 @@ class Variant(Tagger):
     @classmethod
     def untrained(cls, train: list[Sentence], source: Source | None = None, **settings: Any) -> Self:
         """A new module for these sentences. `settings` are a study's, such as `lstm={"hidden": 50}`."""
-        resolved = Settings.model_validate(models.resolve(cls.model, {}, settings).settings)
+        resolved = Settings.model_validate(presets.resolve(cls.model, {}, settings).settings)
         lexicon, table = Lexicon.fit(train, resolved.words, source)
         return cls(resolved, lexicon.extended(resolved, None), table)
 

@@ -18,7 +18,7 @@ from ablate.report.frames import comparisons_frame, runs_frame
 from ablate.report.records import Records
 from ablate.report.sections import ablation, breakdown, factors, findings, method, results, tuning, warnings
 from ablate.report.wording import Scale
-from ablate.study.files import digest, file_digest
+from ablate.store.files import digest, file_digest
 from ablate.study.spec import Published
 
 

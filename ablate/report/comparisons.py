@@ -6,7 +6,7 @@ from ablate.report import stats, wording
 from ablate.report.records import Records, Sample
 from ablate.report.stats import Difference, System, Verdict
 from ablate.report.wording import Scale
-from ablate.study.results import Metric
+from ablate.store.results import Metric
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from ablate.study.errors import InputError
-from ablate.study.files import digest, read_json, set_aside, write_bytes, write_json
+from ablate.errors import InputError
+from ablate.store.files import digest, read_json, set_aside, write_bytes, write_json
 
 log = logging.getLogger(__name__)
 

@@ -11,9 +11,9 @@ import numpy as np
 
 from ablate.report import wording
 from ablate.report.stats import from_counts
-from ablate.study.manifest import Dataset, Manifest, Use, Variant
-from ablate.study.results import Counts, Metric, Result, Scores
-from ablate.study.store import Store
+from ablate.store.manifest import Dataset, Manifest, Use, Variant
+from ablate.store.results import Counts, Metric, Result, Scores
+from ablate.store.store import Store
 
 
 @dataclass(frozen=True)

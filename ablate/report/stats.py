@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import stdtr, stdtrit
 
-from ablate.study.results import Metric, Scores
+from ablate.store.results import Metric, Scores
 
 ALPHA = 0.05
 DRAWS = 2_000

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
-from ablate.study.results import Metric
+from ablate.store.results import Metric
 
 NOTHING = "–"
 DRAWN = 4

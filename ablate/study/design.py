@@ -3,11 +3,11 @@
 from functools import cached_property
 from typing import Any
 
+from ablate.errors import SettingError
+from ablate.store.files import digest
+from ablate.store.manifest import Manifest, Point
 from ablate.study import paths
-from ablate.study.errors import SettingError
-from ablate.study.files import digest
 from ablate.study.loading import Study
-from ablate.study.manifest import Manifest, Point
 from ablate.study.spec import Range
 from ablate.study.task import Resolved, Task
 from ablate.study.variants import Generated

@@ -7,10 +7,10 @@ from itertools import islice, product
 from pathlib import Path
 from typing import Any
 
+from ablate.errors import Place, SettingError
+from ablate.store.manifest import Point
 from ablate.study import paths
 from ablate.study.design import Design, samples
-from ablate.study.errors import Place, SettingError
-from ablate.study.manifest import Point
 from ablate.study.spec import Range
 from ablate.study.task import Resolved
 from ablate.study.variants import Generated

@@ -10,8 +10,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from ablate.errors import InputError, Place, SettingError, suggest
 from ablate.study import paths
-from ablate.study.errors import InputError, Place, SettingError, suggest
 from ablate.study.schema import validate
 from ablate.study.spec import Spec, VariantSpec
 from ablate.study.variants import all_variants

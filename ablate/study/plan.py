@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from ablate.errors import InputError, SettingError
+from ablate.store.files import digest
+from ablate.store.manifest import Dataset, Kind, Manifest, Point, Use, Variant
+from ablate.store.results import Job, Test
 from ablate.study import paths
 from ablate.study.design import Design, samples
-from ablate.study.errors import InputError, SettingError
-from ablate.study.files import digest
-from ablate.study.manifest import Dataset, Kind, Manifest, Point, Use, Variant
-from ablate.study.results import Job, Test
 from ablate.study.task import Prepared
 
 log = logging.getLogger(__name__)

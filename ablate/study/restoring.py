@@ -2,7 +2,7 @@
 
 from statistics import fmean
 
-from ablate.study.results import Job, Metric, Training
+from ablate.store.results import Job, Metric, Training
 
 TOLERANCE = 1e-4
 """Relative. Sums in another order, or on a GPU, round differently."""

@@ -8,7 +8,7 @@ from typing import Annotated, Any, TypeVar, cast, get_args
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
-from ablate.study.errors import Place, SettingError, suggest
+from ablate.errors import Place, SettingError, suggest
 
 
 class Schema(BaseModel):

@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
-from ablate.study import habits, modules, paths
-from ablate.study.manifest import Dataset
-from ablate.study.results import REVISION, Job, Metric, Result, Scores, Test, Training
-from ablate.study.store import Store
+from ablate.store.manifest import Dataset
+from ablate.store.results import REVISION, Job, Metric, Result, Scores, Test, Training
+from ablate.store.store import Store
+from ablate.study import paths
+from ablate.usercode import habits, modules
 
 
 @dataclass(frozen=True)

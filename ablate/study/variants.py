@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from ablate.errors import SettingError, suggest
 from ablate.study import paths
-from ablate.study.errors import SettingError, suggest
 from ablate.study.spec import Spec, VariantSpec
 
 MAX_VARIANTS = 5_000

@@ -7,7 +7,7 @@ from typing import Any
 from ruamel.yaml import YAML, events, nodes
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
-from ablate.study.errors import InputError, Place
+from ablate.errors import InputError, Place
 
 MAX_BYTES = 256 * 1024
 MAX_DEPTH = 20

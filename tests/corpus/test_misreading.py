@@ -5,13 +5,13 @@ import json
 import pytest
 from typer.testing import CliRunner
 
-from ablate.api import data, scoring
 from ablate.cli import app
-from ablate.ner import datasets
+from ablate.errors import InputError, SettingError
+from ablate.ner.api import data, scoring
 from ablate.ner.corpus import read
 from ablate.ner.corpus.source import Columns, stated_columns
-from ablate.study.errors import InputError, SettingError
-from ablate.study.store import Store
+from ablate.ner.data import datasets
+from ablate.store.store import Store
 from tests.corpus.views import BROUGHT, blind, marked, refusal
 
 LIVER = ["We saw that the [Organ liver] had grown in most cases .", "No cause was found ."]

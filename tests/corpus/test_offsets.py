@@ -4,11 +4,11 @@ import json
 
 import pytest
 
-from ablate.api import data, scoring
-from ablate.ner import datasets, splitting
+from ablate.errors import InputError
+from ablate.ner.api import data, scoring
 from ablate.ner.corpus import read
-from ablate.study.errors import InputError
-from ablate.study.store import Store
+from ablate.ner.data import datasets, splitting
+from ablate.store.store import Store
 from tests.corpus.views import BROUGHT, docs, marked, refusal
 
 FEW = BROUGHT / "few-bad-offsets-a.pubtator"

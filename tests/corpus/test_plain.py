@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from ablate.errors import InputError
 from ablate.ner.corpus import piped, stream
 from ablate.ner.corpus.formats import plain
 from ablate.ner.corpus.text import split_text
-from ablate.study.errors import InputError
 
 PIECES = ["We", "coli", "p53", "c-myc", "i.v.", "et al.", "2", ".", ")", "(", "γ", " ", " ", "\r\n", "\n\n"]
 

@@ -2,10 +2,10 @@ import json
 
 import pytest
 
+from ablate.errors import InputError
 from ablate.ner.corpus import Sentence, Span
 from ablate.ner.corpus.predictions import read_gold, read_predictions
 from ablate.ner.corpus.tags import encode
-from ablate.study.errors import InputError
 from tests.corpus.views import marked
 
 GOLD = [

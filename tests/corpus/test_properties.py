@@ -8,12 +8,12 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from ablate.errors import InputError
 from ablate.ner.corpus import Sentence, Span, read
 from ablate.ner.corpus.predictions import read_predictions
 from ablate.ner.corpus.tags import SCHEMES, decode, encode, iob2
 from ablate.ner.corpus.text import INVISIBLE, split_text
 from ablate.ner.corpus.write import write_columns, write_jsonl
-from ablate.study.errors import InputError
 from tests.corpus.views import CASES, blind
 
 seeded = settings(

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from ablate.errors import InputError
 from ablate.ner.corpus import read, stream
-from ablate.study.errors import InputError
 
 CASES = Path(__file__).parent / "cases"
 BROUGHT = Path(__file__).parent / "brought"

@@ -11,11 +11,11 @@ from typing import Literal
 
 import pytest
 
-from ablate.study.code import sources
-from ablate.study.code.scopes import Copy
-from ablate.study.errors import InputError, RunError, SettingError
-from ablate.study.modules import check_arguments, load, pin, plain, scope, snapshot, uncovered
-from ablate.study.store import Store
+from ablate.errors import InputError, RunError, SettingError
+from ablate.store.store import Store
+from ablate.usercode import sources
+from ablate.usercode.modules import check_arguments, load, pin, plain, scope, snapshot, uncovered
+from ablate.usercode.scopes import Copy
 
 CODE = {
     "mine.py": "import helpers\nfrom kit.deep import scale\n\nclass Thing:\n"

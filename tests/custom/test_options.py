@@ -4,11 +4,11 @@ import pytest
 
 from ablate.custom.task import CustomTask
 from ablate.ner.task import NerTask
+from ablate.store.files import digest
+from ablate.store.store import Store
 from ablate.study import paths
 from ablate.study.design import Design
-from ablate.study.files import digest
 from ablate.study.loading import load
-from ablate.study.store import Store
 
 OWN = {"module": "mine:Net", "metric": {"name": "mse", "direction": "min"}}
 LAYER = {"model": "gat", "graph.layer": "mine:Layer"}

@@ -12,8 +12,8 @@ import torch
 import ablate
 from ablate.api.running import train
 from ablate.custom.task import CustomTask
-from ablate.study import habits, modules
-from ablate.study.store import Store
+from ablate.store.store import Store
+from ablate.usercode import habits, modules
 from tests.needs import need
 
 HERE = Path(__file__).parent

@@ -14,7 +14,7 @@ import pytest
 
 import ablate
 from ablate import InputError
-from ablate.api import data
+from ablate.ner.api import data
 from tests.needs import ROOT, need
 
 CODE = """

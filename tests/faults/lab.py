@@ -11,8 +11,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from ablate.api import overview, running
+from ablate.store.store import Store
 from ablate.study.loading import load
-from ablate.study.store import Store
 from tests.needs import ROOT, need
 
 PATIENCE = 300

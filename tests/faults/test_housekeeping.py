@@ -8,7 +8,7 @@ import pytest
 from ablate.api import overview
 from ablate.api.cleaning import clean
 from ablate.api.merging import merge
-from ablate.study.errors import InputError
+from ablate.errors import InputError
 from ablate.study.loading import load
 from tests.faults.lab import LIT, LIT_SEARCH, TOY, TOY_SEARCH, cut, ended, snapshot, until
 

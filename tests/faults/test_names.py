@@ -2,9 +2,9 @@
 
 import pytest
 
-from ablate.study.errors import InputError
+from ablate.errors import InputError
+from ablate.store.store import Store
 from ablate.study.loading import load
-from ablate.study.store import Store
 
 DOUBLING = "".join(f"a{n + 1}: &a{n + 1} [{', '.join([f'*a{n}'] * 9)}]\n" for n in range(12))
 

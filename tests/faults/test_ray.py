@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from ablate.engine.cluster import Request, room
-from ablate.study.errors import InputError
+from ablate.engine.executors.cluster import Request, room
+from ablate.errors import InputError
 from tests.faults.lab import PATIENCE, TOY, unshare
 from tests.needs import ROOT, need
 

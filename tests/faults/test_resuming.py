@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from ablate.study.errors import InputError, RunError
+from ablate.errors import InputError, RunError
 from tests.faults.lab import LIT, LIT_SEARCH, cut
 
 

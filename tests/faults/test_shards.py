@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from ablate.study.errors import InputError
+from ablate.errors import InputError
 from tests.faults.lab import PATIENCE, TOY, TOY_SEARCH
 from tests.needs import ROOT
 

@@ -7,7 +7,7 @@ import pytest
 from pydantic import ValidationError
 
 from ablate.api.designs import design_of
-from ablate.engine.orders import Order, order_for
+from ablate.engine.messages import Order, order_for
 from ablate.study.loading import load
 from ablate.study.plan import Plan
 from tests.faults.lab import QUIET, TOY, cut

@@ -8,9 +8,9 @@ import pytest
 from ablate.api import running
 from ablate.api.designs import design_of
 from ablate.engine import runner
-from ablate.engine.executors import Pool
-from ablate.engine.orders import order_for
-from ablate.study.errors import InputError, RunError
+from ablate.engine.executors.local import Pool
+from ablate.engine.messages import order_for
+from ablate.errors import InputError, RunError
 from ablate.study.loading import load
 from ablate.study.plan import Plan
 from tests.faults import toy

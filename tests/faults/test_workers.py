@@ -9,7 +9,7 @@ import torch
 
 from ablate.api import overview
 from ablate.engine import machine
-from ablate.study.errors import InputError
+from ablate.errors import InputError
 from ablate.study.loading import load
 from tests.faults.lab import TOY, TOY_SEARCH, ended, state_of, until
 

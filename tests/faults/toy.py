@@ -12,10 +12,10 @@ import sys
 import time
 from pathlib import Path
 
+from ablate.store.files import digest, write_bytes
+from ablate.store.manifest import Dataset
+from ablate.store.results import Job, Metric, Scores, Test, Training
 from ablate.study import paths
-from ablate.study.files import digest, write_bytes
-from ablate.study.manifest import Dataset
-from ablate.study.results import Job, Metric, Scores, Test, Training
 from ablate.study.task import Prepared, Resolved, Task
 
 DEVICE_ERRORS = {

@@ -5,7 +5,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from ablate.study.store import Store
+from ablate.store.store import Store
 
 
 @pytest.fixture

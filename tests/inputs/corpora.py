@@ -4,7 +4,7 @@ import subprocess
 import sys
 
 from ablate.ner.corpus import Sentence
-from ablate.ner.inputs.splits import write_split
+from ablate.ner.data.splits import write_split
 from tests.needs import ROOT
 
 

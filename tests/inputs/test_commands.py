@@ -3,11 +3,10 @@ import json
 import pytest
 from typer.testing import CliRunner
 
-from ablate.api import data
-from ablate.cli.data import app
-from ablate.ner import datasets
-from ablate.ner.inputs import catalogue
-from ablate.study.errors import InputError
+from ablate.errors import InputError
+from ablate.ner.api import data
+from ablate.ner.cli.data import app
+from ablate.ner.data import catalogue, datasets
 from tests.inputs.corpora import columns
 from tests.needs import SHARED, need
 

@@ -3,11 +3,11 @@ import shutil
 
 import pytest
 
-from ablate.ner import datasets
+from ablate.errors import SettingError
 from ablate.ner.corpus import Sentence, Span
-from ablate.ner.inputs.splits import read_split, write_split
-from ablate.study.errors import SettingError
-from ablate.study.store import Store
+from ablate.ner.data import datasets
+from ablate.ner.data.splits import read_split, write_split
+from ablate.store.store import Store
 from tests.inputs.corpora import columns
 from tests.needs import SHARED, need
 

@@ -5,9 +5,10 @@ from dataclasses import replace
 
 import pytest
 
-from ablate.ner.inputs import catalogue, vectors
-from ablate.ner.inputs.download import Download, fetch
-from ablate.study.errors import InputError
+from ablate.errors import InputError
+from ablate.ner.data import catalogue
+from ablate.ner.vectors import vectors
+from ablate.store.download import Download, fetch
 
 CONTENT = b"asthma\tB-Disease\n" * 10_000
 

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import pytest
 
+from ablate.errors import InputError, RunError
 from ablate.ner.corpus import Sentence, Span
-from ablate.ner.inputs import parses
-from ablate.ner.inputs.parses import Parse, check_parser, load_parser, prepare_parses, read_parses
-from ablate.ner.inputs.splits import write_split
-from ablate.study.errors import InputError, RunError
+from ablate.ner.data.splits import write_split
+from ablate.ner.parses import parses
+from ablate.ner.parses.parses import Parse, check_parser, load_parser, prepare_parses, read_parses
 from tests.inputs.corpora import heavy_imports, stored
 from tests.needs import need
 
@@ -55,7 +55,7 @@ def test_spacy_gives_one_tree_over_the_corpus_s_own_tokens(store, tmp_path):
     assert list(load_parser(installed.name, installed.parent)(iter(texts))) == trees
     code = f"""
 from pathlib import Path
-from ablate.ner.inputs.parses import *
+from ablate.ner.parses.parses import *
 assert check_parser({SMALL!r}, Path()).startswith("en_core_web_sm 3.")
 assert read_parses(Store(), prepare_parses(Store(), {split!r}, {SMALL!r}, Path()))"""
     assert heavy_imports(code) == []

@@ -6,12 +6,13 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from ablate.ner import datasets
-from ablate.ner.inputs import memory, vectors
-from ablate.ner.inputs.vectors import Source, check_vectors, coverage, describe, prepare_vectors
-from ablate.ner.inputs.vectors_files import read_file
-from ablate.study.errors import InputError, RunError
-from ablate.study.store import Store
+from ablate.errors import InputError, RunError
+from ablate.ner.data import datasets
+from ablate.ner.vectors import vectors
+from ablate.ner.vectors.files import read_file
+from ablate.ner.vectors.vectors import Source, check_vectors, coverage, describe, prepare_vectors
+from ablate.store import cache
+from ablate.store.store import Store
 from tests.inputs.corpora import heavy_imports, stored
 from tests.needs import SHARED, need
 
@@ -149,7 +150,7 @@ def test_a_file_is_read_once_in_constant_memory(store, tmp_path, monkeypatch):
     assert prepare_vectors(store, "big.bin", 3, tmp_path, "") == key
     monkeypatch.setattr(vectors, "write_index", None)
     with monkeypatch.context() as patch:
-        patch.setattr(memory, "file_digest", None)
+        patch.setattr(cache, "file_digest", None)
         assert prepare_vectors(store, "big.bin", 9, tmp_path, "") == key
         assert prepare_vectors(store, "big.bin", 9, tmp_path, "", dry=True) == key
     path.rename(tmp_path / "renamed.bin")

@@ -3,7 +3,7 @@
 from ablate.ner.corpus.sentence import Sentence, Span
 from ablate.ner.inputs.batch import Encoded
 from ablate.ner.inputs.lexicon import Lexicon
-from ablate.ner.inputs.parses import Parse
+from ablate.ner.parses.parses import Parse
 from ablate.ner.settings import Settings
 
 

@@ -3,9 +3,10 @@ from importlib.util import find_spec
 import pytest
 import torch
 
-from ablate.ner import kit, neural
+from ablate.ner import kit
+from ablate.ner.models import neural
 from ablate.ner.task import NerTask
-from ablate.study.store import Store
+from ablate.store.store import Store
 from tests.needs import need
 
 

@@ -7,9 +7,9 @@ import pytest
 
 import ablate
 from ablate.api.running import train
-from ablate.ner import stored
-from ablate.study.errors import RunError
-from ablate.study.store import Store
+from ablate.errors import RunError
+from ablate.ner.models import stored
+from ablate.store.store import Store
 
 VARIANTS = {
     "dictionary": {},

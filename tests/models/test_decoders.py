@@ -8,8 +8,8 @@ from torch import nn
 
 from ablate.ner.corpus.sentence import Span
 from ablate.ner.corpus.tags import encode
-from ablate.ner.layers.crf import CRF
-from ablate.ner.layers.semi_crf import SemiCRF
+from ablate.ner.layers.decoders.crf import CRF
+from ablate.ner.layers.decoders.semi_crf import SemiCRF
 from ablate.ner.settings import SCHEMES
 from tests.models.batches import encoded, sentence, whole
 

@@ -8,9 +8,9 @@ import torch
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves
 
-from ablate.ner import stored
-from ablate.ner.models import MODELS, resolve
-from ablate.ner.precision import states_of
+from ablate.ner.fast.precision import states_of
+from ablate.ner.models import stored
+from ablate.ner.presets import MODELS, resolve
 from tests.needs import ROOT
 
 NEURAL = [name for name, preset in MODELS.items() if preset.family == "neural"]

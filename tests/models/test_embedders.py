@@ -4,11 +4,11 @@ import pytest
 import torch
 
 from ablate.ner import settings
-from ablate.ner.inputs.contextual import Contextual
-from ablate.ner.inputs.encoders import KIND, prepare_encoder
 from ablate.ner.inputs.features import Role, abbreviation_roles
-from ablate.ner.layers.transformer import Transformer
-from ablate.study.store import Store
+from ablate.ner.layers.embedders.transformer import Transformer
+from ablate.ner.pretrained.contextual import Contextual
+from ablate.ner.pretrained.encoders import KIND, prepare_encoder
+from ablate.store.store import Store
 
 
 @pytest.fixture

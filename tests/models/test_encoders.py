@@ -9,16 +9,17 @@ import pytest
 import torch
 
 from ablate.api.merging import merge
-from ablate.ner import kit, settings, stored
-from ablate.ner.inputs import encoders
-from ablate.ner.inputs.encoder_keys import differ
-from ablate.ner.inputs.encoders import KIND, RECORD, prepare_encoder
-from ablate.ner.inputs.memory import content_digest, remember
-from ablate.ner.layers.transformer import Transformer
+from ablate.errors import InputError
+from ablate.ner import kit, settings
+from ablate.ner.layers.embedders.transformer import Transformer
+from ablate.ner.models import stored
+from ablate.ner.pretrained import encoders
+from ablate.ner.pretrained.encoder_keys import differ
+from ablate.ner.pretrained.encoders import KIND, RECORD, prepare_encoder
 from ablate.ner.task import NerTask
-from ablate.study.errors import InputError
-from ablate.study.files import digest, file_digest, write_json
-from ablate.study.store import Store
+from ablate.store.cache import content_digest, remember
+from ablate.store.files import digest, file_digest, write_json
+from ablate.store.store import Store
 
 WORDS = ["Most", "patients", "had", "Breast", "cancer"]
 

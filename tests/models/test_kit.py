@@ -8,7 +8,7 @@ import pytest
 
 from ablate import InputError
 from ablate.ner.kit import check_model
-from ablate.ner.models import MODELS
+from ablate.ner.presets import MODELS
 from tests.needs import ROOT
 
 NEURAL = [name for name, preset in MODELS.items() if preset.family == "neural"]

@@ -5,12 +5,12 @@ import torch
 from torch import nn
 from torch.nn import functional
 
+from ablate.ner.fast.dropout import Dropout
+from ablate.ner.fast.linear import linear
+from ablate.ner.fast.optimizers import FusedNAdam, rate_factor
 from ablate.ner.inputs.graphs import heads_of
-from ablate.ner.layers.dropout import Dropout
-from ablate.ner.layers.gat import GAT
-from ablate.ner.layers.gcn import GCN, edge_weights
-from ablate.ner.layers.linear import linear
-from ablate.ner.optimizers import FusedNAdam, rate_factor
+from ablate.ner.layers.graph.gat import GAT
+from ablate.ner.layers.graph.gcn import GCN, edge_weights
 from benchmarks import plain
 from tests.models.batches import encoded, sentence, whole
 

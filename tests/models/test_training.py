@@ -13,11 +13,11 @@ import ablate
 from ablate.api.overview import dry_run
 from ablate.api.running import train
 from ablate.engine import machine
-from ablate.ner.averaging import Average
 from ablate.ner.inputs.data_module import NerData
-from ablate.ner.models import MODELS
+from ablate.ner.models.averaging import Average
+from ablate.ner.presets import MODELS
 from ablate.ner.variants import CharTagger, GATTagger, GCNTagger, GloveTagger
-from ablate.study.files import read_json
+from ablate.store.files import read_json
 from tests.models.batches import encoded, sentence
 from tests.needs import ROOT, SHARED, need
 

@@ -11,10 +11,10 @@ import pytest
 
 import ablate
 from ablate import InputError
-from ablate.ner import neural
 from ablate.ner.corpus import Sentence, Span, read
-from ablate.ner.predict import Passage
-from ablate.ner.predict_output import WRITERS
+from ablate.ner.models import neural
+from ablate.ner.predict.output import WRITERS
+from ablate.ner.predict.predictor import Passage
 from tests.predict.conftest import SAMPLE
 
 TEXT = (

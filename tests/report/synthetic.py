@@ -5,11 +5,11 @@ from types import SimpleNamespace
 import numpy as np
 
 from ablate.api.reporting import write_report
-from ablate.study.files import digest
-from ablate.study.manifest import Dataset, Manifest, Use, Variant
-from ablate.study.results import Epoch, Metric, Result, Scores
+from ablate.store.files import digest
+from ablate.store.manifest import Dataset, Manifest, Use, Variant
+from ablate.store.results import Epoch, Metric, Result, Scores
+from ablate.store.store import Store
 from ablate.study.spec import Spec
-from ablate.study.store import Store
 
 F1 = Metric(name="f1", direction="max", formula="f1")
 TEST = "key"

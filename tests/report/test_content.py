@@ -5,10 +5,10 @@ import csv
 import numpy as np
 import pytest
 
-from ablate.ner.published import published
+from ablate.ner.report.published import published
 from ablate.report.stats import holm
-from ablate.study.manifest import Search, Trial
-from ablate.study.results import Metric, Scores
+from ablate.store.manifest import Search, Trial
+from ablate.store.results import Metric, Scores
 from tests.report.synthetic import TEST, Made, drawn, f1_scores, ladder
 
 pytestmark = pytest.mark.usefixtures("drawings")

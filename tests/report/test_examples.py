@@ -1,9 +1,9 @@
 import pytest
 
+from ablate.errors import RunError
 from ablate.ner.corpus.sentence import Sentence, Span
-from ablate.ner.inputs.parses import prepare_parses
-from ablate.ner.inputs.splits import write_split
-from ablate.study.errors import RunError
+from ablate.ner.data.splits import write_split
+from ablate.ner.parses.parses import prepare_parses
 from tests.report.synthetic import TEST, Made, drawn, ladder
 
 pytestmark = pytest.mark.usefixtures("drawings")

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
+from ablate.errors import InputError
 from ablate.report import folder as folders
-from ablate.study.errors import InputError
-from ablate.study.files import digest
+from ablate.store.files import digest
 from tests.report.synthetic import ladder
 
 

@@ -13,7 +13,7 @@ from markdown_it import MarkdownIt
 
 from ablate.report.document import Table
 from ablate.report.formats import latex
-from ablate.study.manifest import Search, Trial
+from ablate.store.manifest import Search, Trial
 from tests.needs import need
 from tests.report.synthetic import Made, drawn
 

@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 from seqeval.metrics import f1_score, precision_score, recall_score
 from seqeval.scheme import IOB2
 
-from ablate.api.scoring import compare, score
+from ablate.errors import InputError
+from ablate.ner.api.scoring import compare, score
 from ablate.ner.corpus.predictions import read_gold, read_predictions
 from ablate.ner.scoring import score as score_sentences
-from ablate.study.errors import InputError
 from tests.needs import ROOT
 from tests.report.synthetic import Made
 

@@ -3,7 +3,7 @@ import pytest
 from scipy import stats as reference
 
 from ablate.report.stats import System, difference, from_counts, holm, verdict
-from ablate.study.results import Metric
+from ablate.store.results import Metric
 from benchmarks import calibration
 from tests.report.synthetic import F1, drawn
 

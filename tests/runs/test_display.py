@@ -8,10 +8,10 @@ from rich.console import Console
 
 from ablate.api.designs import design_of
 from ablate.engine import display
-from ablate.engine.orders import Outcome, order_for
+from ablate.engine.messages import Outcome, order_for
+from ablate.store.results import Epoch, Progress
 from ablate.study.loading import load
 from ablate.study.plan import Plan
-from ablate.study.results import Epoch, Progress
 from tests.study.bench import TINY
 
 

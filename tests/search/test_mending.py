@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from ablate.engine.journal import read_storage
-from ablate.study.store import Store
+from ablate.search.journal import read_storage
+from ablate.store.store import Store
 from tests.search.test_search import STUDY, search, stored
 from tests.study.toy import Toy
 

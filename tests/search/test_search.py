@@ -12,7 +12,7 @@ from filelock import FileLock
 from optuna.storages import JournalStorage
 from optuna.storages.journal import JournalFileBackend
 
-from ablate.study.store import Store
+from ablate.store.store import Store
 from tests.study.bench import TINY
 from tests.study.toy import Toy, skill
 
@@ -270,7 +270,7 @@ def test_a_second_command_waits_for_the_first(toy):
             waiting.set()
         return True
 
-    logger, thread = logging.getLogger("ablate.engine.tuning"), threading.Thread(target=first_command)
+    logger, thread = logging.getLogger("ablate.search.tuning"), threading.Thread(target=first_command)
     thread.start()
     holding.wait(60)
     logger.addFilter(listen)

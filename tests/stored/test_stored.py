@@ -15,7 +15,7 @@ import pytest
 import ablate
 from ablate.api.running import train
 from ablate.ner.task import NerTask
-from ablate.study.files import FORMAT
+from ablate.store.files import FORMAT
 from tests.needs import need
 
 TEXT = "She took aspirin for asthma. Metformin lowers the risk of type 2 diabetes."

@@ -7,7 +7,7 @@ import pytest
 from jsonschema import Draft7Validator
 
 from ablate.api.designs import design_of
-from ablate.api.reference import settings_page, study_schema
+from ablate.api.schema import settings_page, study_schema
 from ablate.api.starters import STARTERS
 from ablate.study.loading import load
 from ablate.study.spec import Spec

@@ -10,8 +10,8 @@ import yaml
 
 import ablate
 from ablate.api.cleaning import clean
-from ablate.api.locating import locate
 from ablate.api.merging import merge
+from ablate.ner.api.locating import locate
 from tests.faults.lab import cut, snapshot
 from tests.study.bench import TINY
 from tests.study.toy import Toy
@@ -90,7 +90,7 @@ def test_moved_copied_merged_and_unrecorded_studies_are_found(toy):
 
 
 def test_edits_are_named_and_a_revert_finds_and_keeps_its_runs(toy):
-    toy.monkeypatch.setattr("ablate.study.modules.may_import", lambda: False)
+    toy.monkeypatch.setattr("ablate.usercode.modules.may_import", lambda: False)
     own = "{glove: {encoder.layer: 'layer:Mine', words: {vectors: words.vec, dim: 2}}}"
     file = project(toy, ".", study=STUDY.replace("{glove: {}}", own))
     toy.write(LAYER, "layer.py")

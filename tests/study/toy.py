@@ -3,10 +3,10 @@
 import math
 import random
 
+from ablate.errors import RunError
 from ablate.ner.task import NerTask
+from ablate.store.results import Epoch, Progress, Scores, Training
 from ablate.study import paths
-from ablate.study.errors import RunError
-from ablate.study.results import Epoch, Progress, Scores, Training
 
 DIVERGING = 1.0
 """Any learning rate from here up."""

@@ -14,8 +14,8 @@ from unittest.mock import patch
 import wandb
 
 from ablate.api import overview, running
+from ablate.store.store import Store
 from ablate.study.loading import load
-from ablate.study.store import Store
 from tests.wandb_side.stand_in import KEY, StandIn
 
 STUDY = """\

@@ -8,8 +8,8 @@ import pytest
 import yaml
 
 from ablate.api import overview, sweeping
-from ablate.engine.orders import Outcome
-from ablate.study.errors import InputError, RunError
+from ablate.engine.messages import Outcome
+from ablate.errors import InputError, RunError
 from ablate.study.loading import load
 from tests.wandb_side.lab import TIMEOUT, config, wait_for
 
@@ -112,7 +112,8 @@ def test_a_terminated_job_is_requeued_unless_the_server_has_stopped_it(lab, swee
 def test_a_job_honours_wandb_mode(lab, sweep, monkeypatch):
     orders = []
     monkeypatch.setattr(
-        "ablate.engine.sweep_agent.carry_out", lambda order, *_: orders.append(order) or Outcome(state="done")
+        "ablate.tracking.wandb.sweeps.agent.carry_out",
+        lambda order, *_: orders.append(order) or Outcome(state="done"),
     )
     monkeypatch.setenv("WANDB_SWEEP_ID", "sw1")
     for mode in "", "offline", "disabled":

@@ -8,8 +8,8 @@ import pytest
 import requests
 
 from ablate.api import dashboards
-from ablate.engine.journal import journal_path, open_study
-from ablate.study.errors import InputError
+from ablate.errors import InputError
+from ablate.search.journal import journal_path, open_study
 from ablate.study.loading import load
 from tests.needs import need
 from tests.wandb_side.lab import TIMEOUT

@@ -9,10 +9,10 @@ import pytest
 import yaml
 
 from ablate.api import starters, sweeping
-from ablate.engine.journal import open_storage
-from ablate.engine.sweep_parameters import read_parameters
-from ablate.study.errors import InputError
+from ablate.errors import InputError
+from ablate.search.journal import open_storage
 from ablate.study.loading import load
+from ablate.tracking.wandb.sweeps.parameters import read_parameters
 from tests.needs import ROOT, SHARED, need
 from tests.wandb_side.lab import STUDY
 

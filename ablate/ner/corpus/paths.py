@@ -5,7 +5,7 @@ import os
 import re
 from pathlib import Path
 
-from ablate.study.errors import InputError, suggest
+from ablate.errors import InputError, suggest
 
 # What systems, editors and archives leave beside a corpus.
 _LITTER = re.compile(

@@ -10,12 +10,12 @@ from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
+from ablate.errors import InputError
 from ablate.ner.corpus import formats
 from ablate.ner.corpus.formats import plain
 from ablate.ner.corpus.reading import stream
 from ablate.ner.corpus.sentence import Corpus
 from ablate.ner.corpus.source import Columns, Source
-from ablate.study.errors import InputError
 
 HEAD_LINES = 400
 """More than finding a format looks at."""

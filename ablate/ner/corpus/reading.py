@@ -8,13 +8,13 @@ from itertools import groupby
 from pathlib import Path
 from typing import Unpack
 
+from ablate.errors import InputError
 from ablate.ner.corpus import formats
 from ablate.ner.corpus.offsets.checking import conclude
 from ablate.ner.corpus.paths import find_files
 from ablate.ner.corpus.sentence import Corpus, Sentence
 from ablate.ner.corpus.source import Options, Source
 from ablate.ner.corpus.tagged import RECASED, usual_spellings
-from ablate.study.errors import InputError
 
 log = logging.getLogger(__name__)
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, NamedTuple, TypedDict, cast
 
-from ablate.study.errors import InputError
+from ablate.errors import InputError
 
 MAX_TOKENS = 10_000
 """In a sentence."""

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import chain
 
+from ablate.errors import InputError
 from ablate.ner.corpus.sentence import Corpus, Given, Sentence, Span
 from ablate.ner.corpus.source import Source, shown
 from ablate.ner.corpus.tags import decode
-from ablate.study.errors import InputError
 
 UNTYPED = "Entity"
 """The type of plain `B` and `I` tags."""

@@ -4,12 +4,12 @@ import json
 from collections.abc import Iterable
 from typing import Any, TextIO
 
+from ablate.errors import InputError
 from ablate.ner.corpus.formats.tables.columns import quoted
 from ablate.ner.corpus.formats.tables.layout import MARKER
 from ablate.ner.corpus.sentence import Sentence
 from ablate.ner.corpus.source import BOM, shown
 from ablate.ner.corpus.tags import iob2
-from ablate.study.errors import InputError
 
 
 def write_jsonl(sentences: Iterable[Sentence], stream: TextIO) -> None:

@@ -1,1 +1,1 @@
-"""From a study's names and files to the tensors of a batch."""
+"""From sentences to the tensors of a batch."""

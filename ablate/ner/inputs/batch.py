@@ -13,9 +13,9 @@ from ablate.ner.corpus.sentence import Sentence
 from ablate.ner.inputs.features import PARTS_OF_SPEECH, abbreviation_roles
 from ablate.ner.inputs.graphs import edges_of, heads_of, labels_of
 from ablate.ner.inputs.lexicon import PADDING, UNKNOWN_WORD, Lexicon
-from ablate.ner.inputs.parses import Parse
-from ablate.ner.inputs.vectors import Source
+from ablate.ner.parses.parses import Parse
 from ablate.ner.settings import Settings
+from ablate.ner.vectors.vectors import Source
 
 CHUNK = 1024
 """Sentences are batched within chunks of this many, so that a stream gives what a whole split does."""

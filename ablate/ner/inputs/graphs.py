@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ablate.ner.inputs.parses import Parse
+from ablate.ner.parses.parses import Parse
 
 
 def heads_of(tokens: Sequence[str], parse: Parse | None, source: str) -> Sequence[int]:

@@ -11,9 +11,9 @@ import torch
 
 from ablate.ner.corpus.sentence import Sentence
 from ablate.ner.corpus.tags import encode
-from ablate.ner.inputs.parses import Parse
-from ablate.ner.inputs.vectors import Source
+from ablate.ner.parses.parses import Parse
 from ablate.ner.settings import SCHEMES, Settings, Words
+from ablate.ner.vectors.vectors import Source
 
 UNKNOWN_WORD = 0
 PADDING, UNKNOWN_CHAR = 0, 1

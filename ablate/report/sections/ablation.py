@@ -12,7 +12,7 @@ from ablate.report.document import Table
 from ablate.report.records import Records, Sample
 from ablate.report.sections.ticks import Ticks
 from ablate.report.wording import MARKS, NOTHING, Scale
-from ablate.study.manifest import Dataset, Variant
+from ablate.store.manifest import Dataset, Variant
 
 LEGEND = "▲ better, ▼ worse, ○ inconclusive, at the 5% level after Holm's correction."
 

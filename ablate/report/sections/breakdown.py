@@ -11,7 +11,7 @@ from ablate.report.records import Records, Sample
 from ablate.report.sections.ablation import caveats
 from ablate.report.stats import from_counts
 from ablate.report.wording import NOTHING, Scale, capital
-from ablate.study.manifest import Dataset
+from ablate.store.manifest import Dataset
 
 MAX_COLUMNS = 7
 """Variants side by side. More go into further tables."""

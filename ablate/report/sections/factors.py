@@ -15,8 +15,8 @@ from ablate.report.records import Records, Sample
 from ablate.report.sections.ablation import cost_cells, seeds_cell
 from ablate.report.sections.results import MAX_PANELS, first
 from ablate.report.wording import Scale
+from ablate.store.manifest import Use
 from ablate.study import paths
-from ablate.study.manifest import Use
 
 
 def factors(records: Records, scale: Scale) -> Section:

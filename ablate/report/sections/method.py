@@ -8,8 +8,8 @@ from ablate.report.document import Block, Bullets, Command, Section, Table
 from ablate.report.records import Records
 from ablate.report.sections.ticks import Ticks
 from ablate.report.wording import NOTHING
+from ablate.store.manifest import Variant
 from ablate.study import paths
-from ablate.study.manifest import Variant
 
 MAX_FILES = 12
 MAX_NAMED = 3

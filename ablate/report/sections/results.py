@@ -8,7 +8,7 @@ from ablate.report.document import Block, Figure, Section, Table
 from ablate.report.records import Records
 from ablate.report.sections import ablation
 from ablate.report.wording import MARKS, Scale
-from ablate.study.manifest import Dataset
+from ablate.store.manifest import Dataset
 from ablate.study.spec import Published
 
 MAX_ROWS = 40

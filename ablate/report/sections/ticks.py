@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from ablate.report import wording
 from ablate.report.wording import TICK
-from ablate.study.manifest import Dataset, Manifest
+from ablate.store.manifest import Dataset, Manifest
 
 MAX_TICKS = 8
 """More columns of them would push the scores off the page."""

@@ -8,7 +8,7 @@ from ablate.report.document import Block, Bullets, Figure, Section, Table
 from ablate.report.records import Records
 from ablate.report.sections.results import MAX_PANELS, first
 from ablate.report.wording import NOTHING, Scale
-from ablate.study.manifest import Search, Use
+from ablate.store.manifest import Search, Use
 
 MAX_JOBS = 30
 _ENDINGS = {"budget": "", "exhausted": "space exhausted", "time": "time limit", None: "not ended"}

@@ -7,7 +7,7 @@ from itertools import combinations
 
 from ablate.report import wording
 from ablate.report.records import Records, Run
-from ablate.study.manifest import Use
+from ablate.store.manifest import Use
 
 MAX_REASON = 300
 MAX_REASONS = 20

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from itertools import islice
 
+from ablate.errors import InputError, suggest
 from ablate.ner.corpus import tagged
 from ablate.ner.corpus.formats import bioc, brat, conllu, docbin, objects, plain, pubtator, webanno
 from ablate.ner.corpus.formats.objects import arrow, dygie, jsonl, label_studio, pubannotation
@@ -11,7 +12,6 @@ from ablate.ner.corpus.formats.tables import columns, spreadsheet
 from ablate.ner.corpus.formats.tables.layout import MARKER, usual_width
 from ablate.ner.corpus.sentence import Corpus
 from ablate.ner.corpus.source import Source
-from ablate.study.errors import InputError, suggest
 
 TABLES = {"columns": columns.blocks, "csv": spreadsheet.blocks}
 READERS: dict[str, Callable[[Source], Iterator[Corpus]]] = {

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
+from ablate.errors import InputError
 from ablate.ner.corpus.offsets.respelling import respelt
 from ablate.ner.corpus.source import Source, shown
 from ablate.ner.corpus.text import Offsets, solid
-from ablate.study.errors import InputError
 
 SKIPPED = "mentions with bad offsets skipped"
 BYTES = "`offsets: bytes` (--offsets bytes)"

@@ -7,6 +7,7 @@ from itertools import chain, zip_longest
 from pathlib import Path
 from typing import Unpack
 
+from ablate.errors import InputError
 from ablate.ner.corpus import formats
 from ablate.ner.corpus.formats import conllu
 from ablate.ner.corpus.formats.objects import arrow, jsonl
@@ -18,7 +19,6 @@ from ablate.ner.corpus.reading import name_unmarked, whole
 from ablate.ner.corpus.sentence import Given, Sentence
 from ablate.ner.corpus.source import Options, Source, shown
 from ablate.ner.corpus.tagged import UNTYPED, Block, find_spans, is_tag
-from ablate.study.errors import InputError
 
 _SAME = "Predict on the gold file's own text, whole and in its order."
 

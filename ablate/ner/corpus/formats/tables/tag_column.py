@@ -4,6 +4,7 @@ import logging
 import re
 from collections import Counter
 
+from ablate.errors import InputError
 from ablate.ner.corpus.formats.tables.layout import (
     Layout,
     Row,
@@ -19,7 +20,6 @@ from ablate.ner.corpus.formats.tables.layout import (
 )
 from ablate.ner.corpus.source import Source, shown
 from ablate.ner.corpus.tagged import INTEGER, is_tag
-from ablate.study.errors import InputError
 
 _CONFIDENCE = re.compile(r"-?\d*[.,]?\d+(?:[eE][-+]?\d+)?")
 

@@ -1,0 +1,172 @@
+"""A worker trains in a child process, which it can always end, since it runs nothing of a job itself.
+
+It imports the libraries and never computes, so on Linux a new child is a fork, and imports nothing again.
+"""
+
+import faulthandler
+import gc
+import importlib
+import multiprocessing
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+from contextlib import suppress
+from multiprocessing.connection import Connection, wait
+from typing import IO, Any, NoReturn
+
+from ablate.engine.messages import Order, Outcome
+from ablate.engine.worker import execute, settled
+from ablate.store.store import Store
+from ablate.tracking.wandb import client
+
+POSIX = os.name == "posix"
+TICK_SECONDS = 0.1
+EXIT_SECONDS = 1
+"""For a process whose run has ended to remove its temporary files."""
+LIBRARIES = ("ablate.engine.fit",)
+USERS_LIBRARIES = ("torch._dynamo", "pytorch_lightning", "lightning.pytorch")
+"""What each run of a user's code would import anew. Optimizers import the first."""
+GUARD = "trap '' HUP INT TERM; read line; kill -s KILL 0"
+"""Leads a child's process group, and kills it when its input closes: when the worker has died."""
+
+
+class Supervisor:
+    def __init__(self, orders: IO[bytes], outcomes: IO[bytes]) -> None:
+        self.orders, self.outcomes = orders, outcomes
+        self.child: _Child | None = None
+        self.forks = sys.platform == "linux"
+        self.paused = False
+        if POSIX:
+            for number in signal.SIGTSTP, signal.SIGCONT:
+                signal.signal(number, self._pause)
+
+    def carry_out(self, order: Order) -> Outcome:
+        """Runs of ablate's own code share a process, and its caches. Any other has one to itself."""
+        if self.child and (order.isolated or not self.child.process.is_alive()):
+            self.end_process()
+        if not self.child:
+            if self.forks:
+                _import_libraries(order)
+            # A fork keeps one thread, and the locks of all. CUDA's driver starts threads too.
+            fork = self.forks and len(os.listdir("/proc/self/task")) == 1
+            self.child = _Child(fork, private=[self.orders, self.outcomes])
+        outcome = self._watch(self.child, order)
+        if order.isolated or outcome.state == "lost":
+            self.end_process(patience=EXIT_SECONDS)
+        if outcome.device_fault and "initializ" in outcome.reason:
+            self.forks = False  # This is how CUDA refuses a fork, should an import have started it.
+        return outcome
+
+    def end_process(self, patience: float = 0) -> None:
+        if child := self.child:
+            self.child = None
+            child.end(patience)
+
+    def exit(self, code: int) -> NoReturn:
+        """At once: Python's own exit would wait for the child, and take a second to unload torch."""
+        self.end_process()
+        os._exit(code)
+
+    def _watch(self, child: "_Child", order: Order) -> Outcome:
+        left, stopped = 60 * (order.timeout_minutes or float("inf")), False
+        watched: list[Any] = [child.pipe, self.orders] if POSIX else [child.pipe]
+        with suppress(OSError, EOFError):
+            child.pipe.send(order)
+            # The pipe does not tell of its death: its own children may hold that open.
+            while child.process.is_alive() and left > 0:
+                if self.paused != stopped:
+                    stopped = self.paused
+                    child.signal(signal.SIGSTOP if stopped else signal.SIGCONT)
+                began = time.monotonic()
+                ready = wait(watched, TICK_SECONDS)
+                if self.orders in ready:
+                    self.exit(0)
+                if ready:
+                    outcome: Outcome = child.pipe.recv()
+                    return outcome
+                left -= 0 if stopped else time.monotonic() - began
+        self.end_process(patience=EXIT_SECONDS if left > 0 else 0)
+        if left > 0:
+            return Outcome.of_death(child.process.exitcode or 0)
+        return settled(order) or _fail(order, order.overdue)
+
+    def _pause(self, number: int, frame: object) -> None:
+        self.paused = number == signal.SIGTSTP
+
+
+class _Child:
+    """A process that runs orders, in a process group with all that it starts."""
+
+    def __init__(self, fork: bool, private: list[Any]) -> None:
+        """`private` are the open files that a fork must close."""
+        self.guard = (
+            subprocess.Popen(["/bin/sh", "-c", GUARD], stdin=subprocess.PIPE, process_group=0)
+            if POSIX
+            else None
+        )
+        context: Any = multiprocessing.get_context("fork" if fork else "spawn")
+        self.pipe, theirs = context.Pipe()
+        inherited = [*private, self.pipe, self.guard.stdin] if fork and self.guard else []
+        self.process = context.Process(target=_serve, args=(theirs, self.guard and self.guard.pid, inherited))
+        gc.freeze()  # Or the child's first collection would copy every page.
+        with theirs:
+            self.process.start()
+
+    def signal(self, number: int) -> None:
+        if self.guard:
+            with suppress(OSError):
+                os.killpg(self.guard.pid, number)
+
+    def end(self, patience: float) -> None:
+        self.pipe.close()
+        self.process.join(patience)
+        self.process.kill()
+        self.process.join()
+        if self.guard:
+            with self.guard:
+                self.signal(signal.SIGKILL)
+
+
+def _serve(pipe: Connection, group: int | None, inherited: list[IO[bytes]]) -> None:
+    if group:
+        os.setpgid(0, group)
+        for number in signal.SIGTERM, signal.SIGTSTP, signal.SIGCONT:
+            signal.signal(number, signal.SIG_DFL)
+    else:
+        threading.Thread(target=_follow_parent, daemon=True).start()
+    for file in inherited:
+        file.close()
+    multiprocessing.set_start_method(None, force=True)  # A user's code may choose its own.
+    faulthandler.enable(all_threads=False)
+    while True:
+        try:
+            order = pipe.recv()
+        except EOFError:
+            return
+        pipe.send(execute(order))
+
+
+def _follow_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
+
+
+def _import_libraries(order: Order) -> None:
+    # A library that asks whether CUDA is available must not start it.
+    os.environ.setdefault("PYTORCH_NVML_BASED_CUDA_CHECK", "1")
+    for name in *LIBRARIES, order.task.partition(":")[0], *(USERS_LIBRARIES if order.isolated else ()):
+        with suppress(Exception):  # A run that needs it meets the error again, and reports it.
+            importlib.import_module(name)
+    if order.wandb.mode != "disabled":
+        with suppress(Exception):
+            client.client(Store(order.home))
+
+
+def _fail(order: Order, reason: str) -> Outcome:
+    with suppress(OSError):
+        Store(order.home).run(order.job.id).fail(reason)
+    return Outcome(state="failed", reason=reason)

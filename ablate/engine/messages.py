@@ -1,0 +1,97 @@
+"""What the driver tells a worker, and what it hears back. Plain data, so that any executor can carry it."""
+
+import signal
+from typing import Literal, Self
+
+from pydantic import BaseModel, Field, model_validator
+
+from ablate.engine.pruning import Pruner
+from ablate.store.manifest import Use
+from ablate.store.results import Job, Metric, Test
+from ablate.study.design import Design
+from ablate.study.plan import Planned
+from ablate.study.wandb_spec import WandbSpec
+from ablate.tracking.wandb import client
+
+
+class Order(BaseModel):
+    """Train this run if it is not trained, then score it on test if `test` is given."""
+
+    home: str
+    task: str
+    """The task's class, as `module:Class`."""
+    study: str
+    use: Use
+    job: Job
+    test: Test | None = None
+    metric: Metric
+    pruner: Pruner | None = None
+    device: str = "auto"
+    wandb: WandbSpec = WandbSpec()
+    external: bool = False
+    """It ran elsewhere, so its inputs differ from seed to seed."""
+    command: str = Field(default_factory=client.current_command)
+    """Names the command that gave the order, whose workers share one warning if W&B fails."""
+    isolated: bool = False
+    """It runs a user's code, so it gets a process that no other run shares."""
+    timeout_minutes: float | None = None
+
+    @model_validator(mode="after")
+    def _of_one_run(self) -> Self:
+        """The manifest looks for a result by the use, and the worker stores it by the job."""
+        if (self.use.id, self.use.test) != (self.job.id, self.test and self.test.key):
+            raise ValueError(f"the use of run {self.use.id} names another job or scoring than the order's")
+        return self
+
+    @property
+    def overdue(self) -> str:
+        return f"It took longer than `timeout_minutes: {self.timeout_minutes:g}`, and was stopped."
+
+    @property
+    def title(self) -> str:
+        use = self.use
+        fold = f" fold {use.fold}" if use.fold else ""
+        detail = {"trial": f" trial {use.trial}", "final": ""}.get(
+            use.kind, "".join(f" {path}={value}" for path, value in use.point.items())
+        )
+        return f"{use.dataset}{fold} {use.variant}{detail} seed {use.seed}"
+
+
+class Outcome(BaseModel):
+    state: Literal["done", "pruned", "failed", "busy", "lost", "halted"]
+    """`busy`: another command holds the run. `lost`: its worker died, or is unfit for more.
+    `halted`: the command cannot go on, as when the store is at fault."""
+    reason: str = ""
+    pruned_at: int = 0
+    """The epoch after which the pruner stopped it."""
+    warnings: list[str] = []
+    device_fault: Literal["device", "run"] | None = None
+    """For an error on a GPU: which is to blame, should it recur in new processes."""
+    died: bool = False
+    last_lines: list[str] = []
+    """What a worker printed before it died."""
+
+    @classmethod
+    def of_death(cls, code: int) -> Self:
+        how = f"was ended by a signal ({signal.strsignal(-code)})" if code < 0 else f"ended with code {code}"
+        how = "was killed, perhaps for lack of memory" if code == -9 else how
+        return cls(state="lost", reason=f"Its worker {how}.", died=True)
+
+
+def order_for(run: Planned, design: Design, device: str, pruner: Pruner | None = None) -> Order:
+    task = type(design.task)
+    return Order(
+        home=str(design.task.store.home),
+        task=f"{task.__module__}:{task.__qualname__}",
+        study=design.spec.name,
+        use=run.use,
+        job=run.job,
+        test=run.test,
+        metric=design.metric,
+        pruner=pruner,
+        device=device,
+        wandb=design.spec.wandb.in_effect(),
+        external=design.untuned[run.use.variant].external,
+        isolated=design.task.runs_user_code(run.job),
+        timeout_minutes=design.spec.timeout_minutes,
+    )

@@ -1,0 +1,180 @@
+"""From what a user calls a run (a folder, an id, or a study and variant) to the run."""
+
+import logging
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from ablate.api.choosing import require
+from ablate.api.designs import design_of
+from ablate.api.faults import misplaced, wrong
+from ablate.errors import InputError, suggest
+from ablate.ner.models import external
+from ablate.ner.parses.parses import GOLD, check_parser, prepare_parses
+from ablate.ner.predict import export
+from ablate.ner.predict.export import Located
+from ablate.store.store import Store
+from ablate.study import loading
+
+log = logging.getLogger(__name__)
+
+_STUDY = re.compile(r"(.+?\.ya?ml)(?::(.+))?", re.IGNORECASE)
+
+
+def locate(
+    run: str | Path | loading.Study,
+    *,
+    variant: str | None = None,
+    dataset: str | None = None,
+    overrides: Sequence[str] = (),
+    parser: str | None = None,
+    home: str | Path | None = None,
+) -> Located:
+    if (
+        not isinstance(run, loading.Study)
+        and (named := _STUDY.fullmatch(str(run)))
+        and not Path(run).is_dir()
+    ):
+        run, variant = loading.load(named[1], overrides), variant or named[2]
+    if isinstance(run, loading.Study):
+        found = _best(run, variant, dataset, home)
+    elif variant or dataset or overrides:
+        raise InputError(
+            f"--variant, --dataset and --set choose among a study's runs, and {run} is no study."
+        )
+    elif ((path := Path(run).expanduser()) / export.RECORD).is_file():
+        found = _vetted(export.read(path))
+        return replace(found, parser=parser) if parser and found.parser else found
+    else:
+        found = _in_folder(path) if path.exists() else _by_id(str(run), Store(home))
+    return _with_parser(_vetted(found), parser)
+
+
+def _vetted(run: Located) -> Located:
+    if reason := wrong(run.store, run.result.id):
+        log.warning("The run %s is wrong, since %s. Run its study again.", run.result.id, reason)
+    for doubt in run.result.warnings:
+        log.warning("Run %s: %s", run.result.id, doubt)
+    return run
+
+
+def _finished(store: Store, run_id: str) -> Located:
+    folder = store.run(run_id)
+    if not folder.done():
+        raise InputError(
+            f"The run {run_id} has not finished training. Run its study again, or choose another."
+        )
+    try:
+        result = folder.result()
+    except ValueError:
+        raise InputError(f"{folder.path} is damaged. Delete it, and run its study again.") from None
+    if result.task != "ner":
+        raise InputError(
+            f"The run {run_id} is of your own model, not a tagger. Its weights are {folder.weights}."
+        )
+    if result.family == external.FAMILY:
+        raise InputError(
+            f"The run {run_id} holds only another system's predictions. Choose a trained variant."
+        )
+    if result.id != run_id:  # Stored under its id for one thread, and its files are found by id.
+        result = result.model_copy(update={"threads": 1})
+    return Located(store, result, result.settings.get("parser"))
+
+
+def _in_folder(path: Path) -> Located:
+    """A run's folder, or its test subfolder, which is what `status` gives."""
+    real = path.resolve()
+    for folder in real, real.parent, real.parent.parent:
+        if folder.parent.name == "runs" and re.fullmatch("[0-9a-f]{16}", folder.name):
+            home = folder.parent.parent
+            exported = (home / export.RECORD).is_file()
+            return export.read(home) if exported else _finished(Store(home), folder.name)
+    if (path / "result.json").is_file():
+        raise InputError(
+            f"{path} was taken out of its store, which holds its vectors and code. "
+            "Move a run with `ablate export RUN DIR`."
+        )
+    raise InputError(
+        f"{path} is no run. Give a run's folder or id, an exported folder, or STUDY.yaml:VARIANT; "
+        "the text comes second."
+    )
+
+
+def _by_id(start: str, store: Store) -> Located:
+    ids = [path.name for path in store.runs.glob(f"{start}*")] if re.fullmatch("[0-9a-f]+", start) else []
+    if len(ids) > 1:
+        raise InputError(f"{len(ids):,} run ids start with {start}. Give more of it.")
+    if not ids:
+        raise InputError(
+            f"'{start}' is no folder, and no run in {store.home} has such an id. "
+            "`ablate status STUDY` lists ids, and STUDY.yaml:VARIANT names a variant's best run."
+        )
+    return _finished(store, ids[0])
+
+
+def _best(study: loading.Study, variant: str | None, dataset: str | None, home: str | Path | None) -> Located:
+    design = design_of(study, home)
+    manifest, store = require(design).manifest, design.task.store
+    variant = _one("variant", variant, [known.name for known in manifest.variants], manifest.name)
+    dataset = _one("dataset", dataset, [known.name for known in manifest.datasets], manifest.name)
+    finals = [
+        use for use in manifest.uses if (use.kind, use.variant, use.dataset) == ("final", variant, dataset)
+    ]
+    runs = [(use, _finished(store, use.id)) for use in finals if store.run(use.id).done()]
+    if not runs:
+        raise InputError(f"'{variant}' has no finished run on {dataset}. Start them with: {study.command}")
+    runs = [(use, run) for use, run in runs if not wrong(store, use.id)] or runs
+    scores = [run.result.dev.values["f1"] if run.result.dev else 0.0 for _, run in runs]
+    use, run = runs[scores.index(max(scores))]
+    if reason := misplaced(store, manifest, use):
+        log.warning("'%s' is wrong, since %s. Run its study again.", variant, reason)
+    log.info(
+        "Using run %s: %s on %s, %sseed %d, the best on dev (F1 %.2f) of %d finished.",
+        *(
+            use.id,
+            variant,
+            dataset,
+            f"fold {use.fold}, " if use.fold else "",
+            use.seed,
+            max(scores),
+            len(runs),
+        ),
+    )
+    # A run knows its parser by base name alone, and the study knows its folder.
+    if run.parser and variant in study.variants:
+        stated = design.resolve(variant, use.point).settings.get("parser", "")
+        if (path := study.folder / Path(stated).expanduser()).name == run.parser and path.is_dir():
+            return replace(run, parser=str(path))
+    return run
+
+
+def _one(kind: str, name: str | None, known: list[str], study: str) -> str:
+    if name is None and len(known) > 1:
+        raise InputError(
+            f"The study '{study}' has several {kind}s. Name one with --{kind}: {', '.join(known)}."
+        )
+    if name is not None and name not in known:
+        raise InputError(f"The study '{study}' has run no {kind} '{name}'. {suggest(name, known)}")
+    return name or known[0]
+
+
+def _with_parser(run: Located, asked: str | None) -> Located:
+    """A model meets another parser's trees only with a warning."""
+    if not run.parser:
+        return run
+    parser, inputs, own = asked or run.parser, run.result.inputs, run.result.settings["parser"]
+    try:
+        title = check_parser(parser, Path())
+    except InputError as error:
+        hint = "" if asked else " If the run's parser is a folder, give its path with --parser."
+        raise InputError(f"The run needs a parser, but {error}{hint}") from None
+    if GOLD in (parser.lower(), own.lower()):
+        same = parser.lower() == own.lower()
+    else:
+        same = inputs["train_parses"] == prepare_parses(run.store, inputs["train"], parser, Path(), dry=True)
+    if not same:
+        log.warning(
+            "The parser (%s) is not the one that this run was trained with, so it may tag worse.", title
+        )
+    return replace(run, parser=parser)

@@ -1,0 +1,193 @@
+"""Score and compare prediction files from any tool, as a report does its own runs."""
+
+import logging
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ablate.ner import scoring
+from ablate.ner.corpus.offsets.checking import SKIPPED
+from ablate.ner.corpus.paths import find_files
+from ablate.ner.corpus.predictions import Gold, Matched, load_gold, match
+from ablate.ner.corpus.predictions.characters import as_given
+from ablate.ner.corpus.sentence import Sentence
+from ablate.ner.corpus.source import Options, stated_options
+from ablate.ner.data import audit
+from ablate.report import stats, wording
+from ablate.report.comparisons import outlook
+from ablate.store.results import Counts, Metric
+
+log = logging.getLogger(__name__)
+
+_F1 = Metric(name="f1", direction="max", formula="f1")
+
+Layout = str | Mapping[str, int] | None
+Repairs = dict[str, dict[str, int]]
+
+
+@dataclass(frozen=True)
+class Tally:
+    """Scores in percent, and the numbers of mentions behind them."""
+
+    precision: float
+    recall: float
+    f1: float
+    correct: int
+    predicted: int
+    gold: int
+
+
+@dataclass(frozen=True)
+class Score(Tally):
+    """The whole file's tally, by seqeval's default mode."""
+
+    strict: Tally
+    """By its strict mode, in which a mention that opens with `I-` does not count."""
+    types: dict[str, Tally]
+    errors: dict[str, int]
+    repairs: Repairs = field(default_factory=dict)
+    """For each file in which reading had to mend or drop something, how often it did what."""
+    unmended: Tally | None = None
+    """Against every mention as its file gave it: nested, in fragments, or skipped for its offsets."""
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """B minus A, in points of F1. Where no test is possible, `low`, `high` and `p` are None."""
+
+    delta: float
+    low: float | None
+    high: float | None
+    p: float | None
+    verdict: str
+    a: list[float]
+    """Each file's F1, in order of name."""
+    b: list[float]
+    finding: str
+    """All this in plain words."""
+    repairs: Repairs = field(default_factory=dict)
+    """As in a `Score`."""
+
+
+def score(
+    gold: str | Path,
+    predicted: str | Path,
+    *,
+    encoding: str | None = None,
+    columns: Layout = None,
+    predicted_columns: Layout = None,
+    labels: Sequence[str] | None = None,
+    offsets: str | None = None,
+    bad_offsets: str | None = None,
+) -> Score:
+    """Entity-level scores of one file. Raises InputError where its text differs from gold's.
+
+    `columns` states gold's layout, as in `{"token": 4, "tag": 1}`, and `predicted_columns` the other file's.
+    """
+    repairs: Repairs = {}
+    wanted = _gold(Path(gold), stated_options(encoding, labels, columns, offsets, bad_offsets), repairs)
+    options = stated_options(encoding, labels, predicted_columns, offsets, bad_offsets)
+    found = _predictions(Path(predicted), wanted, options, repairs)
+    scores = scoring.score(found.gold, found.predicted)
+    ours, theirs = as_given(wanted.sentences), as_given(found.unmended)
+    unmended = [len(ours & theirs), len(theirs) + found.repairs[SKIPPED], len(ours) + wanted.repairs[SKIPPED]]
+    assert scores.strict is not None
+    return Score(
+        **vars(_tally([sum(row[column] for row in scores.counts) for column in range(3)])),
+        strict=_tally(scores.strict),
+        types={name: _tally(counts) for name, counts in scores.breakdowns["type"].items()},
+        errors=scores.errors,
+        repairs=repairs,
+        unmended=_tally(list(map(float, unmended))),
+    )
+
+
+def compare(
+    gold: str | Path,
+    a: str | Path,
+    b: str | Path,
+    *,
+    deterministic: bool = False,
+    encoding: str | None = None,
+    columns: Layout = None,
+    predicted_columns: Layout = None,
+    labels: Sequence[str] | None = None,
+    offsets: str | None = None,
+    bad_offsets: str | None = None,
+) -> Comparison:
+    """Test system B against A. Each is a folder or a glob with a prediction file per seed, or one file.
+
+    `deterministic` declares that a side with one file would give the same file on any seed.
+    """
+    repairs: Repairs = {}
+    wanted = _gold(Path(gold), stated_options(encoding, labels, columns, offsets, bad_offsets), repairs)
+    options = stated_options(encoding, labels, predicted_columns, offsets, bad_offsets)
+    systems = []
+    for side in (a, b):
+        each = (_predictions(path, wanted, options, repairs) for path in _seeds(Path(side)))
+        seeds = [scoring.score(matched.gold, matched.predicted) for matched in each]
+        if len(seeds) > 1 and all(scores == seeds[0] for scores in seeds):
+            log.warning(
+                "The %d files in %s score exactly alike. Check that their seeds differ.", len(seeds), side
+            )
+        systems.append(stats.System.of(seeds, _F1, deterministic and len(seeds) == 1))
+    found = stats.difference(systems[0], systems[1])
+    verdict = stats.verdict(found.delta, found.p, _F1)
+    values = [system.values.tolist() for system in systems]
+    finding = _finding(found, verdict, seeds[0].unit)
+    return Comparison(
+        found.delta, found.low, found.high, found.p, verdict, values[0], values[1], finding, repairs
+    )
+
+
+def _seeds(side: Path) -> list[Path]:
+    """A file each; but brat has files for each document, so there a folder is a seed."""
+    files = find_files(side)
+    folders = {file.parent for file in files if file.suffix.lower() in (".ann", ".a1")}
+    return files if not folders else [side] if len(folders) == 1 else sorted(folders)
+
+
+def _gold(path: Path, options: Options, repairs: Repairs) -> Gold:
+    gold = load_gold(path, **options)
+    _remark(path, gold.sentences, gold.repairs, repairs)
+    return gold
+
+
+def _predictions(path: Path, gold: Gold, options: Options, repairs: Repairs) -> Matched:
+    found = match(path, gold, **options)
+    _remark(path, found.predicted, found.repairs, repairs)
+    return found
+
+
+def _remark(path: Path, sentences: list[Sentence], mended: Counter[str], repairs: Repairs) -> None:
+    if mended:
+        repairs[str(path)] = dict(mended)
+        log.warning("Repairs in reading %s: %s.", path, audit.tally(mended))
+    if not audit.types(sentences):
+        log.warning("%s", audit.no_mentions(path))
+
+
+def _tally(counts: Counts) -> Tally:
+    correct, predicted, gold = map(int, counts)
+    precision, recall = (100 * correct / (total or 1) for total in (predicted, gold))
+    return Tally(precision, recall, scoring.f1(*counts), correct, predicted, gold)
+
+
+def _finding(found: stats.Difference, verdict: str, unit: str) -> str:
+    scale = wording.Scale.of(_F1)
+    if found.p is None:
+        why = "gold is too small to resample"
+        if found.untested == "one seed":
+            why = (
+                "one file says nothing of chance. Give a file per seed, or pass --deterministic "
+                "if that system has no randomness"
+            )
+        return f"B differs from A by {scale.signed(found.delta)} F1, which is not tested: {why}."
+    figures = f"{scale.signed(found.delta)} F1 (95% interval {scale.interval(found.low, found.high)}; "
+    figures += f"{wording.p_clause(found.p)})"
+    method = f"The test counts the seeds and {wording.count(found.documents, unit)}"
+    method += ", since gold is not divided into documents." if unit != "document" else "."
+    if verdict != "inconclusive":
+        return f"B is {verdict} than A: {figures}. {method}"
+    return f"B against A is inconclusive: {figures}. {outlook(found, _F1, scale, stats.ALPHA)} {method}"

@@ -1,0 +1,158 @@
+"""`ablate data`: corpora outside a run."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from ablate.cli.options import AsJson, Overrides, StudyFile
+
+app = typer.Typer(
+    help="Download, inspect, convert and export corpora.", no_args_is_help=True, rich_markup_mode=None
+)
+
+Format = Annotated[
+    str | None,
+    typer.Option(
+        "--format",
+        metavar="NAME",
+        help="columns, csv, conllu, pubtator, bioc, brat, webanno, jsonl, label-studio, pubannotation, "
+        "dygie, arrow or docbin, where the file does not show it.",
+    ),
+]
+Encoding = Annotated[str | None, typer.Option(metavar="NAME", help="The encoding, where it is not UTF-8.")]
+Labels = Annotated[
+    str | None, typer.Option(metavar="TAGS", help="The names of integer tags, as in O,B-Disease,I-Disease.")
+]
+Columns = Annotated[
+    str | None,
+    typer.Option(metavar="token=N,tag=N", help="A table's layout, counted from 1, in place of a guess."),
+]
+Offsets = Annotated[str | None, typer.Option(metavar="characters|bytes", help="What the offsets count.")]
+BadOffsets = Annotated[
+    str | None,
+    typer.Option(metavar="refuse|skip", help="What to do where offsets miss their mention's text."),
+]
+
+
+@app.command()
+def pull(
+    sources: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="SOURCE...", help="ncbi-disease, jnlpba, bc5cdr-disease, glove.6B, or a study file."
+        ),
+    ],
+    overrides: Overrides = None,
+) -> None:
+    """Download corpora and vectors ahead of time."""
+    from ablate.ner.api import data
+
+    credits = data.pull(sources, overrides or ())
+    for name, credit in credits.items():
+        print(f"{name} is ready. {credit}")
+    if not credits:
+        print("There is nothing to download.")
+
+
+@app.command()
+def inspect(
+    source: Annotated[
+        str, typer.Argument(metavar="SOURCE", help="A file, a folder, a glob, a catalogue corpus or a study.")
+    ],
+    overrides: Overrides = None,
+    format: Format = None,
+    encoding: Encoding = None,
+    labels: Labels = None,
+    as_json: AsJson = False,
+    columns: Columns = None,
+    offsets: Offsets = None,
+    bad_offsets: BadOffsets = None,
+) -> None:
+    """Show counts, types, repairs and overlap between splits."""
+    from ablate.ner.api import data
+
+    found = data.inspect(
+        source,
+        overrides or (),
+        format=format,
+        encoding=encoding,
+        labels=listed(labels),
+        columns=columns,
+        offsets=offsets,
+        bad_offsets=bad_offsets,
+    )
+    print(json.dumps({"datasets": found}) if as_json else "\n\n".join(map(_shown, found)))
+
+
+@app.command()
+def convert(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A file, a folder or a glob.")],
+    out: Annotated[
+        Path, typer.Argument(metavar="OUT", help="Ends in .jsonl for JSONL, or in .tsv for IOB2 columns.")
+    ],
+    format: Format = None,
+    encoding: Encoding = None,
+    labels: Labels = None,
+    columns: Columns = None,
+    offsets: Offsets = None,
+    bad_offsets: BadOffsets = None,
+) -> None:
+    """Write a corpus as JSONL or as columns."""
+    from ablate.ner.api import data
+
+    sizes = data.convert(
+        file,
+        out,
+        format=format,
+        encoding=encoding,
+        labels=listed(labels),
+        columns=columns,
+        offsets=offsets,
+        bad_offsets=bad_offsets,
+    )
+    print(f"Wrote {out}: {', '.join(f'{name} {count:,}' for name, count in sizes.items())}.")
+
+
+@app.command()
+def export(
+    study: StudyFile,
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="Gets a folder for each dataset.")],
+    overrides: Overrides = None,
+) -> None:
+    """Write the exact splits of a study as columns."""
+    from ablate.ner.api import data
+
+    for path in data.export(study, folder, overrides or ()):
+        print(path)
+
+
+def listed(labels: str | None) -> list[str] | None:
+    """Takes a list as a study file, Python or JSON would write it, too."""
+    return None if labels is None else [label.strip(" '\"") for label in labels.strip("[] ").split(",")]
+
+
+def _shown(dataset: dict[str, Any]) -> str:
+    """A row for each split, with the mentions of each type in a table of their own."""
+    splits = dataset["splits"]
+    names = [f"fold {row['fold']} {row['split']}" if row["fold"] else row["split"] for row in splits]
+    counts = ["documents", "sentences", "tokens", "mentions", "longest_sentence"]
+    rows = [[name, *(row[key] for key in counts)] for name, row in zip(names, splits, strict=True)]
+    parts = [_table([[dataset["name"], *(key.replace("_", " ") for key in counts)], *rows])]
+    # Each fold holds the whole corpus, so the first shows its types.
+    first = [row for row in splits if row["fold"] in (None, 1)]
+    if types := sorted({name for row in first for name in row["types"]}):
+        rows = [[name, *(row["types"].get(name, 0) for row in first)] for name in types]
+        parts.append(_table([["type", *names[: len(first)]], *rows]))
+    remarks = [dataset["credit"], *dataset["notes"], *dataset["caveats"]]
+    remarks += [f"Warning: {text}" for text in dataset["warnings"]] + dataset["advice"]
+    return "\n\n".join(filter(None, [*parts, "\n".join(filter(None, remarks))]))
+
+
+def _table(rows: list[list[Any]]) -> str:
+    cells = [["-" if v is None else v if isinstance(v, str) else f"{v:,}" for v in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return "\n".join(
+        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in cells
+    )

@@ -1,0 +1,111 @@
+"""`ablate score` and `ablate compare`."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ablate.cli.options import AsJson
+from ablate.cli.printing import print_table
+from ablate.ner.cli.data import BadOffsets, Labels, Offsets, listed
+
+Gold = Annotated[Path, typer.Argument(metavar="GOLD", help="The labelled corpus, in any format.")]
+Encoding = Annotated[
+    str | None, typer.Option(metavar="NAME", help="The files' encoding, if it is not UTF-8.")
+]
+GoldColumns = Annotated[
+    str | None, typer.Option(metavar="token=N,tag=N", help="The layout of GOLD, counted from 1.")
+]
+PredictedColumns = Annotated[
+    str | None, typer.Option(metavar="token=N,tag=N", help="The layout of the predictions, counted from 1.")
+]
+_SIDE = "A folder or glob with a prediction file per seed, or one file."
+
+
+def score(
+    gold: Gold,
+    predicted: Annotated[
+        Path, typer.Argument(metavar="PREDICTED", help="Tags or mentions for GOLD's text, in any format.")
+    ],
+    encoding: Encoding = None,
+    as_json: AsJson = False,
+    columns: GoldColumns = None,
+    predicted_columns: PredictedColumns = None,
+    labels: Labels = None,
+    offsets: Offsets = None,
+    bad_offsets: BadOffsets = None,
+) -> None:
+    """Score a prediction file from any tool, as seqeval does."""
+    from ablate.ner.api import scoring
+
+    found = scoring.score(
+        gold,
+        predicted,
+        encoding=encoding,
+        columns=columns,
+        predicted_columns=predicted_columns,
+        labels=listed(labels),
+        offsets=offsets,
+        bad_offsets=bad_offsets,
+    )
+    if as_json:
+        return print(json.dumps(asdict(found)))
+    tallies = [*found.types.items(), ("all", found), ("all, strict", found.strict)]
+    if found.unmended and (found.unmended.gold, found.unmended.f1) != (found.gold, found.f1):
+        tallies.append(("all, unmended", found.unmended))
+    print_table(
+        ["type", "precision", "recall", "F1", "correct", "predicted", "gold"],
+        (
+            [
+                name,
+                *(f"{value:.2f}" for value in (t.precision, t.recall, t.f1)),
+                t.correct,
+                t.predicted,
+                t.gold,
+            ]
+            for name, t in tallies
+        ),
+    )
+    print(f"Errors: {', '.join(f'{number:,} {kind}' for kind, number in found.errors.items())}.")
+
+
+def compare(
+    gold: Gold,
+    a: Annotated[Path, typer.Argument(metavar="DIR_A", help=_SIDE)],
+    b: Annotated[Path, typer.Argument(metavar="DIR_B", help=_SIDE)],
+    deterministic: Annotated[
+        bool,
+        typer.Option("--deterministic", help="A system with one file has no randomness: test it anyway."),
+    ] = False,
+    encoding: Encoding = None,
+    as_json: AsJson = False,
+    columns: GoldColumns = None,
+    predicted_columns: PredictedColumns = None,
+    labels: Labels = None,
+    offsets: Offsets = None,
+    bad_offsets: BadOffsets = None,
+) -> None:
+    """Test whether system B is better than A, counting both seeds and documents."""
+    from ablate.ner.api import scoring
+    from ablate.report.wording import Scale
+
+    found = scoring.compare(
+        gold,
+        a,
+        b,
+        deterministic=deterministic,
+        encoding=encoding,
+        columns=columns,
+        predicted_columns=predicted_columns,
+        labels=listed(labels),
+        offsets=offsets,
+        bad_offsets=bad_offsets,
+    )
+    if as_json:
+        return print(json.dumps(asdict(found)))
+    sides = [("A", a, found.a), ("B", b, found.b)]
+    rows = ([name, path, len(values), Scale("F1").spread(values)] for name, path, values in sides)
+    print_table(["system", "from", "files", "F1"], rows)
+    print(f"\n{found.finding}")

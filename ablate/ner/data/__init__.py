@@ -1,0 +1,1 @@
+"""From a study's `datasets` to splits in the store."""

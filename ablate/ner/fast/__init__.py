@@ -1,0 +1,1 @@
+"""Faster stand-ins for parts of PyTorch on a CPU."""

@@ -1,0 +1,1 @@
+"""Layers that turn vectors into tags."""

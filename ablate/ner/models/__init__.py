@@ -1,0 +1,1 @@
+"""The families of code that train and load taggers."""

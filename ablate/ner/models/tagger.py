@@ -1,0 +1,137 @@
+"""The neural tagger: embedders, an encoder, graph layers and a decoder, as the settings choose."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from pytorch_lightning import LightningModule
+from torch import Tensor, nn
+
+from ablate.ner import scoring
+from ablate.ner.corpus.sentence import Sentence
+from ablate.ner.corpus.tags import tagged
+from ablate.ner.fast import optimizers
+from ablate.ner.fast.dropout import Dropout
+from ablate.ner.fast.precision import computing_in
+from ablate.ner.inputs.batch import Batch
+from ablate.ner.inputs.data_module import NerData
+from ablate.ner.inputs.lexicon import Lexicon
+from ablate.ner.layers.embedders.transformer import Transformer
+from ablate.ner.models.averaging import Average
+from ablate.ner.parts import Outside, Parts
+from ablate.ner.settings import SCHEMES, Settings
+
+
+class Tagger(LightningModule):
+    def __init__(
+        self, settings: Settings, lexicon: Lexicon, table: Tensor, outside: Outside | None = None
+    ) -> None:
+        """`table` holds the word table's starting rows."""
+        super().__init__()
+        self.settings, self.lexicon = settings, lexicon
+        parts = Parts(settings, lexicon, outside or Outside())
+        self.embedders = nn.ModuleList(parts.embedders(table))
+        self.dropout = Dropout(settings.lstm.dropout)
+        self.encoder = parts.encoder()
+        self.attention = parts.attention()
+        encoded = parts.width
+        self.graph = nn.ModuleList(parts.graph())
+        self.skip = settings.graph.skip and len(self.graph) > 0
+        self.decoder, *others = parts.decoders(parts.width + self.skip * encoded)
+        self.helper_decoders = nn.ModuleList(others)
+        self.average: Average | None = None
+
+    def forward(self, batch: Batch) -> Tensor:
+        """The decoder's scores, [tokens, ...]."""
+        with computing_in(self.settings.train.precision, self.device):
+            x = self.dropout(torch.cat([embedder(batch) for embedder in self.embedders], dim=1))
+            if self.encoder is not None:
+                x = self.dropout(self.encoder(x, batch))
+            x = encoded = x if self.attention is None else self.attention(x, batch)
+            for layer in self.graph:
+                x = layer(x, batch)
+            return self.decoder_of(batch)(torch.cat([encoded, x], dim=1) if self.skip else x, batch)
+
+    def decoder_of(self, batch: Batch) -> Any:
+        return self.helper_decoders[batch.corpus - 1] if batch.corpus else self.decoder
+
+    def loss(self, batch: Batch) -> Tensor:
+        """Summed over the batch."""
+        return self.decoder_of(batch).loss(self(batch), batch)
+
+    def tag(self, batch: Batch, sentences: Sequence[Sentence]) -> dict[int, Sentence]:
+        """The batch's members of `sentences`, by number, with the predicted spans."""
+        names = self.lexicon.tags
+        numbers = iter(self.decoder.decode(self(batch), batch).tolist())
+        scheme = SCHEMES[self.lexicon.scheme]
+        return {
+            at: tagged(sentences[at], [names[next(numbers)] for _ in sentences[at].tokens], scheme)
+            for at in batch.sentences
+        }
+
+    @property
+    def data(self) -> NerData:
+        return self.trainer.datamodule  # type: ignore[attr-defined]
+
+    def on_train_start(self) -> None:
+        self.tokens_per_batch = self.data.tokens_per_batch
+        self.trained = [weight for weight in self.parameters() if weight.requires_grad]
+        if self.average:
+            self.average.aside = [weight.to(self.device) for weight in self.average.aside]
+        elif decay := self.settings.train.average:
+            self.average = Average(decay, [weight.detach().clone() for weight in self.trained])
+
+    def on_train_batch_start(self, batch: Batch, batch_idx: int) -> None:
+        train = self.settings.train
+        if self.average:
+            self.average.show(self.trained, False)
+        if train.schedule != "constant":
+            steps = train.max_epochs * int(self.trainer.num_training_batches)
+            factor = optimizers.rate_factor(train.schedule, self.global_step, steps)
+            for group in self.trainer.optimizers[0].param_groups:
+                group["lr"] = group.setdefault("peak", group["lr"]) * factor
+
+    def training_step(self, batch: Batch) -> Tensor:
+        # Not by this batch's own size, which would weigh the tokens of short sentences more.
+        return self.loss(batch) / self.tokens_per_batch
+
+    def on_before_optimizer_step(self, optimizer: torch.optim.Optimizer) -> None:
+        if self.settings.train.clip:
+            nn.utils.clip_grad_norm_(self.trained, self.settings.train.clip)
+
+    def on_train_batch_end(self, outputs: Any, batch: Batch, batch_idx: int) -> None:
+        if self.average:
+            self.average.update(self.trained, self.global_step)
+
+    def on_validation_epoch_start(self) -> None:
+        # Until the next step, so that the average is also what the loop keeps as the epoch's weights.
+        if self.average:
+            self.average.show(self.trained, True)
+        self.tagged: dict[int, Sentence] = {}
+
+    def validation_step(self, batch: Batch) -> None:
+        self.tagged.update(self.tag(batch, self.data.dev.sentences))
+
+    def on_validation_epoch_end(self) -> None:
+        gold = [self.data.dev.sentences[at] for at in self.tagged]
+        self.log("dev_f1", scoring.f1(*scoring.count(gold, list(self.tagged.values()))))
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        if self.average:
+            checkpoint["average"] = vars(self.average)
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        if "average" in checkpoint:
+            self.average = Average(**checkpoint["average"])
+
+    def configure_optimizers(self) -> torch.optim.Optimizer:
+        pretrained = {
+            w for part in self.embedders if isinstance(part, Transformer) for w in part.parameters()
+        }
+        trained = [weight for weight in self.parameters() if weight.requires_grad]
+        groups: list[dict[str, Any]] = [{"params": [w for w in trained if w not in pretrained]}]
+        if pretrained:
+            groups.append(
+                {"params": [w for w in trained if w in pretrained], "lr": self.settings.transformer.lr}
+            )
+        return optimizers.optimizer(groups, self.settings.train)

@@ -1,0 +1,1 @@
+"""Dependency trees, from a spaCy pipeline or from the corpus."""

@@ -1,0 +1,123 @@
+"""What `model:` can name: presets of settings, each trained by a family of code."""
+
+import importlib
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol, cast
+
+from ablate.errors import SettingError, suggest
+from ablate.ner import usage
+from ablate.ner.corpus.sentence import Sentence
+from ablate.ner.models import external
+from ablate.ner.parses.parses import Parse
+from ablate.ner.settings import Settings
+from ablate.store.results import Job, Training
+from ablate.store.store import Store
+from ablate.study import paths
+from ablate.study.schema import validate
+from ablate.study.task import Loop, Resolved
+
+VERSIONS = {"neural": 1, "dictionary": 1, "crfsuite": 1, external.FAMILY: external.VERSION}
+"""Each family is the module of its name here. Raise its version when a change alters its results."""
+ACTIVATIONS = {"gcn": "relu", "gat": "elu"}
+
+
+@dataclass(frozen=True)
+class Preset:
+    settings: dict[str, Any]
+    """Laid over the study's `base`, and under the variant's own."""
+    family: str = "neural"
+    defaults: dict[str, Any] = field(default_factory=dict)
+    """Laid under `base`."""
+
+
+_CRF = {"graph.layer": "none", "decoder": {"layer": "crf", "scheme": "bioes"}}
+_BILSTM_CRF = {**_CRF, "chars.layer": "lstm"}
+_CRFSUITE = {"features.pos": True, "decoder.scheme": "bioes"}
+_STRONG = {
+    "words.dropout": 0.05,
+    "lstm.hidden": 100,
+    "graph": {"layer": "gcn", "skip": True, "labels": True, "gather": "both"},
+    "decoder": {"layer": "crf", "scheme": "bioes"},
+    "train": {"optimizer": "adam", "lr": 3e-3, "average": 0.995},
+}
+"""Chosen on the dev split of NCBI-disease."""
+
+MODELS = {
+    "glove": Preset({"chars.layer": "none", "graph.layer": "none"}),
+    "char": Preset({"graph.layer": "none"}),
+    "gcn": Preset({"graph.layer": "gcn"}),
+    "gat": Preset({"graph.layer": "gat"}),
+    "strong": Preset(_STRONG),
+    "dictionary": Preset({}, "dictionary"),
+    "crf": Preset(_CRFSUITE, "crfsuite"),
+    "crf-clusters": Preset({**_CRFSUITE, "crfsuite.clusters": [64, 256, 1024]}, "crfsuite"),
+    "semi-crf": Preset({"graph.layer": "none", "decoder.layer": "semi-crf"}),
+    "bilstm-crf": Preset(_BILSTM_CRF),
+    "bilstm-cnn-crf": Preset({**_CRF, "chars.layer": "cnn"}),
+    "attention-crf": Preset({**_BILSTM_CRF, "attention.heads": 4}),
+    "features-crf": Preset({**_BILSTM_CRF, "features": {"pos": True, "abbreviations": True}}),
+    "twin": Preset({"chars.layer": "none", "graph.layer": "none", "words": {"twin": True, "sentence": True}}),
+    "multitask": Preset(
+        _BILSTM_CRF, defaults={"multitask.helpers": ["ncbi-disease", "bc5cdr-disease", "jnlpba"]}
+    ),
+    "transformer": Preset(
+        {**_CRF, "words.layer": "none", "chars.layer": "none"},
+        defaults={"transformer.name": "google-bert/bert-base-cased"},
+    ),
+}
+
+
+class Model(Protocol):
+    def predict(self, sentences: Sequence[Sentence], parses: Sequence[Parse] | None) -> list[Sentence]:
+        """The sentences with the model's spans in place of their own."""
+
+
+class Family(Protocol):
+    def train(self, job: Job, store: Store, loop: Loop) -> Training:
+        """Leave in the run's folder what `load` needs."""
+
+    def load(self, job: Job, store: Store, device: str) -> Model: ...
+
+
+def family(job: Job) -> Family:
+    if job.family not in VERSIONS:
+        raise SettingError((), f"the model family '{job.family}' is unknown. Upgrade ablate.")
+    module = "external" if job.family == external.FAMILY else job.family
+    return cast(Family, importlib.import_module(f"ablate.ner.models.{module}"))
+
+
+def resolve(name: str, base: dict[str, Any], own: dict[str, Any]) -> Resolved:
+    model = str(own.get("model", base.get("model", name))).lower()
+    if model not in MODELS:
+        if "model" in own or "model" in base:
+            raise SettingError(("model",), f"there is no model '{model}'. {suggest(model, MODELS)}")
+        validate(Settings, {**own, "model": model})
+        raise SettingError((), f"it names no model. Add `model:` with one of {', '.join(MODELS)}.")
+    preset = MODELS[model]
+    settings = validate(Settings, paths.merge(preset.defaults, base, preset.settings, own, {"model": model}))
+    used, components = usage.of(settings, preset.family)
+    defaults = paths.flatten(Settings(model=model).model_dump())
+    if activation := ACTIVATIONS.get(used.get("graph", {}).get("layer")):
+        used["graph"]["activation"] = settings.graph.activation or activation
+        defaults["graph.activation"] = activation
+    changed = {
+        path: value for path, value in paths.flatten(used).items() if (path, value) not in defaults.items()
+    }
+    seeded = preset.family == "neural" or "words" in used
+    return Resolved(used, changed, components, deterministic=not seeded, warnings=_misnamed(name, model, own))
+
+
+def _misnamed(name: str, model: str, own: dict[str, Any]) -> list[str]:
+    """The `model` of `base` comes before a variant's name, which then seems to say what it does not."""
+    named = name.lower()
+    if "model" in own or named == model or named not in MODELS:
+        return []
+    stated, preset = paths.flatten(own), MODELS[named]
+    # As in `crf: {decoder.layer: crf}`: the variant adds the part that it is named after.
+    if named in stated.values() or stated.keys() & paths.flatten(preset.settings | preset.defaults).keys():
+        return []
+    return [
+        f"it trains the model {model}, which `base` names, and not {named}. "
+        f"Add `model: {named}`, or rename the variant."
+    ]

@@ -1,0 +1,65 @@
+"""Test sentences that one variant gets right and another wrong, as plain data."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ablate.errors import RunError
+from ablate.ner.corpus.sentence import Span
+from ablate.ner.corpus.tags import decode
+from ablate.ner.data.splits import read_split
+from ablate.ner.parses.parses import Parse, read_parses
+from ablate.store.manifest import Use
+from ablate.store.store import Store
+
+Spans = tuple[Span, ...]
+
+
+class Tagged(NamedTuple):
+    """One test sentence under one variant."""
+
+    tokens: tuple[str, ...]
+    gold: Spans
+    usual: Spans
+    """Gold where most of its seeds are right, and else their commonest mistake."""
+    share: float
+    """Of its seeds that get the whole sentence right."""
+    parse: Parse | None
+
+
+def tagged(store: Store, uses: Sequence[Use]) -> list[Tagged]:
+    """The test sentences of all folds in order, from one variant's finished final runs on one dataset."""
+    sentences = []
+    for fold in sorted({use.fold or 0 for use in uses}):
+        own = [use for use in uses if (use.fold or 0) == fold]
+        inputs = store.run(own[0].id).result(own[0].test).test_inputs
+        gold = read_split(store, inputs["test"])
+        parses = read_parses(store, inputs["test_parses"]) if "test_parses" in inputs else None
+        seeds = [_predictions(store, use, len(gold)) for use in own]
+        for index, sentence in enumerate(gold):
+            votes = Counter(seed[index] for seed in seeds)
+            share = votes.pop(sentence.spans, 0) / len(seeds)
+            usual = sentence.spans if share > 0.5 else votes.most_common(1)[0][0]
+            sentences.append(
+                Tagged(sentence.tokens, sentence.spans, usual, share, parses[index] if parses else None)
+            )
+    return sentences
+
+
+def wins(winner: Sequence[Tagged], loser: Sequence[Tagged]) -> list[tuple[Tagged, Tagged]]:
+    """The sentences that most seeds of one get right and most of the other wrong, the clearest first."""
+    pairs = [
+        (ours, theirs) for ours, theirs in zip(winner, loser, strict=True) if ours.share > 0.5 > theirs.share
+    ]
+    return sorted(pairs, key=lambda pair: (pair[1].share - pair[0].share, len(pair[0].tokens)))
+
+
+def _predictions(store: Store, use: Use, expected: int) -> list[Spans]:
+    path = store.run(use.id).step(use.test) / "test.predictions.tsv"
+    text = path.read_bytes().decode(errors="replace") if path.exists() else ""
+    blocks = [block.split("\n") for block in text.split("\n\n")[:-1]]
+    if len(blocks) != expected:
+        raise RunError(
+            f"{path} is missing or damaged. Delete its folder and run the study again to restore it."
+        )
+    return [decode([line.rpartition("\t")[2] for line in lines]) for lines in blocks]

@@ -1,0 +1,1 @@
+"""Word vectors: reading, fitting and storing them."""

@@ -1,0 +1,99 @@
+"""Choose a search's next point. It follows from the earlier trials alone, whenever and wherever they ran."""
+
+import math
+import random
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from decimal import Decimal
+from typing import Any
+
+import optuna
+from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
+from optuna.trial import FrozenTrial
+
+from ablate.store.files import digest
+from ablate.store.manifest import Point
+from ablate.store.results import GOALS
+from ablate.study.spec import Range, SearchSpec
+
+DRAWS = 25
+"""How often the sampler may repeat a point before an untried one is drawn at random."""
+
+
+class Sampler:
+    def __init__(
+        self, space: Mapping[str, list[Any] | Range], spec: SearchSpec, direction: str, untuned: Point
+    ) -> None:
+        with warnings.catch_warnings(action="ignore"):  # Optuna remarks on a `high` that is no step.
+            self.distributions = {path: _distribution(space[path]) for path in sorted(space)}
+        self.spec, self.direction = spec, direction
+        self.size = math.prod(map(_count, self.distributions.values()))
+        """How many points there are: infinitely many, where a range is continuous."""
+        held = all(
+            path in untuned and _holds(axis, untuned[path]) for path, axis in self.distributions.items()
+        )
+        self.first = {path: untuned[path] for path in self.distributions} if held else None
+
+    def next_point(self, finished: Sequence[FrozenTrial], taken: Sequence[Point]) -> Point | None:
+        """A point that is not `taken`, or None if none is left. The sampler learns from `finished`."""
+        if not taken and self.first:
+            return self.first
+        if len(taken) >= self.size:
+            return None
+        return next(point for point in self._candidates(finished, len(taken)) if point not in taken)
+
+    def _candidates(self, finished: Sequence[FrozenTrial], number: int) -> Iterator[Point]:
+        seed = int(digest([self.spec.seed, number])[:8], 16)
+        if self.spec.sampler != "grid":
+            sampler = (
+                optuna.samplers.TPESampler(seed=seed, n_startup_trials=self.spec.startup)
+                if self.spec.sampler == "tpe"
+                else optuna.samplers.RandomSampler(seed)
+            )
+            study = optuna.create_study(direction=GOALS[self.direction], sampler=sampler)
+            study.add_trials(finished)
+            draws = 0
+            while draws < DRAWS or self.size == math.inf:
+                draws += 1
+                drawn = study.ask(self.distributions).params
+                yield {path: _on_step(self.distributions[path], value) for path, value in drawn.items()}
+        # A grid is walked in a random order too, so that a budget below its size favours no corner.
+        draw = random.Random(seed)
+        while True:
+            yield {
+                path: _value(axis, draw.randrange(int(_count(axis))))
+                for path, axis in self.distributions.items()
+            }
+
+
+def _distribution(values: list[Any] | Range) -> BaseDistribution:
+    if isinstance(values, list):
+        return CategoricalDistribution(values)
+    if all(isinstance(number, int) for number in (values.low, values.high, values.step or 1)):
+        return IntDistribution(int(values.low), int(values.high), log=values.log, step=int(values.step or 1))
+    return FloatDistribution(float(values.low), float(values.high), log=values.log, step=values.step)
+
+
+def _count(axis: Any) -> float:
+    if isinstance(axis, CategoricalDistribution):
+        return len(axis.choices)
+    return round((axis.high - axis.low) / axis.step) + 1 if axis.step else math.inf
+
+
+def _value(axis: Any, index: int) -> Any:
+    if isinstance(axis, CategoricalDistribution):
+        return axis.choices[index]
+    return type(axis.low)(Decimal(str(axis.low)) + index * Decimal(str(axis.step)))
+
+
+def _on_step(axis: Any, value: Any) -> Any:
+    """The nearest step as a user would write it: 0.3, where Optuna gives 0.30000000000000004."""
+    return _value(axis, round((value - axis.low) / axis.step)) if getattr(axis, "step", None) else value
+
+
+def _holds(axis: Any, value: Any) -> bool:
+    if isinstance(axis, CategoricalDistribution):
+        return value in axis.choices
+    return (
+        isinstance(value, int | float) and axis.low <= value <= axis.high and _on_step(axis, value) == value
+    )

@@ -1,0 +1,1 @@
+"""The record on disk: inputs by digest, runs, manifests, caches and downloads."""

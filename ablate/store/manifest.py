@@ -1,0 +1,131 @@
+"""Which runs a study uses as what, and all else that its report needs beside their results."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
+
+from ablate.store.results import Metric
+
+Kind = Literal["final", "trial", "factor", "sweep"]
+Point = dict[str, Any]
+"""Settings by dotted path, laid over a variant's own."""
+
+
+class Use(BaseModel):
+    id: str
+    kind: Kind
+    dataset: str
+    fold: int | None = None
+    """Counted from 1; None where the dataset has no folds."""
+    variant: str
+    seed: int
+    test: str | None = None
+    """The key of its test scores; None where this use is scored on dev alone."""
+    point: Point = {}
+    """A factor's one setting, a trial's or sweep job's settings, or the tuned ones of a final run."""
+    pruned: bool = False
+    trial: int | None = None
+    sweep: str | None = None
+
+
+class Dataset(BaseModel):
+    """A dataset as it was copied into the store."""
+
+    name: str
+    folds: list[dict[str, str]]
+    """The digest of each split (`train`, `dev`, `test`), per fold. One entry where there are no folds."""
+    sizes: list[dict[str, dict[str, int]]] = []
+    """Per fold and split: the number of `documents` (where marked), `sentences`, `mentions` and so on."""
+    catalogue: str | None = None
+    """Its name in the catalogue, only if it is whole and unchanged: published figures apply to it."""
+    files: dict[str, str] = {}
+    """The digests of the files that were read, by base name."""
+    credit: str = ""
+    notes: list[str] = []
+    """Sentences on how the splits were made."""
+    caveats: list[str] = []
+    """Sentences that must stand under a table of test scores, such as counts of mended mentions."""
+    warnings: list[str] = []
+    advice: list[str] = []
+    """Sentences for a dry run."""
+
+    @property
+    def fold_numbers(self) -> list[int | None]:
+        return [None] if len(self.folds) == 1 else list(range(1, len(self.folds) + 1))
+
+    def splits(self, fold: int | None) -> dict[str, str]:
+        return self.folds[(fold or 1) - 1]
+
+
+class Variant(BaseModel):
+    name: str
+    label: str
+    against: list[str]
+    seeds: list[int]
+    components: list[str]
+    """What it is made of, for the ticks of the ablation table."""
+    settings: dict[str, Any]
+    """Untuned, as in `Job.settings`."""
+    deterministic: bool = False
+    external: bool = False
+    """It ran elsewhere, and only its predictions were scored here."""
+    resources: dict[str, str] = {}
+    """What it really used, in words, by role: `vectors`, `parser`."""
+
+
+class Trial(BaseModel):
+    number: int
+    point: Point
+    state: Literal["done", "pruned", "failed"]
+    value: float | None = None
+    """The dev metric: for a pruned trial, its best until then."""
+    reason: str = ""
+
+
+class Search(BaseModel):
+    """One variant's search on one dataset, or on one fold of it."""
+
+    name: str
+    """The Optuna study's name."""
+    dataset: str
+    fold: int | None = None
+    variant: str
+    sampler: str
+    pruner: str
+    budget: int
+    seeds: list[int]
+    space: dict[str, Any]
+    trials: list[Trial] = []
+    best: int | None = None
+    """The number of the best finished trial."""
+    ended: Literal["budget", "exhausted", "time"] | None = None
+    """Why it ended; None while it goes on."""
+    importances: dict[str, float] = {}
+    """By PED-ANOVA; empty where too few trials finished."""
+    components: list[str] | None = None
+    """What the winner is made of. None while there is none."""
+
+
+class Manifest(BaseModel):
+    name: str
+    key: str
+    """The digest of the study's resolved settings."""
+    inputs: str
+    """The digest of the corpora, vectors and code that they met."""
+    written: float = 0.0
+    notes: str = ""
+    command: str
+    metric: Metric
+    evaluate: Literal["test", "dev"]
+    factors_on: Literal["test", "dev"] = "dev"
+    datasets: list[Dataset]
+    variants: list[Variant]
+    uses: list[Use] = []
+    searches: list[Search] = []
+    warnings: list[str] = []
+    """What preparing the inputs found, such as low vector coverage."""
+    ignored: list[str] = []
+    """What the study states to no effect."""
+    source: Path | None = Field(default=None, exclude=True)
+    """The study's file or, for one made in Python, its folder. The store keeps it as an `Origin`."""

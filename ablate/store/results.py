@@ -1,0 +1,124 @@
+"""What a run is, and what it gives back. These records are the stored format."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from ablate.store.files import digest
+
+Counts = list[float]
+"""Additive counts. For the formula `f1`: correct, predicted, gold. For `mean`: sum, number."""
+GOALS: dict[str, Literal["maximize", "minimize"]] = {"max": "maximize", "min": "minimize"}
+"""What Optuna and W&B call each direction."""
+REVISION = 1
+"""Stored with each result, and no part of its id. Raised when a fault is mended that stored runs may have."""
+
+
+class Metric(BaseModel):
+    name: str
+    direction: Literal["max", "min"]
+    formula: Literal["f1", "mean", "none"]
+    """How the metric follows from summed counts. With `none` there are only the values."""
+
+    def improves(self, new: float, old: float) -> bool:
+        return new > old if self.direction == "max" else new < old
+
+
+class Job(BaseModel):
+    """All that decides a run's training."""
+
+    task: str
+    family: str
+    """The code that trains, such as `tagger`. Models that are presets of one family share their runs."""
+    version: int
+    """The family's version, raised by hand when a change alters results."""
+    settings: dict[str, Any]
+    """Every setting that the model uses, nested, with outside files by base name."""
+    changed: dict[str, Any]
+    """The settings that differ from their defaults, by dotted path, less those that `inputs` stand for.
+
+    The id hashes these, so a setting added later leaves old ids alone.
+    """
+    inputs: dict[str, str]
+    """The digests of the training and dev inputs, by role."""
+    seed: int
+    threads: int = 1
+
+    @property
+    def id(self) -> str:
+        """Never cached: a copy with other fields would keep it."""
+        return digest(self.model_dump(include=set(Job.model_fields) - {"settings"}))
+
+
+class Test(BaseModel):
+    """All that decides the scoring of a trained run on the test split."""
+
+    __test__ = False
+
+    inputs: dict[str, str]
+    version: int
+    """The scorer's version."""
+
+    @property
+    def key(self) -> str:
+        return digest(self.model_dump())
+
+
+class Scores(BaseModel):
+    """One split's scores, and every count that a report needs."""
+
+    values: dict[str, float]
+    """The metric under its name. With the formula `f1` also `precision`, `recall` and `strict_f1`."""
+    unit: str = "document"
+    """What one row of `counts` covers: `document`, `block of 10 sentences` or `example`."""
+    counts: list[Counts] = []
+    strict: Counts | None = None
+    """The whole split's counts under strict scoring."""
+    breakdowns: dict[str, dict[str, Counts]] = {}
+    """The whole split's counts by a title (`type`) and a row (`Disease`)."""
+    errors: dict[str, int] = {}
+    """How many errors there were of each kind."""
+
+
+class Epoch(BaseModel):
+    epoch: int
+    """Counted from 1."""
+    loss: float | None
+    dev: float
+
+
+class Training(BaseModel):
+    """What a task's `train` gives back."""
+
+    dev: Scores | None
+    """At the best epoch. None for a system that ran elsewhere."""
+    curve: list[Epoch] = []
+    epochs: int = 0
+    best_epoch: int = 0
+    parameters: int | None = None
+    resumed_from_epoch: int = 0
+    warnings: list[str] = []
+    """Doubts about this run's scores, which every report of it repeats."""
+
+
+class Result(Training, Job):
+    """`result.json`: a run folder's has no test scores, and a test subfolder's has."""
+
+    metric: Metric
+    seconds: float
+    """Training time, summed over resumptions."""
+    device: str
+    hardware: str
+    versions: dict[str, str]
+    test: Scores | None = None
+    test_inputs: dict[str, str] = {}
+    revision: int = 0
+    """The `REVISION` of the code that trained it."""
+
+
+class Progress(BaseModel):
+    """`progress.json`: the epochs that the run's checkpoint holds."""
+
+    curve: list[Epoch] = []
+    max_epochs: int = 0
+    seconds: float = 0.0

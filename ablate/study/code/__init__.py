@@ -1,1 +1,0 @@
-"""Finding, copying and importing the code of users, for `study.modules`."""

@@ -1,0 +1,1 @@
+"""Mirroring runs to an experiment tracker. The store stays the record."""

@@ -1,0 +1,1 @@
+"""W&B sweep files, with W&B's agents or with no server."""

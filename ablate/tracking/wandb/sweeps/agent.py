@@ -1,0 +1,83 @@
+"""A job that a W&B agent started. A worker trains, and this process keeps the job's one W&B run."""
+
+import logging
+import os
+import signal
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+
+from ablate.engine.executors.local import Executor
+from ablate.engine.messages import Order, Outcome
+from ablate.engine.runner import POLL_SECONDS, Runner
+from ablate.store.manifest import Manifest
+from ablate.store.store import Store
+from ablate.study.wandb_spec import WandbSpec
+from ablate.tracking.wandb import client
+from ablate.tracking.wandb.tracker import Tracker
+
+log = logging.getLogger(__name__)
+
+
+class Terminated(BaseException):
+    """The job was told to end: by W&B, or by a scheduler that wants its machine."""
+
+
+def carry_out(order: Order, manifest: Manifest, start_executor: Callable[[], Executor]) -> Outcome:
+    """A job that W&B stops is `pruned`. One that is pre-empted is `lost`, and goes back to the sweep's queue.
+
+    An agent stops a job by SIGTERM, as a scheduler does, so the signal alone does not tell which it is.
+    """
+    store = Store(order.home)
+    folder, agent = store.run(order.job.id), os.getppid()
+    over, stopped = threading.Event(), threading.Event()
+    store.add_sweep_use(manifest, order.use)
+
+    def on_stop() -> None:
+        stopped.set()
+        signal.raise_signal(signal.SIGTERM)
+
+    tracker = Tracker(order, on_stop=on_stop)
+
+    def follow() -> None:
+        while not over.wait(POLL_SECONDS):
+            tracker.log_curve(folder.progress().curve)
+            if os.getppid() != agent:
+                signal.raise_signal(signal.SIGTERM)
+
+    def stop(number: int, frame: object) -> None:
+        if not over.is_set():
+            over.set()
+            raise Terminated if number == signal.SIGTERM else KeyboardInterrupt
+
+    follower = threading.Thread(target=follow, daemon=True)
+    outcome = Outcome(state="lost", reason="It was interrupted.")
+    try:
+        for number in signal.SIGTERM, signal.SIGINT:
+            signal.signal(number, stop)
+        follower.start()
+        with Runner(store, start_executor) as runner:
+            (outcome,) = runner.run([order.model_copy(update={"wandb": WandbSpec(mode="disabled")})])
+            over.set()
+    except Terminated:
+        if folder.done():
+            outcome = Outcome(state="done")
+        elif stopped.is_set() or client.stop_requested(store, tracker.run):
+            outcome = Outcome(state="pruned", pruned_at=folder.epochs())
+            store.add_sweep_use(manifest, order.use.model_copy(update={"pruned": True}))
+            log.info("%s: stopped by W&B after epoch %d", order.title, outcome.pruned_at)
+        else:
+            outcome = Outcome(state="lost", reason=f"It was pre-empted after epoch {folder.epochs()}.")
+            # W&B requeues a run that is marked so and then ends with an exit code other than 0.
+            with suppress(Exception):
+                if tracker.run:
+                    client.in_time(tracker.run.mark_preempting)
+    finally:
+        over.set()
+        if follower.is_alive():
+            follower.join()
+        tracker.log_curve(folder.progress().curve)
+        tracker.finish(outcome, folder.result() if outcome.state == "done" else None)
+        for warning in tracker.warnings:
+            log.warning("%s", warning)
+    return outcome
