@@ -33,7 +33,7 @@ from torch.utils.data import DataLoader
 from ablate.api.designs import design_of
 from ablate.engine import machine
 from ablate.engine.fit import LightningLoop, set_up
-from ablate.engine.messages import Order, Outcome, order_for
+from ablate.engine.messages import Outcome, RunRequest, request_for
 from ablate.ner.fast.linear import linear
 from ablate.ner.models import neural
 from ablate.ner.parses.parses import read_parses
@@ -53,11 +53,11 @@ RATIOS = {
 Contestant = Callable[[], float]
 
 
-def planned(model: str, overrides: list[str]) -> Order:
+def planned(model: str, overrides: list[str]) -> RunRequest:
     # Random vectors cost as much to train as any others, and need no download.
     study = {"datasets": "ncbi-disease", "seeds": 1, "evaluate": "dev", "variants": {model: {}}}
     plan = Plan(design_of(load(study, ["words.vectors=random", *overrides])))
-    return order_for(plan.fixed()[0], plan.design, "cpu")
+    return request_for(plan.fixed()[0], plan.design, "cpu")
 
 
 class Stopwatch(Callback):
@@ -72,13 +72,15 @@ class Stopwatch(Callback):
     on_validation_start, on_validation_end = on_train_end, on_train_epoch_start
 
 
-def ours(order: Order) -> Contestant:
+def ours(request: RunRequest) -> Contestant:
     def turn() -> float:
-        set_up(order.job)
-        tagger, data = neural.build(order.job, Store())
+        set_up(request.job)
+        tagger, data = neural.build(request.job, Store())
         with tempfile.TemporaryDirectory() as home:
-            tracker, watch = Tracker(order.model_copy(update={"home": home})), Stopwatch()
-            loop = LightningLoop(order.job, Store(home).run("turn"), order.metric, "cpu", tracker.log_curve)
+            tracker, watch = Tracker(request.model_copy(update={"home": home})), Stopwatch()
+            loop = LightningLoop(
+                request.job, Store(home).run("turn"), request.metric, "cpu", tracker.log_curve
+            )
             loop.fit(tagger, data, monitor="dev_f1", max_epochs=1, patience=None, callbacks=[watch])
             tracker.finish(Outcome(state="done"), None)
         return int(data.train.lengths.sum()) / watch.seconds
@@ -86,10 +88,10 @@ def ours(order: Order) -> Contestant:
     return turn
 
 
-def first_draft(order: Order) -> Contestant:
-    tagger, data = neural.build(order.job, Store())
+def first_draft(request: RunRequest) -> Contestant:
+    tagger, data = neural.build(request.job, Store())
     settings, lexicon = tagger.settings, tagger.lexicon
-    parses = read_parses(Store(), order.job.inputs["train_parses"])
+    parses = read_parses(Store(), request.job.inputs["train_parses"])
     examples = [
         plain.example(sentence, parse.heads, lexicon, settings.chars.max_length)
         for sentence, parse in zip(data.train.sentences, parses, strict=True)
@@ -113,7 +115,7 @@ def first_draft(order: Order) -> Contestant:
     return turn
 
 
-def flair(order: Order, stack: ExitStack) -> Contestant:
+def flair(request: RunRequest, stack: ExitStack) -> Contestant:
     home = Store().cache / "flair"
     if not (home / "installed").exists():
         print(f"Installing {FLAIR} into {home}.", file=sys.stderr)
@@ -121,7 +123,7 @@ def flair(order: Order, stack: ExitStack) -> Contestant:
         same_torch = f"torch=={torch.__version__.partition('+')[0]}"
         subprocess.run([home / "bin/pip", "install", "-q", FLAIR, same_torch], check=True, stdout=sys.stderr)
         (home / "installed").touch()
-    tagger, data = neural.build(order.job, Store())
+    tagger, data = neural.build(request.job, Store())
     settings = tagger.settings
     given = {
         "sentences": [(sentence.tokens, sentence.spans) for sentence in data.train.sentences],
@@ -152,27 +154,27 @@ def matrix_speed(dtype: torch.dtype) -> float:
     return 2 * 768**3 / min(times)
 
 
-def operations_per_token(order: Order) -> int:
+def operations_per_token(request: RunRequest) -> int:
     """Of the BiLSTM's and the graph layers' matrix products: two a weight, once forward and twice back."""
-    tagger, _ = neural.build(order.job, Store())
+    tagger, _ = neural.build(request.job, Store())
     return 6 * sum(
         w.numel() for part in (tagger.encoder, tagger.graph) for w in part.parameters() if w.dim() == 2
     )
 
 
 def measure(rounds: int, best: list[str], with_flair: bool) -> dict[str, Any]:
-    orders = {
+    requests = {
         "gat float32": planned("gat", []),
         "gat best": planned("gat", best),
         "char best": planned("char", best),
     }
-    set_up(orders["gat float32"].job)
-    precisions = {name: order.job.settings["train"]["precision"] for name, order in orders.items()}
+    set_up(requests["gat float32"].job)
+    precisions = {name: request.job.settings["train"]["precision"] for name, request in requests.items()}
     with ExitStack() as stack:
-        contestants = {name: ours(order) for name, order in orders.items()}
-        contestants["plain"] = first_draft(orders["gat float32"])
+        contestants = {name: ours(request) for name, request in requests.items()}
+        contestants["plain"] = first_draft(requests["gat float32"])
         if with_flair:
-            contestants["flair"] = flair(orders["char best"], stack)
+            contestants["flair"] = flair(requests["char best"], stack)
         for precision in set(precisions.values()):
             contestants[precision] = partial(matrix_speed, getattr(torch, precision))
         turns = [{name: turn() for name, turn in contestants.items()} for _ in range(1 + rounds)][1:]
@@ -192,8 +194,8 @@ def measure(rounds: int, best: list[str], with_flair: bool) -> dict[str, Any]:
         },
         "ceiling_gflops": {precision: round(median(precision) / 1e9, 1) for precision in precisions.values()},
         "share_of_ceiling": {
-            name: round(median(name) * operations_per_token(order) / median(precisions[name]), 2)
-            for name, order in orders.items()
+            name: round(median(name) * operations_per_token(request) / median(precisions[name]), 2)
+            for name, request in requests.items()
         },
         "rounds": rounds,
         "hardware": machine.hardware("cpu"),

@@ -56,7 +56,7 @@ def choose(design: Design) -> Chosen | None:
     manifest, doubts = candidate.manifest, list(_doubts(drift))
     if candidate.tie == "foreign":
         manifest.command = design.study.command
-        manifest.uses = [use for use in manifest.uses if use.kind != "sweep"]
+        manifest.uses = [ref for ref in manifest.uses if ref.kind != "sweep"]
     elif candidate.origin.command:
         manifest.command = candidate.origin.command
     if manifest.key == design.key:

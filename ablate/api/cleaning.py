@@ -87,7 +87,7 @@ def _manifests(store: Store) -> dict[Path, Manifest]:
             raise InputError(
                 f"{path} is damaged, so its runs are not known. Run its study again, or delete the file."
             ) from None
-        manifests[path].uses += store.sweep_uses(manifests[path])
+        manifests[path].uses += store.sweep_refs(manifests[path])
     return manifests
 
 
@@ -144,9 +144,9 @@ def _current(
 
 
 def _unnamed(manifests: dict[Path, Manifest], store: Store) -> list[Unused]:
-    uses = [use for manifest in manifests.values() for use in manifest.uses]
+    uses = [ref for manifest in manifests.values() for ref in manifest.uses]
     found, trials = _searches(manifests.values(), store)
-    runs, steps = trials | {use.id for use in uses}, {store.run(use.id).step(use.test) for use in uses}
+    runs, steps = trials | {ref.id for ref in uses}, {store.run(ref.id).step(ref.test) for ref in uses}
     records, drafts = list(manifests), [*store.runs.glob(DRAFTS), *store.studies.glob(f"*/{DRAFTS}")]
     for run in by_digest(store.runs):
         if run.name not in runs:
@@ -158,7 +158,7 @@ def _unnamed(manifests: dict[Path, Manifest], store: Store) -> list[Unused]:
         records += [file for step in kept for file in step.glob("result.json")]
         drafts += [draft for step in kept for draft in step.glob(DRAFTS)]
     # Only a run's result names its vectors, parses and code.
-    if due := {use.id for use in uses if store.run(use.id).state(use) not in ("done", "pruned", "failed")}:
+    if due := {ref.id for ref in uses if store.run(ref.id).state(ref) not in ("done", "pruned", "failed")}:
         log.info("All inputs are kept, since %d runs are not finished and may need them.", len(due))
     else:
         named = inputs_named_by(store, records)

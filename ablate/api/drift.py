@@ -11,7 +11,7 @@ from typing import Any
 
 from ablate.errors import InputError, RunError, SettingError
 from ablate.store.files import digest, read_json
-from ablate.store.manifest import Dataset, Manifest, Use
+from ablate.store.manifest import Dataset, Manifest, RunRef
 from ablate.store.store import Overlay
 from ablate.study.design import Design
 from ablate.study.task import Prepared
@@ -58,30 +58,30 @@ class Disk:
                 drift.changed += self._dataset_changes(stored[now.name], now)
         renewed = False
         # On the stored splits, so that code is checked on a machine that lacks the corpus.
-        for use in self._telling(manifest):
+        for ref in self._telling(manifest):
             try:
-                prepared = self._prepare(stored[use.dataset], use)
+                prepared = self._prepare(stored[ref.dataset], ref)
             except _UNREADABLE as error:
-                drift.unchecked[f"the inputs of '{use.variant}'"] = _why(error)
+                drift.unchecked[f"the inputs of '{ref.variant}'"] = _why(error)
                 continue
-            before = self._inputs(use)
+            before = self._inputs(ref)
             if not prepared:
                 # The cache knows another source for what the run read, or it knows nothing.
                 known = [role for role in _INDEXED if self._remembered(before.get(role))]
-                what = f"{' or '.join(_ROLES[role] for role in known or _INDEXED)} of '{use.variant}'"
+                what = f"{' or '.join(_ROLES[role] for role in known or _INDEXED)} of '{ref.variant}'"
                 if known and len(known) == len(before.keys() & set(_INDEXED)):
                     drift.changed.append(what)
                 else:
-                    drift.unchecked[f"the inputs of '{use.variant}'"] = f"the cache has no digest of {what}"
-            elif job := next((job for job in prepared.jobs if job.seed == use.seed), None):
+                    drift.unchecked[f"the inputs of '{ref.variant}'"] = f"the cache has no digest of {what}"
+            elif job := next((job for job in prepared.jobs if job.seed == ref.seed), None):
                 inputs = job.inputs | (prepared.test.inputs if prepared.test else {})
                 for role in sorted(inputs.keys() & before.keys()):
                     if inputs[role] != before[role]:
-                        drift.changed += self._input_changes(use, role, before[role], inputs[role])
+                        drift.changed += self._input_changes(ref, role, before[role], inputs[role])
                 job = job.model_copy(update={"threads": self.design.spec.threads})
-                renewed |= (job.id, prepared.test and prepared.test.key) != (use.id, use.test)
+                renewed |= (job.id, prepared.test and prepared.test.key) != (ref.id, ref.test)
             elif manifest.key == self.design.key:
-                drift.changed.append(f"the prediction files of '{use.variant}'")
+                drift.changed.append(f"the prediction files of '{ref.variant}'")
         if renewed and manifest.key == self.design.key and not drift.changed:
             drift.changed.append(
                 "the runs' ids, which cover code, inputs and the versions of ablate's models"
@@ -102,34 +102,34 @@ class Disk:
                 found.append((words, _why(error)))
         return found
 
-    def _telling(self, manifest: Manifest) -> list[Use]:
+    def _telling(self, manifest: Manifest) -> list[RunRef]:
         """One use of each set of inputs, finished if one is. Seeds and numeric settings name no file."""
-        uses: dict[str, Use] = {}
-        for use in manifest.uses:
-            if resolved := self.design.untuned.get(use.variant):
+        uses: dict[str, RunRef] = {}
+        for ref in manifest.uses:
+            if resolved := self.design.untuned.get(ref.variant):
                 named = {
-                    path: value for path, value in use.point.items() if not isinstance(value, int | float)
+                    path: value for path, value in ref.point.items() if not isinstance(value, int | float)
                 }
                 key = digest(
-                    [use.dataset, use.fold, use.variant, use.test, named, resolved.external and use.seed]
+                    [ref.dataset, ref.fold, ref.variant, ref.test, named, resolved.external and ref.seed]
                 )
-                if key not in uses or not self.store.run(uses[key].id).done(use.test):
-                    uses[key] = use
+                if key not in uses or not self.store.run(uses[key].id).done(ref.test):
+                    uses[key] = ref
         return list(uses.values())
 
-    def _prepare(self, dataset: Dataset, use: Use) -> Prepared | None:
-        key = digest([dataset.splits(use.fold), use.model_dump(exclude={"id"})])
+    def _prepare(self, dataset: Dataset, ref: RunRef) -> Prepared | None:
+        key = digest([dataset.splits(ref.fold), ref.model_dump(exclude={"id"})])
         if key not in self._prepared:
-            resolved = self.design.resolve(use.variant, use.point)
+            resolved = self.design.resolve(ref.variant, ref.point)
             self._prepared[key] = self.task.prepare(
-                dataset, use.fold, resolved, [use.seed], test=bool(use.test), dry=True
+                dataset, ref.fold, resolved, [ref.seed], test=bool(ref.test), dry=True
             )
         return self._prepared[key]
 
-    def _inputs(self, use: Use) -> dict[str, str]:
-        for step in use.test, None:
+    def _inputs(self, ref: RunRef) -> dict[str, str]:
+        for step in ref.test, None:
             with suppress(FileNotFoundError, ValueError):
-                result = self.store.run(use.id).result(step)
+                result = self.store.run(ref.id).result(step)
                 return result.inputs | result.test_inputs
         return {}
 
@@ -155,11 +155,11 @@ class Disk:
             found += self._code_changes(*codes)
         return found or [f"the splits of the dataset {new.name}"]
 
-    def _input_changes(self, use: Use, role: str, old: str, new: str) -> list[str]:
+    def _input_changes(self, ref: RunRef, role: str, old: str, new: str) -> list[str]:
         if self.store.input(modules.KIND, new).exists():
             return self._code_changes(old, new)
         words = next((words for part, words in _ROLES.items() if part in role), f"the input '{role}'")
-        return [f"{words} of '{use.variant}'"]
+        return [f"{words} of '{ref.variant}'"]
 
     def _code_changes(self, old: str, new: str) -> list[str]:
         if old == new:

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from ablate.store.files import read_json
-from ablate.store.manifest import Manifest, Use
+from ablate.store.manifest import Manifest, RunRef
 from ablate.store.store import Store
 from ablate.study import paths
 from ablate.study.task import Task
@@ -37,16 +37,16 @@ def _task(store: Store, run_id: str) -> Task | None:
     return NerTask(store) if name == "ner" else CustomTask(store) if name == "custom" else None
 
 
-def misplaced(store: Store, manifest: Manifest, use: Use) -> str | None:
+def misplaced(store: Store, manifest: Manifest, ref: RunRef) -> str | None:
     """Why a run, though sound, is not this use's. Ids of revision 0 leave out empty mappings."""
     if not any(paths.empty(other.settings) for other in manifest.variants):
         return None
     try:
-        result = store.run(use.id).result()
+        result = store.run(ref.id).result()
     except (FileNotFoundError, ValueError):
         return None
-    variant = next(variant for variant in manifest.variants if variant.name == use.variant)
-    apart = set(paths.empty(paths.merge(variant.settings, use.point))) ^ set(paths.empty(result.settings))
+    variant = next(variant for variant in manifest.variants if variant.name == ref.variant)
+    apart = set(paths.empty(paths.merge(variant.settings, ref.point))) ^ set(paths.empty(result.settings))
     if result.revision or not apart:
         return None
     return f"its id left out `{min(apart)}: {{}}`, so it shows another variant's run"

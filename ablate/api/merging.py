@@ -55,7 +55,7 @@ def merge(other: str | Path, *, home: str | Path | None = None) -> Merged:
                 "cannot be mixed. Keep the stores apart, or run that study again here."
             )
     results = [theirs.run(run).step(step) / "result.json" for run, steps in runs.items() for step in steps]
-    pruned = {use.id for manifest in manifests.values() for use in manifest.uses if use.pruned}
+    pruned = {ref.id for manifest in manifests.values() for ref in manifest.uses if ref.pruned}
     pruned |= {run for _, _, trials in searches.values() for run in _pruned_runs(trials)}
     # In this order, nothing arrives before what it names.
     with ours.in_use():

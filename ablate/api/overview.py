@@ -10,7 +10,7 @@ from ablate.api.choosing import choose, require
 from ablate.api.designs import design_of
 from ablate.api.faults import damaged, misplaced
 from ablate.engine import machine
-from ablate.store.manifest import Use
+from ablate.store.manifest import RunRef
 from ablate.study.loading import Study
 from ablate.study.plan import Plan
 from ablate.study.task import Task
@@ -31,30 +31,30 @@ def status(study: Study, *, home: str | Path | None = None) -> list[dict[str, An
     else:
         with modules.unimported():
             plan = Plan(design, dry=True)
-            uses = [run.use for run in plan.fixed()]
+            uses = [run.ref for run in plan.fixed()]
             known = all(plan.runs(cell, "final", {}) for cell in plan.cells())
         if design.spaces or not known:
             log.info("Runs that wait for a search or for word vectors are listed once the study has started.")
     records = []
-    for use in uses:
-        folder = store.run(use.id)
-        record = use.model_dump(include={"id", "kind", "dataset", "variant", "seed"})
-        record.update(state=folder.state(use), epoch=folder.epochs(), path=str(folder.step(use.test)))
-        if chosen and (reason := misplaced(store, chosen.manifest, use)):
+    for ref in uses:
+        folder = store.run(ref.id)
+        record = ref.model_dump(include={"id", "kind", "dataset", "variant", "seed"})
+        record.update(state=folder.state(ref), epoch=folder.epochs(), path=str(folder.step(ref.test)))
+        if chosen and (reason := misplaced(store, chosen.manifest, ref)):
             record.update(state="wrong", reason=reason)
-        record |= _flaw(design.task, use)
-        records.append(record | use.model_dump(include={"fold", "point", "trial"}, exclude_defaults=True))
+        record |= _flaw(design.task, ref)
+        records.append(record | ref.model_dump(include={"fold", "point", "trial"}, exclude_defaults=True))
     return records
 
 
-def _flaw(task: Task, use: Use) -> dict[str, str]:
+def _flaw(task: Task, ref: RunRef) -> dict[str, str]:
     """The `state` and `reason` of a stored run that must be trained or scored again. Empty for any other."""
-    folder = task.store.run(use.id)
-    if use.pruned or not folder.done():
+    folder = task.store.run(ref.id)
+    if ref.pruned or not folder.done():
         return {}
-    if path := damaged(task.store, use.id, use.test):
+    if path := damaged(task.store, ref.id, ref.test):
         return {"state": "damaged", "reason": f"{path.name} is missing or damaged"}
-    return {"state": "wrong", "reason": reason} if (reason := task.wrong(use.id)) else {}
+    return {"state": "wrong", "reason": reason} if (reason := task.wrong(ref.id)) else {}
 
 
 def report(study: Study, *, home: str | Path | None = None, examples: bool = False) -> "Report":
@@ -80,7 +80,7 @@ class Outlook:
 def dry_run(study: Study, *, home: str | Path | None = None) -> Outlook:
     """Check everything and count the runs. Downloads no vectors, parses nothing and trains nothing."""
     plan = Plan(design_of(study, home), dry=True)
-    store, uses = plan.task.store, [run.use for run in plan.fixed()]
+    store, uses = plan.task.store, [run.ref for run in plan.fixed()]
     due: Counter[tuple[str, str, str]] = Counter()
     for cell in plan.cells():
         sizes = plan.size(cell.variant)
@@ -94,17 +94,17 @@ def dry_run(study: Study, *, home: str | Path | None = None) -> Outlook:
         due.update({(cell.dataset.name, cell.variant, kind): size for kind, size in sizes.items()})
     done: Counter[tuple[str, str, str]] = Counter()
     waiting = []
-    flaws = {(use.id, use.test): flaw for use in uses if (flaw := _flaw(plan.task, use))}
-    for use in uses:
-        if use.pruned or (store.run(use.id).done(use.test) and (use.id, use.test) not in flaws):
-            done[use.dataset, use.variant, use.kind] += 1
+    flaws = {(ref.id, ref.test): flaw for ref in uses if (flaw := _flaw(plan.task, ref))}
+    for ref in uses:
+        if ref.pruned or (store.run(ref.id).done(ref.test) and (ref.id, ref.test) not in flaws):
+            done[ref.dataset, ref.variant, ref.kind] += 1
         else:
-            waiting.append(use.id)
+            waiting.append(ref.id)
     advice = [f"{dataset.name}: {line}" for dataset in plan.datasets for line in dataset.advice]
-    trained = [use for use in uses if store.run(use.id).done() and not store.run(use.id).done(use.test)]
+    trained = [ref for ref in uses if store.run(ref.id).done() and not store.run(ref.id).done(ref.test)]
     for reason, number in Counter(flaw["reason"] for flaw in flaws.values()).items():
         advice.append(f"Stored runs that count as not done, since {reason}: {number:,}.")
-    if trained := [use for use in trained if (use.id, use.test) not in flaws]:
+    if trained := [ref for ref in trained if (ref.id, ref.test) not in flaws]:
         advice.insert(0, f"Of those, {len(trained):,} are trained already, and need only be scored on test.")
     if repeats := len(waiting) - len(set(waiting)):
         advice.append(f"{repeats:,} of the runs in the table repeat others, and are not trained again.")

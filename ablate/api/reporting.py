@@ -48,9 +48,9 @@ def write_report(
     records = Records(
         manifest,
         store,
-        lambda use: wrong(store, use.id) or misplaced(store, manifest, use),
+        lambda ref: wrong(store, ref.id) or misplaced(store, manifest, ref),
         doubts,
-        lambda use: damaged(store, use.id, use.test),
+        lambda ref: damaged(store, ref.id, ref.test),
     )
     for alarm in alarms(records):
         log.warning("%s", alarm)
@@ -94,7 +94,7 @@ def _examples(records: Records, store: Store, dataset: Dataset) -> Iterator[Bloc
         (name, other) for name in samples for other in records.variants[name].against if other in samples
     ]
     for pair in pairs:
-        sentences = {name: tagged(store, [run.use for run in samples[name].runs]) for name in pair}
+        sentences = {name: tagged(store, [run.ref for run in samples[name].runs]) for name in pair}
         for winner, loser in (pair, pair[::-1]):
             right, wrong = records.labels[winner], records.labels[loser]
             found, items = wins(sentences[winner], sentences[loser]), []

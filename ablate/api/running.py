@@ -11,7 +11,7 @@ from ablate.api.mirroring import check_tracking, log_summary
 from ablate.engine import machine
 from ablate.engine.executors import cluster
 from ablate.engine.executors.local import Executor, InProcess, Pool
-from ablate.engine.messages import order_for
+from ablate.engine.messages import request_for
 from ablate.engine.runner import Runner
 from ablate.errors import InputError, suggest
 from ablate.store.manifest import Manifest
@@ -67,7 +67,7 @@ def run(
     from ablate.api.reporting import write_report
 
     manifest, store = finished.manifest, finished.store
-    manifest.uses += store.sweep_uses(manifest)
+    manifest.uses += store.sweep_refs(manifest)
     report = write_report(study, manifest, store, examples=examples)
     log_summary(study, manifest, report, store)
     return replace(finished, report=report)
@@ -118,10 +118,12 @@ def train(
     store = design.task.store
     start_executor = _executor(study, workers, device)
     if ray is not None:
-        request = cluster.Request(ray, study.spec.threads if ray_cpus is None else ray_cpus, ray_gpus, device)
+        options = cluster.RayOptions(
+            ray, study.spec.threads if ray_cpus is None else ray_cpus, ray_gpus, device
+        )
         if workers == 0:
             raise InputError("--workers 0 trains in this process, and --ray on a cluster. Remove one.")
-        start_executor = partial(cluster.Cluster, request, store, workers)
+        start_executor = partial(cluster.Cluster, options, store, workers)
     elif (ray_cpus, ray_gpus) != (None, None):
         raise InputError("--ray-cpus and --ray-gpus need a cluster. Add --ray ADDRESS.")
     check_tracking(study, store)
@@ -139,10 +141,10 @@ def train(
             runs, failures = tuning.finals() + runs, tuning.failures()
         else:
             store.save(manifest)
-        orders = [order_for(run, design, device) for run in _share(runs, shard) if finals]
-        for order, outcome in zip(orders, runner.run(orders), strict=True):
+        requests = [request_for(run, design, device) for run in _share(runs, shard) if finals]
+        for request, outcome in zip(requests, runner.run(requests), strict=True):
             if outcome.state == "failed":
-                failures.append(f"{order.title}: {outcome.reason}")
+                failures.append(f"{request.title}: {outcome.reason}")
     return Finished(manifest, store, failures)
 
 

@@ -4,7 +4,7 @@ from ablate.custom import settings as custom
 from ablate.ner import presets
 from ablate.ner.data import dataset_entry
 from ablate.ner.data.catalogue import CORPORA
-from ablate.ner.models.external import Elsewhere
+from ablate.ner.models.external import External
 from ablate.ner.settings import Settings
 from ablate.study.json_schema import Json, json_schema, partial, table
 from ablate.study.spec import Range, Spec, VariantSpec
@@ -59,7 +59,7 @@ def settings_page() -> str:
         models=", ".join(f"`{name}`" for name in presets.MODELS),
         corpora=", ".join(f"`{name}`" for name in CORPORA),
         dataset=table(dataset_entry.Entry),
-        elsewhere=table(Elsewhere),
+        elsewhere=table(External),
         custom=table(custom.Settings),
         custom_dataset=table(custom.Entry),
     )
@@ -69,7 +69,7 @@ def study_schema() -> Json:
     """A JSON Schema for editors. It knows keys and types; `ablate run --dry-run` checks the rest."""
     study, row, span = (json_schema(schema, lenient=True) for schema in (Spec, VariantSpec, Range))
     tagger, own, elsewhere = (
-        partial(json_schema(schema, lenient=True)) for schema in (Settings, custom.Settings, Elsewhere)
+        partial(json_schema(schema, lenient=True)) for schema in (Settings, custom.Settings, External)
     )
     tagger["properties"]["model"]["examples"] = list(presets.MODELS)
     keys = study["properties"]

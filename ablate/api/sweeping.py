@@ -15,7 +15,7 @@ from typing import Any
 from ablate.api.designs import design_of
 from ablate.api.mirroring import check_tracking, log_summary
 from ablate.api.running import Finished, _executor
-from ablate.engine.messages import order_for
+from ablate.engine.messages import request_for
 from ablate.engine.runner import Runner
 from ablate.errors import InputError, RunError, SettingError
 from ablate.store.files import write_bytes
@@ -134,10 +134,10 @@ def job(study: Study, parameters: str, *, device: str = "auto") -> list[str]:
         run = plan_job(plan, sweep, values)
     except SettingError as error:
         raise InputError(f"The sweep {sweep} asked for {parameters}: {error}") from None
-    order = order_for(run, plan.design, device)
-    order.wandb = study.spec.wandb.model_copy(update={"mode": "online"}).in_effect()
-    outcome = sweep_agent.carry_out(order, stored_manifest(plan), start_executor)
-    return [f"{order.title}: {outcome.reason}"] if outcome.state in ("failed", "lost") else []
+    request = request_for(run, plan.design, device)
+    request.wandb = study.spec.wandb.model_copy(update={"mode": "online"}).in_effect()
+    outcome = sweep_agent.carry_out(request, stored_manifest(plan), start_executor)
+    return [f"{request.title}: {outcome.reason}"] if outcome.state in ("failed", "lost") else []
 
 
 def run(
@@ -160,8 +160,8 @@ def run(
     with Runner(store, start_executor) as runner:
         local.run(runner, jobs)
     if local.best:
-        value, order = local.best
-        log.info("Best of %s: %s, dev %s %.4g.", local.name, order.title, design.metric.name, value)
+        value, request = local.best
+        log.info("Best of %s: %s, dev %s %.4g.", local.name, request.title, design.metric.name, value)
 
     from ablate.api.reporting import write_report
 

@@ -10,7 +10,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from ablate.engine.messages import Order, Outcome
+from ablate.engine.messages import Outcome, RunRequest
 from ablate.store.results import Progress
 from ablate.store.store import Store
 
@@ -39,25 +39,25 @@ class Display:
         if due and not self.started:
             self.started = self.last_line = time.monotonic()
 
-    def begin(self, order: Order) -> None:
-        self.begun.setdefault(order.job.id, _share(self.store.run(order.job.id).progress()))
+    def begin(self, request: RunRequest) -> None:
+        self.begun.setdefault(request.job.id, _share(self.store.run(request.job.id).progress()))
 
-    def show(self, running: list[Order]) -> None:
+    def show(self, running: list[RunRequest]) -> None:
         if not log.isEnabledFor(logging.INFO):
             return
         if not self.console.is_interactive and time.monotonic() - self.last_line < PLAIN_SECONDS:
             return
-        progress = [self.store.run(order.job.id).progress() for order in running]
+        progress = [self.store.run(request.job.id).progress() for request in running]
         work = self.finished + sum(map(_share, progress))
         total = self.due + self.later
-        searching = any(order.use.kind == "trial" for order in running)
+        searching = any(request.ref.kind == "trial" for request in running)
         head = f"{self.finished}/{total} {'trial ' * searching}runs done"
         if (own_work := round(work - sum(self.begun.values()), 9)) > 0:
             left = (time.monotonic() - self.started) * max(total - work, 0) / own_work
             head += f", about {timedelta(seconds=round(left))} left"
             # Until one has ended, all that is known of a run's length is its `max_epochs`.
             head += "" if self.finished else " if none stops early"
-        rows = [_row(order, run) for order, run in zip(running[:MAX_ROWS], progress, strict=False)]
+        rows = [_row(request, run) for request, run in zip(running[:MAX_ROWS], progress, strict=False)]
         if not self.console.is_interactive:
             self.last_line = time.monotonic()
             log.info("%s", "; ".join([head, *(" ".join(row).strip() for row in rows)]))
@@ -71,18 +71,18 @@ class Display:
             self.live.start()
         self.live.update(Group(top, table), refresh=True)
 
-    def finish(self, order: Order, outcome: Outcome) -> None:
+    def finish(self, request: RunRequest, outcome: Outcome) -> None:
         self.finished += 1
-        head = f"[{self.finished}/{self.due + self.later}] {order.title}"
-        folder = self.store.run(order.job.id)
+        head = f"[{self.finished}/{self.due + self.later}] {request.title}"
+        folder = self.store.run(request.job.id)
         if outcome.state == "failed":
             log.warning("%s failed: %s\n  Its log: %s", head, outcome.reason, folder.log)
         elif outcome.state == "pruned":
             log.info("%s: pruned after epoch %d", head, outcome.pruned_at)
-        elif order.test and (folder.step() / "result.json").stat().st_mtime < self.opened:
+        elif request.test and (folder.step() / "result.json").stat().st_mtime < self.opened:
             log.info("%s: trained earlier, now scored on test", head)
         elif (result := folder.result()).dev:
-            name = order.metric.name
+            name = request.metric.name
             epoch = f" at epoch {result.best_epoch} of {result.epochs}" if result.epochs else ""
             log.info("%s: dev %s %.4g%s, %.0f s", head, name, result.dev.values[name], epoch, result.seconds)
         else:
@@ -99,8 +99,8 @@ def _share(progress: Progress) -> float:
     return len(progress.curve) / progress.max_epochs if progress.max_epochs else 0.0
 
 
-def _row(order: Order, progress: Progress) -> list[str]:
+def _row(request: RunRequest, progress: Progress) -> list[str]:
     if not progress.curve:
-        return [order.title, "starting", ""]
+        return [request.title, "starting", ""]
     epoch = f"epoch {len(progress.curve)}/{progress.max_epochs}"
-    return [order.title, epoch, f"dev {order.metric.name} {progress.curve[-1].dev:.4g}"]
+    return [request.title, epoch, f"dev {request.metric.name} {progress.curve[-1].dev:.4g}"]

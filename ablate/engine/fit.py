@@ -86,11 +86,11 @@ class LightningLoop:
     ) -> Training:
         lightning = _lightning_of(module)
         # The two Lightning packages have the same classes under different names, and accept only their own.
-        keeper: Keeper = type("Keeper", (Keeper, lightning.callbacks.Checkpoint), {})(
-            self, monitor, max_epochs, patience, whole=arguments is not None
-        )
-        keeper.restore(self._saved_state())
-        resumed_from = len(keeper.curve)
+        callback: CheckpointCallback = type(
+            "CheckpointCallback", (CheckpointCallback, lightning.callbacks.Checkpoint), {}
+        )(self, monitor, max_epochs, patience, whole=arguments is not None)
+        callback.restore(self._saved_state())
+        resumed_from = len(callback.curve)
         io, environments = (
             importlib.import_module(f"{lightning.__name__}.plugins.{part}") for part in ("io", "environments")
         )
@@ -101,11 +101,11 @@ class LightningLoop:
             plugins=[
                 # A run is one process, whatever SLURM's variables say.
                 environments.LightningEnvironment(),
-                type("Saver", (Saver, io.TorchCheckpointIO), {})(keeper.complete),
+                type("Saver", (Saver, io.TorchCheckpointIO), {})(callback.complete),
             ],
-            callbacks=[*trainer.pop("callbacks", []), keeper],
+            callbacks=[*trainer.pop("callbacks", []), callback],
             # A run that was killed after its last epoch trains no more, but its module is still set up.
-            max_epochs=resumed_from if keeper.finished() else max_epochs,
+            max_epochs=resumed_from if callback.finished() else max_epochs,
             default_root_dir=self.folder.path,
             logger=False,
             enable_progress_bar=False,
@@ -114,16 +114,16 @@ class LightningLoop:
             **trainer,
         ).fit(module, datamodule=data, ckpt_path=self.folder.checkpoint if resumed_from else None)
         if arguments is None:
-            module.load_state_dict(keeper.best_weights)
+            module.load_state_dict(callback.best_weights)
         else:
-            best = checkpoints.standalone(keeper.best_rest, keeper.best_weights, arguments)
+            best = checkpoints.standalone(callback.best_rest, callback.best_weights, arguments)
             Saver().save_checkpoint(best, self.folder.weights)
-            self._replay = type("Replay", (Replay, lightning.Callback), {})(keeper.best_draws, self.device)
+            self._replay = type("Replay", (Replay, lightning.Callback), {})(callback.best_draws, self.device)
         return Training(
             dev=None,
-            curve=keeper.curve,
-            epochs=len(keeper.curve),
-            best_epoch=keeper.best_epoch,
+            curve=callback.curve,
+            epochs=len(callback.curve),
+            best_epoch=callback.best_epoch,
             parameters=sum(weight.numel() for weight in module.parameters() if weight.requires_grad),
             resumed_from_epoch=resumed_from,
         )
@@ -156,7 +156,7 @@ class LightningLoop:
         return None
 
 
-class Keeper:
+class CheckpointCallback:
     """A Lightning callback: seeds each epoch, keeps the best epoch, saves, and stops early.
 
     Lightning's own callbacks restore neither random state nor, in a moved folder, the best score.

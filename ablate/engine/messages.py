@@ -6,7 +6,7 @@ from typing import Literal, Self
 from pydantic import BaseModel, Field, model_validator
 
 from ablate.engine.pruning import Pruner
-from ablate.store.manifest import Use
+from ablate.store.manifest import RunRef
 from ablate.store.results import Job, Metric, Test
 from ablate.study.design import Design
 from ablate.study.plan import Planned
@@ -14,14 +14,14 @@ from ablate.study.wandb_spec import WandbSpec
 from ablate.tracking.wandb import client
 
 
-class Order(BaseModel):
+class RunRequest(BaseModel):
     """Train this run if it is not trained, then score it on test if `test` is given."""
 
     home: str
     task: str
     """The task's class, as `module:Class`."""
     study: str
-    use: Use
+    ref: RunRef
     job: Job
     test: Test | None = None
     metric: Metric
@@ -31,7 +31,7 @@ class Order(BaseModel):
     external: bool = False
     """It ran elsewhere, so its inputs differ from seed to seed."""
     command: str = Field(default_factory=client.current_command)
-    """Names the command that gave the order, whose workers share one warning if W&B fails."""
+    """Names the command that gave the request, whose workers share one warning if W&B fails."""
     isolated: bool = False
     """It runs a user's code, so it gets a process that no other run shares."""
     timeout_minutes: float | None = None
@@ -39,8 +39,8 @@ class Order(BaseModel):
     @model_validator(mode="after")
     def _of_one_run(self) -> Self:
         """The manifest looks for a result by the use, and the worker stores it by the job."""
-        if (self.use.id, self.use.test) != (self.job.id, self.test and self.test.key):
-            raise ValueError(f"the use of run {self.use.id} names another job or scoring than the order's")
+        if (self.ref.id, self.ref.test) != (self.job.id, self.test and self.test.key):
+            raise ValueError(f"the use of run {self.ref.id} names another job or scoring than the request's")
         return self
 
     @property
@@ -49,12 +49,12 @@ class Order(BaseModel):
 
     @property
     def title(self) -> str:
-        use = self.use
-        fold = f" fold {use.fold}" if use.fold else ""
-        detail = {"trial": f" trial {use.trial}", "final": ""}.get(
-            use.kind, "".join(f" {path}={value}" for path, value in use.point.items())
+        ref = self.ref
+        fold = f" fold {ref.fold}" if ref.fold else ""
+        detail = {"trial": f" trial {ref.trial}", "final": ""}.get(
+            ref.kind, "".join(f" {path}={value}" for path, value in ref.point.items())
         )
-        return f"{use.dataset}{fold} {use.variant}{detail} seed {use.seed}"
+        return f"{ref.dataset}{fold} {ref.variant}{detail} seed {ref.seed}"
 
 
 class Outcome(BaseModel):
@@ -78,20 +78,20 @@ class Outcome(BaseModel):
         return cls(state="lost", reason=f"Its worker {how}.", died=True)
 
 
-def order_for(run: Planned, design: Design, device: str, pruner: Pruner | None = None) -> Order:
+def request_for(run: Planned, design: Design, device: str, pruner: Pruner | None = None) -> RunRequest:
     task = type(design.task)
-    return Order(
+    return RunRequest(
         home=str(design.task.store.home),
         task=f"{task.__module__}:{task.__qualname__}",
         study=design.spec.name,
-        use=run.use,
+        ref=run.ref,
         job=run.job,
         test=run.test,
         metric=design.metric,
         pruner=pruner,
         device=device,
         wandb=design.spec.wandb.in_effect(),
-        external=design.untuned[run.use.variant].external,
+        external=design.untuned[run.ref.variant].external,
         isolated=design.task.runs_user_code(run.job),
         timeout_minutes=design.spec.timeout_minutes,
     )

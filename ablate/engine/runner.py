@@ -1,4 +1,4 @@
-"""The driver: hands out what the store lacks, until every order has an outcome."""
+"""The driver: hands out what the store lacks, until every request has an outcome."""
 
 import logging
 import time
@@ -13,7 +13,7 @@ from typing import Self
 from ablate.engine import machine
 from ablate.engine.display import Display
 from ablate.engine.executors.local import Executor, InProcess, Pool
-from ablate.engine.messages import Order, Outcome
+from ablate.engine.messages import Outcome, RunRequest
 from ablate.engine.worker import flaw, settled
 from ablate.errors import RunError
 from ablate.store.store import Store
@@ -27,19 +27,19 @@ POLL_SECONDS = 0.5
 
 @dataclass
 class Batch:
-    """Orders that were submitted together."""
+    """Requests that were submitted together."""
 
-    orders: Sequence[Order]
+    requests: Sequence[RunRequest]
     known: dict[int, Outcome]
-    """The outcomes so far, by the order's index."""
+    """The outcomes so far, by the request's index."""
 
     @property
     def ended(self) -> bool:
-        return len(self.known) == len(self.orders)
+        return len(self.known) == len(self.requests)
 
     @property
     def outcomes(self) -> list[Outcome]:
-        return [self.known[index] for index in range(len(self.orders))]
+        return [self.known[index] for index in range(len(self.requests))]
 
 
 Place = tuple[Batch, int]
@@ -76,22 +76,24 @@ class Runner:
                 self.cleanup.callback(self.executor.close)
             self.display.close()
 
-    def run(self, orders: Sequence[Order]) -> list[Outcome]:
-        """The outcome of each order: `done`, `pruned` or `failed`. Raises RunError if the machine fails."""
+    def run(self, requests: Sequence[RunRequest]) -> list[Outcome]:
+        """The outcome of each one: `done`, `pruned` or `failed`. Raises RunError if the machine fails."""
         self.counted.clear()
-        batch = self.submit(orders)
+        batch = self.submit(requests)
         while not batch.ended:
             self.step()
         return batch.outcomes
 
-    def submit(self, orders: Sequence[Order]) -> Batch:
-        """Queue the orders behind all others. `step` carries them out."""
-        batch = Batch(orders, {i: known for i, order in enumerate(orders) if (known := settled(order))})
-        places = [(batch, index) for index in range(len(orders)) if index not in batch.known]
+    def submit(self, requests: Sequence[RunRequest]) -> Batch:
+        """Queue the requests behind all others. `step` carries them out."""
+        batch = Batch(
+            requests, {i: known for i, request in enumerate(requests) if (known := settled(request))}
+        )
+        places = [(batch, index) for index in range(len(requests)) if index not in batch.known]
         self.waiting.extend(places)
         # One run can fill several places in a plan, and is counted once.
-        new = {order.job.id for order in orders} - self.counted
-        due = new & {orders[index].job.id for _, index in places}
+        new = {request.job.id for request in requests} - self.counted
+        due = new & {requests[index].job.id for _, index in places}
         self.display.add(len(due), reused=len(new - due))
         self.counted |= new
         self.due |= due
@@ -100,7 +102,7 @@ class Runner:
     def step(self) -> None:
         """Fill the free workers, and wait a moment for outcomes."""
         self._hand_out()
-        self.display.show([batch.orders[index] for batch, index in [*self.running.values(), *self.held]])
+        self.display.show([batch.requests[index] for batch, index in [*self.running.values(), *self.held]])
         if not self.running and self.held:
             time.sleep(POLL_SECONDS)
         for future in wait(self.running, POLL_SECONDS, FIRST_COMPLETED).done:
@@ -113,63 +115,63 @@ class Runner:
             self.held, self.next_poll = [], time.monotonic() + POLL_SECONDS
         while self.waiting and len(self.running) < self.executor.capacity:
             batch, index = place = self.waiting.popleft()
-            order = batch.orders[index]
-            ours = any(other.orders[at].job.id == order.job.id for other, at in self.running.values())
-            if ours or self.store.run(order.job.id).locked():
+            request = batch.requests[index]
+            ours = any(other.requests[at].job.id == request.job.id for other, at in self.running.values())
+            if ours or self.store.run(request.job.id).locked():
                 self.held.append(place)
-            elif known := settled(order):
+            elif known := settled(request):
                 batch.known[index] = known
-                if order.job.id in self.due:
-                    self.due.remove(order.job.id)
+                if request.job.id in self.due:
+                    self.due.remove(request.job.id)
                     self.display.add(-1, reused=1)
             else:
-                if order.job.id not in self.due:
-                    self.due.add(order.job.id)
+                if request.job.id not in self.due:
+                    self.due.add(request.job.id)
                     self.display.add(1, reused=0)
-                if found := flaw(order):
+                if found := flaw(request):
                     self._warn([found.warning])
-                self._check_precision(order)
-                self.display.begin(order)
-                self.running[self.executor.submit(order)] = place
+                self._check_precision(request)
+                self.display.begin(request)
+                self.running[self.executor.submit(request)] = place
 
     def _receive(self, batch: Batch, index: int, outcome: Outcome) -> None:
-        order = batch.orders[index]
+        request = batch.requests[index]
         self._warn(outcome.warnings)
         if outcome.state == "halted":
             raise RunError(outcome.reason)
         if outcome.state == "lost":
-            outcome = self._after_loss(order, outcome)
+            outcome = self._after_loss(request, outcome)
         if outcome.state in ("busy", "lost"):
             self.held.append((batch, index))
         else:
             batch.known[index] = outcome
-            self.due.discard(order.job.id)
-            self.display.finish(order, outcome)
+            self.due.discard(request.job.id)
+            self.display.finish(request, outcome)
 
-    def _after_loss(self, order: Order, outcome: Outcome) -> Outcome:
-        folder = self.store.run(order.job.id)
-        epochs, (before, losses) = folder.epochs(), self.losses.get(order.job.id, (0, 0))
+    def _after_loss(self, request: RunRequest, outcome: Outcome) -> Outcome:
+        folder = self.store.run(request.job.id)
+        epochs, (before, losses) = folder.epochs(), self.losses.get(request.job.id, (0, 0))
         losses = 1 if epochs > before else losses + 1
-        self.losses[order.job.id] = max(epochs, before), losses
+        self.losses[request.job.id] = max(epochs, before), losses
         if outcome.last_lines:
-            log.warning("%s: its worker's last output:\n  %s", order.title, "\n  ".join(outcome.last_lines))
+            log.warning("%s: its worker's last output:\n  %s", request.title, "\n  ".join(outcome.last_lines))
         if losses < ATTEMPTS:
-            log.warning("%s: %s Trying again from its last epoch.", order.title, outcome.reason)
+            log.warning("%s: %s Trying again from its last epoch.", request.title, outcome.reason)
             return outcome
         reason = f"{outcome.reason} This happened {losses} times."
         # Other failed runs are tried again by the next command, but a search would remember this one.
-        if outcome.device_fault == "device" and order.use.kind in ("trial", "sweep"):
+        if outcome.device_fault == "device" and request.ref.kind in ("trial", "sweep"):
             raise RunError(
-                f"{order.title}: {reason} No trial is recorded as failed for it. Check the device, or use "
+                f"{request.title}: {reason} No trial is recorded as failed for it. Check the device, or use "
                 "fewer --workers, smaller batches or --device cpu, and run the command again: "
                 "finished work is kept."
             )
         folder.fail(reason)
         return Outcome(state="failed", reason=reason)
 
-    def _check_precision(self, order: Order) -> None:
+    def _check_precision(self, request: RunRequest) -> None:
         if isinstance(self.executor, Pool | InProcess):
-            self._warn(machine.misfits([order.job.settings], order.device))
+            self._warn(machine.misfits([request.job.settings], request.device))
 
     def _warn(self, warnings: list[str]) -> None:
         for warning in warnings:

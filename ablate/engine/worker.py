@@ -1,4 +1,4 @@
-"""Carry out one order. Every executor calls this, and calling it twice does no harm."""
+"""Carry out one request. Every executor calls this, and calling it twice does no harm."""
 
 import errno
 import importlib
@@ -15,7 +15,7 @@ from typing import NamedTuple, TextIO
 from filelock import Timeout
 
 from ablate.engine import machine
-from ablate.engine.messages import Order, Outcome
+from ablate.engine.messages import Outcome, RunRequest
 from ablate.engine.pruning import Pruned
 from ablate.errors import InputError, RunError
 from ablate.store.files import DRAFTS, NewerFormat, disk_fault, remove
@@ -41,108 +41,108 @@ class _Overdue(BaseException):
     """No `except Exception` in a user's code may swallow it."""
 
 
-def flaw(order: Order) -> Flaw | None:
-    task, run_id = _task(order), order.job.id
+def flaw(request: RunRequest) -> Flaw | None:
+    task, run_id = _task(request), request.job.id
     folder = task.store.run(run_id)
     if reason := task.wrong(run_id):
-        return Flaw(f"{order.title}: the stored run {run_id} is trained again, since {reason}.", True)
-    if not (path := folder.damaged(order.use.test)) and folder.done():
-        step = order.use.test if folder.done(order.use.test) else None
+        return Flaw(f"{request.title}: the stored run {run_id} is trained again, since {reason}.", True)
+    if not (path := folder.damaged(request.ref.test)) and folder.done():
+        step = request.ref.test if folder.done(request.ref.test) else None
         path = task.damaged_file(folder.result(step), step)
     return Flaw(f"{path} was damaged, and is made again.", path.parent == folder.path) if path else None
 
 
-def settled(order: Order) -> Outcome | None:
+def settled(request: RunRequest) -> Outcome | None:
     """The outcome, if the store already holds it. A stored curve meets the pruner just as a new one would."""
-    folder = Store(order.home).run(order.job.id)
-    if flaw(order):
+    folder = Store(request.home).run(request.job.id)
+    if flaw(request):
         return None
-    if order.pruner:
+    if request.pruner:
         try:
-            order.pruner.check(folder.result().curve if folder.done() else folder.progress().curve)
+            request.pruner.check(folder.result().curve if folder.done() else folder.progress().curve)
         except Pruned as pruned:
             return Outcome(state="pruned", pruned_at=pruned.epoch)
-    return Outcome(state="done") if folder.done(order.use.test) else None
+    return Outcome(state="done") if folder.done(request.ref.test) else None
 
 
-def execute(order: Order, *, supervised: bool = True) -> Outcome:
+def execute(request: RunRequest, *, supervised: bool = True) -> Outcome:
     """A `supervised` process sends all that it prints to the run's log, and another keeps its time."""
-    folder = Store(order.home).run(order.job.id)
+    folder = Store(request.home).run(request.job.id)
     try:
         folder.path.mkdir(parents=True, exist_ok=True)
         with folder.lock().acquire(blocking=False):
-            return settled(order) or _attempt(order, folder, supervised)
+            return settled(request) or _attempt(request, folder, supervised)
     except Timeout:
         return Outcome(state="busy")
     except (OSError, NewerFormat) as error:
-        return _halted(error, order)
+        return _halted(error, request)
     except SystemExit as error:
         # Lightning answers Ctrl-C by exiting with 1, which here means that a run has failed.
         raise (error.__context__ if isinstance(error.__context__, KeyboardInterrupt) else error) from None
 
 
-def _attempt(order: Order, folder: RunFolder, supervised: bool) -> Outcome:
+def _attempt(request: RunRequest, folder: RunFolder, supervised: bool) -> Outcome:
     folder.forget_failure()
-    if (found := flaw(order)) and found.of_training:
+    if (found := flaw(request)) and found.of_training:
         folder.forget_training()
     elif found:
-        remove(folder.step(order.use.test))
+        remove(folder.step(request.ref.test))
     warnings: list[str] = []
     with (
         folder.log.open("a", encoding="utf-8", buffering=1) as log,
         _output_to(log) if supervised else nullcontext(),
     ):
-        tracker = Tracker(order)
+        tracker = Tracker(request)
         try:
-            with nullcontext() if supervised else _time_limit(order, warnings):
-                _work(order, folder, tracker, warnings)
+            with nullcontext() if supervised else _time_limit(request, warnings):
+                _work(request, folder, tracker, warnings)
             outcome = Outcome(state="done")
         except Pruned as pruned:
             outcome = Outcome(state="pruned", pruned_at=pruned.epoch)
         except (Exception, SystemExit, _Overdue) as error:
             if isinstance(error, SystemExit) and not modules.raised_by_user(error):
                 raise
-            outcome = _after(error, order)
+            outcome = _after(error, request)
             try:
                 traceback.print_exc(file=log)
                 if outcome.state == "failed":
                     folder.fail(outcome.reason)
             except OSError as unwritten:
-                outcome = outcome if outcome.state == "halted" else _halted(unwritten, order)
-        tracker.finish(outcome, folder.result(order.use.test) if outcome.state == "done" else None)
+                outcome = outcome if outcome.state == "halted" else _halted(unwritten, request)
+        tracker.finish(outcome, folder.result(request.ref.test) if outcome.state == "done" else None)
     outcome.warnings += warnings + tracker.warnings
     return outcome
 
 
-def _task(order: Order) -> Task:
-    task: Task = pkgutil.resolve_name(order.task)(Store(order.home))
+def _task(request: RunRequest) -> Task:
+    task: Task = pkgutil.resolve_name(request.task)(Store(request.home))
     return task
 
 
-def _work(order: Order, folder: RunFolder, tracker: Tracker, warnings: list[str]) -> None:
+def _work(request: RunRequest, folder: RunFolder, tracker: Tracker, warnings: list[str]) -> None:
     from ablate.engine.fit import LightningLoop, check_restored, set_up
 
-    job, task = order.job, _task(order)
-    device = machine.pick_device(order.device)
+    job, task = request.job, _task(request)
+    device = machine.pick_device(request.device)
 
     def on_epoch(curve: list[Epoch]) -> None:
         tracker.log_curve(curve)
-        if order.pruner:
-            order.pruner.check(curve, start=len(curve))
+        if request.pruner:
+            request.pruner.check(curve, start=len(curve))
 
     if not folder.done():
         set_up(job)
-        loop = LightningLoop(job, folder, order.metric, device, on_epoch, warnings.append, task.unresumable)
+        loop = LightningLoop(job, folder, request.metric, device, on_epoch, warnings.append, task.unresumable)
         with modules.scope():
             training = task.train(job, loop)
             training.warnings += modules.uncovered()
-        check_restored(training, job, order.metric)
-        warnings += [f"{order.title}: {warning}" for warning in training.warnings]
+        check_restored(training, job, request.metric)
+        warnings += [f"{request.title}: {warning}" for warning in training.warnings]
         folder.finish(
             Result(
                 **job.model_dump(),
                 **training.model_dump(),
-                metric=order.metric,
+                metric=request.metric,
                 seconds=loop.seconds,
                 device=device,
                 hardware=machine.hardware(device),
@@ -152,26 +152,26 @@ def _work(order: Order, folder: RunFolder, tracker: Tracker, warnings: list[str]
         )
     for leftover in folder.checkpoint, *folder.path.glob(DRAFTS):
         remove(leftover)
-    if order.test:
+    if request.test:
         set_up(job)
         with modules.scope():
-            scores = task.score(job, order.test, device)
+            scores = task.score(job, request.test, device)
             uncovered = modules.uncovered()
-        scored = folder.result().model_copy(update={"test": scores, "test_inputs": order.test.inputs})
+        scored = folder.result().model_copy(update={"test": scores, "test_inputs": request.test.inputs})
         doubts = [doubt for doubt in uncovered if doubt not in scored.warnings]
         scored.warnings += doubts
-        warnings += [f"{order.title}: {doubt}" for doubt in doubts]
-        folder.finish(scored, order.test.key)
+        warnings += [f"{request.title}: {doubt}" for doubt in doubts]
+        folder.finish(scored, request.test.key)
 
 
 @contextmanager
-def _time_limit(order: Order, warnings: list[str]) -> Iterator[None]:
+def _time_limit(request: RunRequest, warnings: list[str]) -> Iterator[None]:
     """By an alarm, which Python hears only between its own instructions, and only in the main thread."""
 
     def ring(number: int, frame: object) -> None:
         raise _Overdue
 
-    if not order.timeout_minutes:
+    if not request.timeout_minutes:
         yield
     elif os.name != "posix" or threading.current_thread() is not threading.main_thread():
         warnings.append("`timeout_minutes` cannot be enforced here with --workers 0. Use --workers 1.")
@@ -179,7 +179,7 @@ def _time_limit(order: Order, warnings: list[str]) -> Iterator[None]:
     else:
         importlib.import_module("ablate.engine.fit")  # An interrupted import of torch breaks it for good.
         before = signal.signal(signal.SIGALRM, ring)
-        signal.setitimer(signal.ITIMER_REAL, 60 * order.timeout_minutes)
+        signal.setitimer(signal.ITIMER_REAL, 60 * request.timeout_minutes)
         try:
             yield
         finally:
@@ -203,16 +203,16 @@ def _output_to(log: TextIO) -> Iterator[None]:
             os.close(original)
 
 
-def _after(error: BaseException, order: Order) -> Outcome:
+def _after(error: BaseException, request: RunRequest) -> Outcome:
     """Only a run's own fault fails it: a search would remember the failure, and choose other trials."""
     for cause in _causes(error):
         if isinstance(cause, _Overdue):
-            return Outcome(state="failed", reason=order.overdue)
+            return Outcome(state="failed", reason=request.overdue)
         if fault := machine.device_fault(cause):
             first_line = str(cause).strip().partition("\n")[0].rstrip(".")
             return Outcome(state="lost", reason=f"Its device failed ({first_line}).", device_fault=fault)
-        if isinstance(cause, NewerFormat) or (isinstance(cause, OSError) and _of_the_disk(cause, order)):
-            return _halted(cause, order)
+        if isinstance(cause, NewerFormat) or (isinstance(cause, OSError) and _of_the_disk(cause, request)):
+            return _halted(cause, request)
         # PyTorch raises a plain RuntimeError on a CPU.
         named = type(cause).__name__.endswith("MemoryError")
         if named or (isinstance(cause, RuntimeError) and "can't allocate memory" in str(cause)):
@@ -230,12 +230,12 @@ def _causes(error: BaseException | None) -> list[BaseException]:
     return chain
 
 
-def _of_the_disk(error: OSError, order: Order) -> bool:
-    ours = str(error.filename).startswith(order.home + os.sep)
+def _of_the_disk(error: OSError, request: RunRequest) -> bool:
+    ours = str(error.filename).startswith(request.home + os.sep)
     return error.errno in _NO_ROOM or (ours and error.errno in _NO_ACCESS)
 
 
-def _halted(error: OSError | NewerFormat, order: Order) -> Outcome:
+def _halted(error: OSError | NewerFormat, request: RunRequest) -> Outcome:
     return Outcome(
-        state="halted", reason=disk_fault(error, order.home) if isinstance(error, OSError) else str(error)
+        state="halted", reason=disk_fault(error, request.home) if isinstance(error, OSError) else str(error)
     )

@@ -106,7 +106,7 @@ def _found(comparison: Comparison, records: Records, scale: Scale) -> str:
     if difference is None:
         return f"{start}{ours} cannot be compared with {theirs}: one of them has no score."
     pair = comparison.variant, comparison.against
-    ids = [[run.use.id for run in records.finals[comparison.dataset, name].runs] for name in pair]
+    ids = [[run.ref.id for run in records.finals[comparison.dataset, name].runs] for name in pair]
     if ids[0] == ids[1]:
         return f"{start}{ours} and {theirs} do not differ: their settings come to the same runs."
     delta = f"{scale.signed(difference.delta)} {scale.name}"

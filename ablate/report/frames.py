@@ -25,11 +25,11 @@ def runs_frame(records: Records) -> pd.DataFrame:
     }
     rows = []
     for run in records.runs:
-        use, result = run.use, run.result
+        ref, result = run.ref, run.result
         dev, test = (split.values if split else {} for split in (result.dev, result.test))
-        row: list[Any] = [use.id, use.kind, use.dataset, use.variant, use.seed, dev.get(name)]
+        row: list[Any] = [ref.id, ref.kind, ref.dataset, ref.variant, ref.seed, dev.get(name)]
         rows.append(
-            [*row, *map(test.get, tested), result.epochs, result.parameters, result.seconds, use.fold]
+            [*row, *map(test.get, tested), result.epochs, result.parameters, result.seconds, ref.fold]
         )
     frame = pd.DataFrame(rows, columns=list(types)).astype(types)
     return frame if any(len(d.folds) > 1 for d in records.manifest.datasets) else frame.drop(columns="fold")

@@ -11,14 +11,14 @@ import numpy as np
 
 from ablate.report import wording
 from ablate.report.stats import from_counts
-from ablate.store.manifest import Dataset, Manifest, Use, Variant
+from ablate.store.manifest import Dataset, Manifest, RunRef, Variant
 from ablate.store.results import Counts, Metric, Result, Scores
 from ablate.store.store import Store
 
 
 @dataclass(frozen=True)
 class Run:
-    use: Use
+    ref: RunRef
     result: Result
 
     def scores(self, split: str) -> Scores | None:
@@ -50,9 +50,9 @@ class Records:
         self,
         manifest: Manifest,
         store: Store,
-        wrong: Callable[[Use], str | None] = lambda _: None,
+        wrong: Callable[[RunRef], str | None] = lambda _: None,
         doubts: Sequence[str] = (),
-        damaged: Callable[[Use], Path | None] = lambda _: None,
+        damaged: Callable[[RunRef], Path | None] = lambda _: None,
     ) -> None:
         """`wrong` gives the reason why a run must be left out. `doubts` are sentences for the Warnings."""
         self.manifest, self.doubts = manifest, doubts
@@ -65,44 +65,44 @@ class Records:
             v.name: v.label if shared[v.label] == 1 else f"{v.label} ({v.name})" for v in manifest.variants
         }
         self.runs: list[Run] = []
-        self.failed: list[tuple[Use, str]] = []
-        self.wrong: list[tuple[Use, str]] = []
-        self.unfinished: list[Use] = []
+        self.failed: list[tuple[RunRef, str]] = []
+        self.wrong: list[tuple[RunRef, str]] = []
+        self.unfinished: list[RunRef] = []
         self.pruned_seconds: dict[str, float] = {}
         self._done: dict[int, Run] = {}
         finals = defaultdict(list)
-        for use in manifest.uses:
-            if not use.pruned and (reason := wrong(use)):
-                self.wrong.append((use, reason))
+        for ref in manifest.uses:
+            if not ref.pruned and (reason := wrong(ref)):
+                self.wrong.append((ref, reason))
             else:
-                self._read(use, store)
-            if use.kind == "final":
-                finals[use.dataset, use.variant].append(use)
-        self.damaged = [(run.use, path.name) for run in self.runs if (path := damaged(run.use))]
+                self._read(ref, store)
+            if ref.kind == "final":
+                finals[ref.dataset, ref.variant].append(ref)
+        self.damaged = [(run.ref, path.name) for run in self.runs if (path := damaged(run.ref))]
         """Runs whose scores are whole, with the name of a file that is not."""
-        self._failed = {id(use) for use, _ in self.failed}
+        self._failed = {id(ref) for ref, _ in self.failed}
         self.finals = {
             (dataset.name, variant.name): self._final(dataset, variant, finals[dataset.name, variant.name])
             for dataset in manifest.datasets
             for variant in manifest.variants
         }
         self.tuned = {search.variant for search in manifest.searches}
-        spoilt = {(use.dataset, use.fold, use.variant) for use, _ in self.wrong if use.kind == "trial"}
+        spoilt = {(ref.dataset, ref.fold, ref.variant) for ref, _ in self.wrong if ref.kind == "trial"}
         self.spoilt = [s for s in manifest.searches if (s.dataset, s.fold, s.variant) in spoilt]
         """Searches that were steered by wrong runs. Their trials' scores are not shown."""
         self.searches = [search for search in manifest.searches if search not in self.spoilt]
 
-    def run(self, use: Use) -> Run | None:
+    def run(self, ref: RunRef) -> Run | None:
         """The finished run behind one of the manifest's uses."""
-        return self._done.get(id(use))
+        return self._done.get(id(ref))
 
-    def sample(self, dataset: Dataset, uses: Iterable[Use], split: str) -> Sample:
+    def sample(self, dataset: Dataset, uses: Iterable[RunRef], split: str) -> Sample:
         by_seed: dict[int, dict[int | None, Run | None]] = defaultdict(dict)
         failed = set()
-        for use in uses:
-            by_seed[use.seed][use.fold] = self.run(use)
-            if id(use) in self._failed:
-                failed.add(use.id)
+        for ref in uses:
+            by_seed[ref.seed][ref.fold] = self.run(ref)
+            if id(ref) in self._failed:
+                failed.add(ref.id)
         seeds, runs = [], []
         for _, by_fold in sorted(by_seed.items()):
             done = [run for fold in dataset.fold_numbers if (run := by_fold.get(fold))]
@@ -126,39 +126,39 @@ class Records:
         ]
         return f" This rests on surviving seeds: {wording.listing(parts)}." if parts else ""
 
-    def place(self, use: Use) -> str:
+    def place(self, ref: RunRef) -> str:
         """A use in words: 'gat on ncbi-disease, fold 2, seed 0'."""
-        parts = [f"{self.labels[use.variant]} on {use.dataset}"]
-        parts += [f"fold {use.fold}"] if use.fold else []
-        parts += [f"trial {use.trial}"] if use.kind == "trial" else []
-        parts += [wording.point(use.point)] if use.point and use.kind in ("factor", "sweep") else []
-        return ", ".join([*parts, f"seed {use.seed}"])
+        parts = [f"{self.labels[ref.variant]} on {ref.dataset}"]
+        parts += [f"fold {ref.fold}"] if ref.fold else []
+        parts += [f"trial {ref.trial}"] if ref.kind == "trial" else []
+        parts += [wording.point(ref.point)] if ref.point and ref.kind in ("factor", "sweep") else []
+        return ", ".join([*parts, f"seed {ref.seed}"])
 
-    def _final(self, dataset: Dataset, variant: Variant, uses: list[Use]) -> Sample:
+    def _final(self, dataset: Dataset, variant: Variant, uses: list[RunRef]) -> Sample:
         if variant.external and self.split == "dev":
             return Sample([], [], 0)
         return self.sample(dataset, uses, self.split) if uses else Sample([], [], len(variant.seeds))
 
-    def _read(self, use: Use, store: Store) -> None:
-        folder = store.run(use.id)
-        if use.pruned:
-            self.pruned_seconds[use.id] = folder.progress().seconds
-        elif folder.done(use.test):
+    def _read(self, ref: RunRef, store: Store) -> None:
+        folder = store.run(ref.id)
+        if ref.pruned:
+            self.pruned_seconds[ref.id] = folder.progress().seconds
+        elif folder.done(ref.test):
             try:
-                run = Run(use, folder.result(use.test))
+                run = Run(ref, folder.result(ref.test))
             except ValueError:
-                self.failed.append((use, f"its result.json is damaged; delete runs/{use.id} and run again"))
+                self.failed.append((ref, f"its result.json is damaged; delete runs/{ref.id} and run again"))
                 return
             splits = filter(None, (run.result.dev, run.result.test))
             if all(math.isfinite(scores.values[self.metric.name]) for scores in splits):
-                self._done[id(use)] = run
+                self._done[id(ref)] = run
                 self.runs.append(run)
             else:
-                self.failed.append((use, f"its {self.metric.name} is not a finite number"))
+                self.failed.append((ref, f"its {self.metric.name} is not a finite number"))
         elif (reason := folder.failure()) is not None:
-            self.failed.append((use, reason))
+            self.failed.append((ref, reason))
         else:
-            self.unfinished.append(use)
+            self.unfinished.append(ref)
 
 
 def pool(folds: Sequence[Scores], metric: Metric) -> Scores:

@@ -24,7 +24,7 @@ from ablate.errors import InputError
 from ablate.search.journal import PLACE, add_trial, keep_first, open_study
 from ablate.search.sampling import Sampler
 from ablate.store.files import digest
-from ablate.store.manifest import Point, Search, Trial, Use
+from ablate.store.manifest import Point, RunRef, Search, Trial
 from ablate.store.results import GOALS, Job
 from ablate.study import paths
 from ablate.study.plan import Cell, Plan, Planned
@@ -160,7 +160,7 @@ class Searcher:
                 self.asked.append(Asked(number, point, [], None, str(error)))
                 continue
             for run in runs:
-                run.use.trial = number
+                run.ref.trial = number
             self.asked.append(Asked(number, point, runs, pruner))
 
     def tell(self, outcomes: list[list[Outcome]]) -> None:
@@ -172,11 +172,11 @@ class Searcher:
         self.asked = []
         self._read()
 
-    def uses(self) -> list[Use]:
+    def uses(self) -> list[RunRef]:
         cell = self.cell
         shared: dict[str, Any] = {"dataset": cell.dataset.name, "fold": cell.fold, "variant": cell.variant}
         return [
-            Use(
+            RunRef(
                 id=run_id,
                 kind="trial",
                 seed=seed,
@@ -187,7 +187,7 @@ class Searcher:
             )
             for trial in self.trials
             for run_id, seed in trial.user_attrs["runs"]
-        ] + [run.use for asked in self.asked for run in asked.runs]
+        ] + [run.ref for asked in self.asked for run in asked.runs]
 
     def record(self) -> Search:
         best = self.best

@@ -8,12 +8,12 @@ from itertools import chain
 from filelock import FileLock, Timeout
 from optuna.storages import JournalStorage
 
-from ablate.engine.messages import order_for
+from ablate.engine.messages import request_for
 from ablate.engine.runner import Batch, Runner
 from ablate.errors import InputError
 from ablate.search.journal import keep_copy, open_storage, read_storage
 from ablate.search.searcher import LOST, Searcher, Unprepared
-from ablate.store.manifest import Manifest, Search, Use
+from ablate.store.manifest import Manifest, RunRef, Search
 from ablate.study.plan import Cell, Plan, Planned
 
 log = logging.getLogger(__name__)
@@ -25,7 +25,7 @@ class Tuning:
         self.plan, self.manifest, self.store = plan, manifest, plan.task.store
         self.fixed, self.recorded = list(manifest.uses), _recorded(plan)
         self.searchers = [Searcher(plan, cell) for cell in plan.cells() if cell.variant in plan.design.spaces]
-        self.saved: dict[Searcher, tuple[list[Use], list[Use], Search]] = {}
+        self.saved: dict[Searcher, tuple[list[RunRef], list[RunRef], Search]] = {}
         """Each search's part of the manifest: its trials' uses, its final runs' uses and its record."""
 
     def run(self, runner: Runner, device: str) -> None:
@@ -80,7 +80,7 @@ class Tuning:
 
     def finals(self) -> list[Planned]:
         runs = [run for searcher in self.searchers for run in self._finals_of(searcher)]
-        return sorted(runs, key=lambda run: run.use.seed)
+        return sorted(runs, key=lambda run: run.ref.seed)
 
     def failures(self) -> list[str]:
         return [
@@ -130,7 +130,7 @@ class Tuning:
         return {
             searcher: runner.submit(
                 [
-                    order_for(run, design, device, trial.pruner)
+                    request_for(run, design, device, trial.pruner)
                     for trial in searcher.asked
                     for run in trial.runs
                 ]
@@ -141,10 +141,10 @@ class Tuning:
 
     def _save(self, changed: list[Searcher]) -> None:
         for searcher in changed:
-            uses = [run.use for run in self._finals_of(searcher)]
+            uses = [run.ref for run in self._finals_of(searcher)]
             self.saved[searcher] = searcher.uses(), uses, searcher.record()
         trials, finals, records = zip(*self.saved.values(), strict=True)
-        by_seed = sorted(chain(*finals), key=lambda use: use.seed)
+        by_seed = sorted(chain(*finals), key=lambda ref: ref.seed)
         self.manifest.uses = [*chain(*trials), *by_seed, *self.fixed]
         self.manifest.searches = list(records)
         self.store.save(self.manifest)
@@ -173,7 +173,7 @@ class Tuning:
                 )
 
 
-def foresee(plan: Plan, cell: Cell) -> tuple[int, list[Use]] | None:
+def foresee(plan: Plan, cell: Cell) -> tuple[int, list[RunRef]] | None:
     """At most how many trial runs a search will have in all, and the uses that are known by now.
 
     Writes nothing. None if the plan is too dry to tell.
@@ -188,7 +188,7 @@ def foresee(plan: Plan, cell: Cell) -> tuple[int, list[Use]] | None:
         searcher.trials = searcher.trials[: spoiled[0]]
     trials, best = searcher.uses(), searcher.best
     finals = plan.runs(cell, "final", best.params) if searcher.ended and best else []
-    return len(trials) + searcher.remaining, [*trials, *(run.use for run in finals)]
+    return len(trials) + searcher.remaining, [*trials, *(run.ref for run in finals)]
 
 
 @lru_cache(maxsize=1)

@@ -12,7 +12,7 @@ Point = dict[str, Any]
 """Settings by dotted path, laid over a variant's own."""
 
 
-class Use(BaseModel):
+class RunRef(BaseModel):
     id: str
     kind: Kind
     dataset: str
@@ -121,7 +121,7 @@ class Manifest(BaseModel):
     factors_on: Literal["test", "dev"] = "dev"
     datasets: list[Dataset]
     variants: list[Variant]
-    uses: list[Use] = []
+    uses: list[RunRef] = []
     searches: list[Search] = []
     warnings: list[str] = []
     """What preparing the inputs found, such as low vector coverage."""

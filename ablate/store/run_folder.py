@@ -7,7 +7,7 @@ from typing import Literal
 from filelock import FileLock, Timeout
 
 from ablate.store.files import checked_name, cut_archive, read_json, remove, write_json
-from ablate.store.manifest import Use
+from ablate.store.manifest import RunRef
 from ablate.store.results import Progress, Result
 
 State = Literal["planned", "running", "interrupted", "done", "pruned", "failed"]
@@ -114,10 +114,10 @@ class RunFolder:
         except OSError:  # A read-only copy of a store: nothing runs in it.
             return False
 
-    def state(self, use: Use) -> State:
-        if use.pruned:
+    def state(self, ref: RunRef) -> State:
+        if ref.pruned:
             return "pruned"
-        if self.done(use.test):
+        if self.done(ref.test):
             return "done"
         if self.locked():
             return "running"

@@ -12,7 +12,7 @@ from filelock import FileLock, Timeout
 
 from ablate.errors import InputError, RunError
 from ablate.store.files import checked_name, digest, read_json, write_bytes, write_json
-from ablate.store.manifest import Manifest, Use
+from ablate.store.manifest import Manifest, RunRef
 from ablate.store.origins import add_origin, origin_now, origins
 from ablate.store.run_folder import RunFolder
 
@@ -106,7 +106,7 @@ class Store:
     def save(self, manifest: Manifest) -> None:
         self.claim(manifest)
         manifest.written = time.time()
-        uses = [use for use in manifest.uses if use.kind != "sweep"]
+        uses = [ref for ref in manifest.uses if ref.kind != "sweep"]
         write_json(self.manifest_path(manifest), manifest.model_copy(update={"uses": uses}).model_dump())
 
     def claim(self, manifest: Manifest) -> None:
@@ -114,16 +114,16 @@ class Store:
         if manifest.source:
             add_origin(self.manifest_path(manifest), origin_now(manifest.source, self.home, manifest.command))
 
-    def add_sweep_use(self, manifest: Manifest, use: Use) -> None:
+    def add_sweep_ref(self, manifest: Manifest, ref: RunRef) -> None:
         """Each sweep job has a file of its own beside the manifest, so that agents need no lock."""
-        name = digest(use.model_dump(exclude={"pruned"}))
-        write_json(self.manifest_path(manifest).with_suffix(".sweeps") / f"{name}.json", use.model_dump())
+        name = digest(ref.model_dump(exclude={"pruned"}))
+        write_json(self.manifest_path(manifest).with_suffix(".sweeps") / f"{name}.json", ref.model_dump())
 
-    def sweep_uses(self, manifest: Manifest) -> list[Use]:
+    def sweep_refs(self, manifest: Manifest) -> list[RunRef]:
         uses = []
         for job in sorted(self.manifest_path(manifest).with_suffix(".sweeps").glob("*.json")):
             try:
-                uses.append(Use.model_validate(read_json(job)))
+                uses.append(RunRef.model_validate(read_json(job)))
             except ValueError:
                 log.warning("%s is damaged, and is passed over. Running its sweep writes it again.", job)
         return uses
@@ -137,7 +137,7 @@ class Store:
         for path in (self.studies / checked_name(name)).glob(f"{key}.*.json"):
             try:
                 manifest = Manifest.model_validate(read_json(path))
-                manifest.uses += self.sweep_uses(manifest)
+                manifest.uses += self.sweep_refs(manifest)
             except ValueError:
                 log.warning("%s is damaged, and is passed over. Running its study writes it again.", path)
             else:

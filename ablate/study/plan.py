@@ -7,7 +7,7 @@ from typing import Any
 
 from ablate.errors import InputError, SettingError
 from ablate.store.files import digest
-from ablate.store.manifest import Dataset, Kind, Manifest, Point, Use, Variant
+from ablate.store.manifest import Dataset, Kind, Manifest, Point, RunRef, Variant
 from ablate.store.results import Job, Test
 from ablate.study import paths
 from ablate.study.design import Design, samples
@@ -29,7 +29,7 @@ class Cell:
 
 @dataclass(frozen=True)
 class Planned:
-    use: Use
+    ref: RunRef
     job: Job
     test: Test | None
 
@@ -84,7 +84,9 @@ class Plan:
         key = prepared.test.key if prepared.test else None
         return [
             Planned(
-                Use(id=job.id, kind=kind, seed=job.seed, test=key, point=point, **shared), job, prepared.test
+                RunRef(id=job.id, kind=kind, seed=job.seed, test=key, point=point, **shared),
+                job,
+                prepared.test,
             )
             for job in prepared.jobs
         ]
@@ -98,7 +100,7 @@ class Plan:
             for run in self.runs(cell, "final", {})
         ]
         # Seed by seed, so that a study cut short has a whole table.
-        finals.sort(key=lambda run: run.use.seed)
+        finals.sort(key=lambda run: run.ref.seed)
         return finals + [
             run
             for cell in self.cells()
@@ -131,12 +133,12 @@ class Plan:
             for role, words in prepared.resources.items():
                 if words not in (known := variant.resources.get(role, "")):
                     variant.resources[role] = f"{known}; {words}" if known else words
-        uses = [run.use for run in self.fixed()]
+        uses = [run.ref for run in self.fixed()]
         inputs = [[[job.id for job in found.jobs], found.test and found.test.key] for _, found in ready]
         return Manifest(
             name=spec.name,
             key=design.key,
-            inputs=digest([inputs, [use.id for use in uses]]),
+            inputs=digest([inputs, [ref.id for ref in uses]]),
             notes=spec.notes,
             command=design.study.command,
             source=design.study.source,

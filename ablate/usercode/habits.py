@@ -38,7 +38,7 @@ def shared_id(store: Store, job: Job) -> str | None:
     """Whether a variant with other options had this id. A checkpoint does not say which of them wrote it."""
     for folder in filter(Path.is_dir, store.studies.glob("[!.]*")):
         for manifest in store.manifests(folder.name):
-            users = {use.variant for use in manifest.uses if use.id == job.id}
+            users = {ref.variant for ref in manifest.uses if ref.id == job.id}
             for variant in manifest.variants:
                 if variant.name in users and _outside_id(variant.settings, job):
                     return f"the variant '{variant.name}' had the same id with other options"

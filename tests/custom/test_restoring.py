@@ -108,7 +108,7 @@ def release(tmp_path):
 
 def test_the_releases_wrong_runs_are_named_and_trained_again(release):
     (manifest,), task = Store().manifests("finished"), CustomTask(Store())
-    ids = {use.variant: use.id for use in manifest.uses}
+    ids = {ref.variant: ref.id for ref in manifest.uses}
     faults = {name: task.wrong(run_id) for name, run_id in ids.items()}
     assert "but was" in faults.pop("BuiltInSetup")
     assert faults.pop("flip") == faults.pop("narrow") and "options.augment.flip" in task.wrong(ids["narrow"])

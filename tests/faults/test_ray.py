@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from ablate.engine.executors.cluster import Request, room
+from ablate.engine.executors.cluster import RayOptions, room
 from ablate.errors import InputError
 from tests.faults.lab import PATIENCE, TOY, unshare
 from tests.needs import ROOT, need
@@ -73,7 +73,7 @@ def test_shares_of_cards():
     plain, cards = {"CPU": 16}, {"CPU": 16, "GPU": 2}
 
     def places(cpus, gpus, device, *nodes):
-        share = Request("127.0.0.1:1", cpus, gpus, device).share(nodes)
+        share = RayOptions("127.0.0.1:1", cpus, gpus, device).share(nodes)
         return [room(node, share) for node in nodes]
 
     assert places(1, None, "auto", plain, cards) == [0, 8]

@@ -7,7 +7,7 @@ import pytest
 from pydantic import ValidationError
 
 from ablate.api.designs import design_of
-from ablate.engine.messages import Order, order_for
+from ablate.engine.messages import RunRequest, request_for
 from ablate.study.loading import load
 from ablate.study.plan import Plan
 from tests.faults.lab import QUIET, TOY, cut
@@ -21,15 +21,15 @@ def rewrite(path, **changes):
 
 def test_a_run_on_two_threads_is_stored_under_its_own_id(new_lab):
     lab = new_lab(THREADS)
-    (use,) = lab.train(workers=1).manifest.uses
+    (ref,) = lab.train(workers=1).manifest.uses
     (run,) = lab.status()
-    assert (run["state"], lab.result(run)["threads"], lab.result(run)["id"]) == ("done", 2, use.id)
-    assert [path.name for path in (lab.home / "runs").iterdir()] == [use.id]
+    assert (run["state"], lab.result(run)["threads"], lab.result(run)["id"]) == ("done", 2, ref.id)
+    assert [path.name for path in (lab.home / "runs").iterdir()] == [ref.id]
 
     design = design_of(load(lab.file, ["threads=1"]), lab.home)
-    order = order_for(Plan(design).fixed()[0], design, "cpu")
+    request = request_for(Plan(design).fixed()[0], design, "cpu")
     with pytest.raises(ValidationError, match="another job"):
-        Order(**dict(order) | {"use": use})
+        RunRequest(**dict(request) | {"ref": ref})
 
 
 @pytest.mark.parametrize(

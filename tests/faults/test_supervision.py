@@ -9,7 +9,7 @@ from ablate.api import running
 from ablate.api.designs import design_of
 from ablate.engine import runner
 from ablate.engine.executors.local import Pool
-from ablate.engine.messages import order_for
+from ablate.engine.messages import request_for
 from ablate.errors import InputError, RunError
 from ablate.study.loading import load
 from ablate.study.plan import Plan
@@ -69,7 +69,7 @@ def test_a_dead_workers_last_output_is_shown(pooled, caplog):
 def test_a_run_stuck_in_c_is_stopped_at_its_time_limit(pooled, pool):
     lab = pooled({"stuck": {"fault": "stuck"}, "good": {}})
     design = design_of(load(lab.file), lab.home)
-    stuck, good = (order_for(run, design, "cpu") for run in Plan(design).fixed())
+    stuck, good = (request_for(run, design, "cpu") for run in Plan(design).fixed())
     outcome = pool.submit(stuck.model_copy(update={"timeout_minutes": 0.03})).result()
     assert outcome.reason == "It took longer than `timeout_minutes: 0.03`, and was stopped."
     processes = [lab.trained()[0][1], (lab.folder / "children").read_text().strip()]

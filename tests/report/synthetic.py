@@ -6,7 +6,7 @@ import numpy as np
 
 from ablate.api.reporting import write_report
 from ablate.store.files import digest
-from ablate.store.manifest import Dataset, Manifest, Use, Variant
+from ablate.store.manifest import Dataset, Manifest, RunRef, Variant
 from ablate.store.results import Epoch, Metric, Result, Scores
 from ablate.store.store import Store
 from ablate.study.spec import Spec
@@ -92,16 +92,16 @@ class Made:
             "test": TEST if final else None,
         }
         defaults["id"] = digest([variant, seed, fields])
-        use = Use(variant=variant, seed=seed, **defaults | fields)
-        self.manifest.uses.append(use)
+        ref = RunRef(variant=variant, seed=seed, **defaults | fields)
+        self.manifest.uses.append(ref)
         if scores is not None:
-            self.finish(use, scores, **result or {})
-        return use
+            self.finish(ref, scores, **result or {})
+        return ref
 
-    def finish(self, use, scores, **fields):
+    def finish(self, ref, scores, **fields):
         top = scores.values[self.manifest.metric.name]
         curve = [
-            Epoch(epoch=n, loss=1 / n, dev=top * (1 - (n - 6) ** 2 / 80)) for n in range(1, 9 + use.seed % 2)
+            Epoch(epoch=n, loss=1 / n, dev=top * (1 - (n - 6) ** 2 / 80)) for n in range(1, 9 + ref.seed % 2)
         ]
         job = {"task": "made", "family": "tagger", "version": 1, "settings": {}, "changed": {}, "inputs": {}}
         training = {
@@ -112,10 +112,10 @@ class Made:
             "parameters": 1_234_567,
         }
         machine = {"seconds": 120, "device": "cpu", "hardware": "Some CPU", "versions": {"torch": "2.0"}}
-        result = Result(seed=use.seed, metric=self.manifest.metric, **job | training | machine | fields)
-        self.store.run(use.id).finish(result)
-        if use.test:
-            self.store.run(use.id).finish(result.model_copy(update={"test": scores}), use.test)
+        result = Result(seed=ref.seed, metric=self.manifest.metric, **job | training | machine | fields)
+        self.store.run(ref.id).finish(result)
+        if ref.test:
+            self.store.run(ref.id).finish(result.model_copy(update={"test": scores}), ref.test)
 
     def report(self, folder="report", examples=False, **spec):
         study = SimpleNamespace(spec=Spec(name="made", **spec))

@@ -76,7 +76,7 @@ def test_a_study_with_nothing_done_still_has_a_report(tmp_path):
 
 def test_a_damaged_or_infinite_result_is_named_and_left_out(tmp_path):
     made = ladder(tmp_path)
-    first, second = (made.store.run(use.id).step(TEST) / "result.json" for use in made.manifest.uses[:2])
+    first, second = (made.store.run(ref.id).step(TEST) / "result.json" for ref in made.manifest.uses[:2])
     first.write_text("{")
     second.write_text(second.read_text().replace('{"f1": ', '{"f1": NaN, "was": '))
     report = made.report()
@@ -183,7 +183,7 @@ def test_a_system_from_elsewhere_is_marked_and_needs_seeds_or_determinism(tmp_pa
 
 def test_shared_runs_cost_once_and_do_not_differ(tmp_path):
     made = Made(tmp_path).variant("a", 0.8).variant("b", against=["a"])
-    made.manifest.uses += [use.model_copy(update={"variant": "b"}) for use in made.manifest.uses]
+    made.manifest.uses += [ref.model_copy(update={"variant": "b"}) for ref in made.manifest.uses]
     report = made.report()
     assert "6.0 min of training, in 3 finished runs" in text(report)
     assert "the same runs" in report.findings[1] and len(report.runs) == 6
@@ -264,8 +264,8 @@ def test_the_findings_give_each_factors_range_on_dev(tmp_path):
 
 def test_a_run_that_is_both_final_and_a_factors_is_warned_of_once(tmp_path):
     made = Made(tmp_path, evaluate="dev").variant("a", seeds=1)
-    use = made.run("a", 0, drawn(0.8), {"best_epoch": 8})
-    made.run("a", 0, kind="factor", point={"lstm.hidden": 200}, id=use.id)
+    ref = made.run("a", 0, drawn(0.8), {"best_epoch": 8})
+    made.run("a", 0, kind="factor", point={"lstm.hidden": 200}, id=ref.id)
     assert made.report().warnings == [
         "In 1 run the best epoch was the last, so longer training may score better: a (1)."
     ]

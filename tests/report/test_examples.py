@@ -26,14 +26,14 @@ def made(tmp_path):
     ):
         made.variant(name, against=against)
         for seed, tags in enumerate(seeds):
-            use = made.run(
+            ref = made.run(
                 name, seed, drawn(0.8, name, seed), {"task": "ner", "test_inputs": {"test": split} | inputs}
             )
             lines = [
                 f"has\tO\tO\n{word}\tB-Disease\t{tag.replace('B', 'B-Disease')}\n\n"
                 for word, tag in zip(WORDS, tags, strict=True)
             ]
-            (made.store.run(use.id).step(TEST) / "test.predictions.tsv").write_text("".join(lines))
+            (made.store.run(ref.id).step(TEST) / "test.predictions.tsv").write_text("".join(lines))
     return made
 
 

@@ -8,7 +8,7 @@ from rich.console import Console
 
 from ablate.api.designs import design_of
 from ablate.engine import display
-from ablate.engine.messages import Outcome, order_for
+from ablate.engine.messages import Outcome, request_for
 from ablate.store.results import Epoch, Progress
 from ablate.study.loading import load
 from ablate.study.plan import Plan
@@ -20,9 +20,9 @@ def halfway(bench, caplog, monkeypatch):
     """A display of two runs, of which one has had two of its four epochs in a minute."""
     bench.write(TINY + "variants: {'[b]ours': {model: char}}")
     design = design_of(load("study.yaml"))
-    orders = [order_for(run, design, "cpu") for run in Plan(design).fixed()]
+    requests = [request_for(run, design, "cpu") for run in Plan(design).fixed()]
     curve = [Epoch(epoch=1, loss=1, dev=30), Epoch(epoch=2, loss=1, dev=61.5)]
-    design.task.store.run(orders[0].job.id).advance(Progress(curve=curve, max_epochs=4))
+    design.task.store.run(requests[0].job.id).advance(Progress(curve=curve, max_epochs=4))
     monkeypatch.setattr(logging.getLogger("ablate"), "propagate", True)
     caplog.set_level(logging.INFO, "ablate")
     caplog.clear()
@@ -30,14 +30,14 @@ def halfway(bench, caplog, monkeypatch):
     monkeypatch.setattr(display.time, "monotonic", lambda: next(clock, 61.0))
     shown = display.Display(design.task.store)
     shown.add(2, reused=0)
-    return shown, orders
+    return shown, requests
 
 
 def test_a_terminal_has_one_live_display(halfway, caplog, monkeypatch):
-    shown, orders = halfway
+    shown, requests = halfway
     monkeypatch.setenv("TERM", "xterm")
     shown.console = Console(file=io.StringIO(), force_terminal=True, width=100)
-    shown.show(orders)
+    shown.show(requests)
     shown.close()
     screen = " ".join(shown.console.file.getvalue().split())
     assert "0/2 runs done, about 0:03:00 left" in screen
@@ -46,10 +46,10 @@ def test_a_terminal_has_one_live_display(halfway, caplog, monkeypatch):
 
 
 def test_without_one_there_is_a_plain_line_a_minute(halfway, caplog):
-    shown, orders = halfway
+    shown, requests = halfway
     shown.console = Console(file=io.StringIO(), force_terminal=False)
-    shown.show(orders)
-    shown.show(orders)
+    shown.show(requests)
+    shown.show(requests)
     assert caplog.messages == [
         "0/2 runs done, about 0:03:00 left if none stops early; "
         "sample [b]ours seed 0 epoch 2/4 dev f1 61.5; sample [b]ours seed 1 starting"
@@ -58,18 +58,18 @@ def test_without_one_there_is_a_plain_line_a_minute(halfway, caplog):
 
 
 def test_the_time_left_takes_no_credit_for_epochs_from_before_a_resume(halfway, caplog):
-    shown, orders = halfway
+    shown, requests = halfway
     shown.console = Console(file=io.StringIO(), force_terminal=False)
-    shown.begin(orders[0])
+    shown.begin(requests[0])
     curve = [Epoch(epoch=number, loss=1, dev=50) for number in (1, 2, 3)]
-    shown.store.run(orders[0].job.id).advance(Progress(curve=curve, max_epochs=4))
-    shown.show(orders)
+    shown.store.run(requests[0].job.id).advance(Progress(curve=curve, max_epochs=4))
+    shown.show(requests)
     assert caplog.messages[0].startswith("0/2 runs done, about 0:05:00 left ")
 
 
 def test_once_a_run_has_ended_the_time_left_rests_on_it(halfway, caplog):
-    shown, orders = halfway
+    shown, requests = halfway
     shown.console = Console(file=io.StringIO(), force_terminal=False)
-    shown.finish(orders[0], Outcome(state="pruned", pruned_at=2))
-    shown.show(orders[1:])
+    shown.finish(requests[0], Outcome(state="pruned", pruned_at=2))
+    shown.show(requests[1:])
     assert caplog.messages[-1].startswith("1/2 runs done, about 0:01:00 left;")

@@ -52,13 +52,13 @@ class TestAStudyWithEveryKindOfRun:
 
     def test_settings_curves_and_scores_are_the_stored_ones(self, lab, logged):
         by_id = {run["config"].get("run_id"): run for run in logged}
-        for use in {use.kind: use for use in lab.finished.manifest.uses}.values():
-            run, result = by_id[use.id], lab.store.run(use.id).result(use.test)
+        for ref in {ref.kind: ref for ref in lab.finished.manifest.uses}.values():
+            run, result = by_id[ref.id], lab.store.run(ref.id).result(ref.test)
             summary = scores(lab, run)
-            assert run["config"].items() >= {**result.settings, "seed": use.seed}.items()
+            assert run["config"].items() >= {**result.settings, "seed": ref.seed}.items()
             assert summary["dev_f1"] == pytest.approx(result.dev.values["f1"])
             assert summary.get("test_f1") == (result.test and pytest.approx(result.test.values["f1"]))
-            assert ("test_f1" in summary) == (use.kind == "final")
+            assert ("test_f1" in summary) == (ref.kind == "final")
         history = json.loads(lab.leet("history", "--keys", "epoch,dev_f1,train_loss", run["folder"]))
         assert any(epoch.dev for epoch in result.curve)
         assert history["axes"]["dev_f1"] == "epoch"

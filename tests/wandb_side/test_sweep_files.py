@@ -32,7 +32,7 @@ def run(lab, text, *overrides, count=None):
 
 
 def points(finished):
-    return sorted(tuple(use.point.values()) for use in finished.manifest.uses if use.kind == "sweep")
+    return sorted(tuple(ref.point.values()) for ref in finished.manifest.uses if ref.kind == "sweep")
 
 
 def trials(lab):

@@ -1,4 +1,4 @@
-"""Carry out orders on a Ray cluster that is already running. Ray schedules them; the runner retries them."""
+"""Train on a Ray cluster that is already running. Ray schedules the runs; the runner retries them."""
 
 import logging
 import os
@@ -17,7 +17,7 @@ from typing import Any
 from ablate import __version__
 from ablate.engine import machine
 from ablate.engine.executors.local import Worker
-from ablate.engine.messages import Order, Outcome
+from ablate.engine.messages import Outcome, RunRequest
 from ablate.errors import InputError
 from ablate.store.store import Store
 
@@ -29,7 +29,7 @@ RECOUNT_SECONDS = 10
 
 
 @dataclass(frozen=True)
-class Request:
+class RayOptions:
     """Which cluster, and how much of it a run takes."""
 
     address: str
@@ -39,7 +39,7 @@ class Request:
     device: str
 
     def __post_init__(self) -> None:
-        # Ray would take `local`, or no address, as an order to start a cluster.
+        # Ray would take `local`, or no address, as a request to start a cluster.
         if not re.fullmatch(r"auto|[^\s/]+:\d{1,5}", self.target):
             raise InputError(
                 f"--ray: found {self.target!r}, but expected a running cluster's HOST:PORT, or auto. "
@@ -79,7 +79,7 @@ def room(node: dict[str, float], share: dict[str, float]) -> int:
 class Cluster:
     """An executor. With `workers` it asks for that many runs at once, and else for as many as fit."""
 
-    def __init__(self, request: Request, store: Store, workers: int | None) -> None:
+    def __init__(self, options: RayOptions, store: Store, workers: int | None) -> None:
         import ray
 
         self.ray, self.workers = ray, workers
@@ -94,9 +94,9 @@ class Cluster:
             # A node shares the store if it sees this file, which no copy of the store has.
             self.mark = str(cleanup.enter_context(store.in_use()))
             if not ray.is_initialized():  # Otherwise the user's script has joined, and keeps its connection.
-                self._join(request.target)
+                self._join(options.target)
                 cleanup.callback(ray.shutdown)
-            self.share = request.share([node["Resources"] for node in self._nodes()])
+            self.share = options.share([node["Resources"] for node in self._nodes()])
             self._check()
             self.cleanup = cleanup.pop_all()
         # Ray gives a task with a GPU a new process, as it must: CUDA is bound to its card for good.
@@ -114,12 +114,12 @@ class Cluster:
             self.counted = time.monotonic(), max(1, places)
         return self.workers or self.counted[1]
 
-    def submit(self, order: Order) -> Future[Outcome]:
+    def submit(self, request: RunRequest) -> Future[Outcome]:
         # With no share of a GPU a task may still see the node's cards, which are other runs'.
-        order = order.model_copy(update={"device": "cuda" if self.share["GPU"] else "cpu"})
+        request = request.model_copy(update={"device": "cuda" if self.share["GPU"] else "cpu"})
         future: Future[Outcome] = Future()
-        arguments = order.model_dump_json(), self.mark, __version__, self.wandb_env
-        task = self.remote.options(name=order.title).remote(*arguments)
+        arguments = request.model_dump_json(), self.mark, __version__, self.wandb_env
+        task = self.remote.options(name=request.title).remote(*arguments)
         self.running[future] = task
         task.future().add_done_callback(lambda ended: self._end(future, ended))
         return future
@@ -215,7 +215,7 @@ def _worker(env: tuple[tuple[str, str], ...]) -> Worker:
     return Worker(dict(env))
 
 
-def _carry_out(order: str, mark: str, version: str, env: tuple[tuple[str, str], ...]) -> str:
+def _carry_out(request: str, mark: str, version: str, env: tuple[tuple[str, str], ...]) -> str:
     if fault := _unfit(mark, version):  # It joined after the check.
         import ray
 
@@ -223,4 +223,4 @@ def _carry_out(order: str, mark: str, version: str, env: tuple[tuple[str, str], 
         return Outcome(state="halted", reason=f"The node {_name(node)} {fault}").model_dump_json()
     worker = _worker(env)
     worker.start()
-    return worker.call(Order.model_validate_json(order)).model_dump_json()
+    return worker.call(RunRequest.model_validate_json(request)).model_dump_json()

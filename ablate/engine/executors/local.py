@@ -1,4 +1,4 @@
-"""Where orders are carried out: in worker processes that are reused, or in this process."""
+"""Where requests are carried out: in worker processes that are reused, or in this process."""
 
 import os
 import signal
@@ -13,7 +13,7 @@ from queue import LifoQueue
 from typing import Protocol
 
 from ablate.engine.machine import ONE_THREAD, SLOT
-from ablate.engine.messages import Order, Outcome
+from ablate.engine.messages import Outcome, RunRequest
 from ablate.engine.worker import execute
 from ablate.store.store import Store
 
@@ -24,9 +24,9 @@ LAST_LINES, LAST_BYTES = 12, 1 << 16
 class Executor(Protocol):
     @property
     def capacity(self) -> int:
-        """How many orders it takes at once."""
+        """How many requests it takes at once."""
 
-    def submit(self, order: Order) -> Future[Outcome]: ...
+    def submit(self, request: RunRequest) -> Future[Outcome]: ...
 
     def close(self) -> None:
         """Stop all work at once. What was saved is resumed by the next command."""
@@ -37,11 +37,11 @@ class InProcess:
 
     capacity = 1
 
-    def submit(self, order: Order) -> Future[Outcome]:
-        outcome = execute(order, supervised=False)
+    def submit(self, request: RunRequest) -> Future[Outcome]:
+        outcome = execute(request, supervised=False)
         if outcome.device_fault:
             advice = "Later runs in this process may fail too. Without --workers 0, it would be replaced."
-            outcome = Outcome(state="halted", reason=f"{order.title}: {outcome.reason} {advice}")
+            outcome = Outcome(state="halted", reason=f"{request.title}: {outcome.reason} {advice}")
         future: Future[Outcome] = Future()
         future.set_result(outcome)
         return future
@@ -65,10 +65,10 @@ class Pool:
         if os.name == "posix" and in_main and signal.getsignal(signal.SIGTSTP) == signal.SIG_DFL:
             self.cleanup.callback(signal.signal, signal.SIGTSTP, signal.signal(signal.SIGTSTP, self._suspend))
 
-    def submit(self, order: Order) -> Future[Outcome]:
+    def submit(self, request: RunRequest) -> Future[Outcome]:
         worker = self.idle.get()
         worker.start()
-        return self.threads.submit(self._call, worker, order)
+        return self.threads.submit(self._call, worker, request)
 
     def close(self) -> None:
         self.cleanup.close()
@@ -78,9 +78,9 @@ class Pool:
         for worker in self.workers:
             worker.reap()
 
-    def _call(self, worker: "Worker", order: Order) -> Outcome:
+    def _call(self, worker: "Worker", request: RunRequest) -> Outcome:
         try:
-            return worker.call(order)
+            return worker.call(request)
         finally:
             self.idle.put(worker)
 
@@ -121,12 +121,12 @@ class Worker:
             start_new_session=True,
         )
 
-    def call(self, order: Order) -> Outcome:
+    def call(self, request: RunRequest) -> Outcome:
         assert self.process and self.process.stdin and self.process.stdout
-        log = Store(order.home).run(order.job.id).log
+        log = Store(request.home).run(request.job.id).log
         earlier = log.stat().st_size if os.path.exists(log) else 0
         try:
-            self.process.stdin.write(order.model_dump_json().encode() + b"\n")
+            self.process.stdin.write(request.model_dump_json().encode() + b"\n")
             self.process.stdin.flush()
             outcome = Outcome.model_validate_json(self.process.stdout.readline())
         except (OSError, ValueError):  # A dead worker's pipe is broken, and a dismissed one's is closed.

@@ -17,7 +17,7 @@ from contextlib import suppress
 from multiprocessing.connection import Connection, wait
 from typing import IO, Any, NoReturn
 
-from ablate.engine.messages import Order, Outcome
+from ablate.engine.messages import Outcome, RunRequest
 from ablate.engine.worker import execute, settled
 from ablate.store.store import Store
 from ablate.tracking.wandb import client
@@ -34,8 +34,8 @@ GUARD = "trap '' HUP INT TERM; read line; kill -s KILL 0"
 
 
 class Supervisor:
-    def __init__(self, orders: IO[bytes], outcomes: IO[bytes]) -> None:
-        self.orders, self.outcomes = orders, outcomes
+    def __init__(self, requests: IO[bytes], outcomes: IO[bytes]) -> None:
+        self.requests, self.outcomes = requests, outcomes
         self.child: _Child | None = None
         self.forks = sys.platform == "linux"
         self.paused = False
@@ -43,18 +43,18 @@ class Supervisor:
             for number in signal.SIGTSTP, signal.SIGCONT:
                 signal.signal(number, self._pause)
 
-    def carry_out(self, order: Order) -> Outcome:
+    def carry_out(self, request: RunRequest) -> Outcome:
         """Runs of ablate's own code share a process, and its caches. Any other has one to itself."""
-        if self.child and (order.isolated or not self.child.process.is_alive()):
+        if self.child and (request.isolated or not self.child.process.is_alive()):
             self.end_process()
         if not self.child:
             if self.forks:
-                _import_libraries(order)
+                _import_libraries(request)
             # A fork keeps one thread, and the locks of all. CUDA's driver starts threads too.
             fork = self.forks and len(os.listdir("/proc/self/task")) == 1
-            self.child = _Child(fork, private=[self.orders, self.outcomes])
-        outcome = self._watch(self.child, order)
-        if order.isolated or outcome.state == "lost":
+            self.child = _Child(fork, private=[self.requests, self.outcomes])
+        outcome = self._watch(self.child, request)
+        if request.isolated or outcome.state == "lost":
             self.end_process(patience=EXIT_SECONDS)
         if outcome.device_fault and "initializ" in outcome.reason:
             self.forks = False  # This is how CUDA refuses a fork, should an import have started it.
@@ -70,11 +70,11 @@ class Supervisor:
         self.end_process()
         os._exit(code)
 
-    def _watch(self, child: "_Child", order: Order) -> Outcome:
-        left, stopped = 60 * (order.timeout_minutes or float("inf")), False
-        watched: list[Any] = [child.pipe, self.orders] if POSIX else [child.pipe]
+    def _watch(self, child: "_Child", request: RunRequest) -> Outcome:
+        left, stopped = 60 * (request.timeout_minutes or float("inf")), False
+        watched: list[Any] = [child.pipe, self.requests] if POSIX else [child.pipe]
         with suppress(OSError, EOFError):
-            child.pipe.send(order)
+            child.pipe.send(request)
             # The pipe does not tell of its death: its own children may hold that open.
             while child.process.is_alive() and left > 0:
                 if self.paused != stopped:
@@ -82,7 +82,7 @@ class Supervisor:
                     child.signal(signal.SIGSTOP if stopped else signal.SIGCONT)
                 began = time.monotonic()
                 ready = wait(watched, TICK_SECONDS)
-                if self.orders in ready:
+                if self.requests in ready:
                     self.exit(0)
                 if ready:
                     outcome: Outcome = child.pipe.recv()
@@ -91,14 +91,14 @@ class Supervisor:
         self.end_process(patience=EXIT_SECONDS if left > 0 else 0)
         if left > 0:
             return Outcome.of_death(child.process.exitcode or 0)
-        return settled(order) or _fail(order, order.overdue)
+        return settled(request) or _fail(request, request.overdue)
 
     def _pause(self, number: int, frame: object) -> None:
         self.paused = number == signal.SIGTSTP
 
 
 class _Child:
-    """A process that runs orders, in a process group with all that it starts."""
+    """A process that runs requests, in a process group with all that it starts."""
 
     def __init__(self, fork: bool, private: list[Any]) -> None:
         """`private` are the open files that a fork must close."""
@@ -143,10 +143,10 @@ def _serve(pipe: Connection, group: int | None, inherited: list[IO[bytes]]) -> N
     faulthandler.enable(all_threads=False)
     while True:
         try:
-            order = pipe.recv()
+            request = pipe.recv()
         except EOFError:
             return
-        pipe.send(execute(order))
+        pipe.send(execute(request))
 
 
 def _follow_parent() -> None:
@@ -155,18 +155,18 @@ def _follow_parent() -> None:
         os._exit(1)
 
 
-def _import_libraries(order: Order) -> None:
+def _import_libraries(request: RunRequest) -> None:
     # A library that asks whether CUDA is available must not start it.
     os.environ.setdefault("PYTORCH_NVML_BASED_CUDA_CHECK", "1")
-    for name in *LIBRARIES, order.task.partition(":")[0], *(USERS_LIBRARIES if order.isolated else ()):
+    for name in *LIBRARIES, request.task.partition(":")[0], *(USERS_LIBRARIES if request.isolated else ()):
         with suppress(Exception):  # A run that needs it meets the error again, and reports it.
             importlib.import_module(name)
-    if order.wandb.mode != "disabled":
+    if request.wandb.mode != "disabled":
         with suppress(Exception):
-            client.client(Store(order.home))
+            client.client(Store(request.home))
 
 
-def _fail(order: Order, reason: str) -> Outcome:
+def _fail(request: RunRequest, reason: str) -> Outcome:
     with suppress(OSError):
-        Store(order.home).run(order.job.id).fail(reason)
+        Store(request.home).run(request.job.id).fail(reason)
     return Outcome(state="failed", reason=reason)

@@ -119,31 +119,31 @@ def _best(study: loading.Study, variant: str | None, dataset: str | None, home: 
     variant = _one("variant", variant, [known.name for known in manifest.variants], manifest.name)
     dataset = _one("dataset", dataset, [known.name for known in manifest.datasets], manifest.name)
     finals = [
-        use for use in manifest.uses if (use.kind, use.variant, use.dataset) == ("final", variant, dataset)
+        ref for ref in manifest.uses if (ref.kind, ref.variant, ref.dataset) == ("final", variant, dataset)
     ]
-    runs = [(use, _finished(store, use.id)) for use in finals if store.run(use.id).done()]
+    runs = [(ref, _finished(store, ref.id)) for ref in finals if store.run(ref.id).done()]
     if not runs:
         raise InputError(f"'{variant}' has no finished run on {dataset}. Start them with: {study.command}")
-    runs = [(use, run) for use, run in runs if not wrong(store, use.id)] or runs
+    runs = [(ref, run) for ref, run in runs if not wrong(store, ref.id)] or runs
     scores = [run.result.dev.values["f1"] if run.result.dev else 0.0 for _, run in runs]
-    use, run = runs[scores.index(max(scores))]
-    if reason := misplaced(store, manifest, use):
+    ref, run = runs[scores.index(max(scores))]
+    if reason := misplaced(store, manifest, ref):
         log.warning("'%s' is wrong, since %s. Run its study again.", variant, reason)
     log.info(
         "Using run %s: %s on %s, %sseed %d, the best on dev (F1 %.2f) of %d finished.",
         *(
-            use.id,
+            ref.id,
             variant,
             dataset,
-            f"fold {use.fold}, " if use.fold else "",
-            use.seed,
+            f"fold {ref.fold}, " if ref.fold else "",
+            ref.seed,
             max(scores),
             len(runs),
         ),
     )
     # A run knows its parser by base name alone, and the study knows its folder.
     if run.parser and variant in study.variants:
-        stated = design.resolve(variant, use.point).settings.get("parser", "")
+        stated = design.resolve(variant, ref.point).settings.get("parser", "")
         if (path := study.folder / Path(stated).expanduser()).name == run.parser and path.is_dir():
             return replace(run, parser=str(path))
     return run

@@ -26,7 +26,7 @@ from ablate.study.task import Loop, Prepared, Resolved
 FAMILY, VERSION = "elsewhere", 1
 
 
-class Elsewhere(Schema):
+class External(Schema):
     predictions: str
     """A file, folder or glob of test predictions, a file per seed. `{dataset}` and `{fold}` are filled in."""
     deterministic: bool = False
@@ -38,7 +38,7 @@ class Elsewhere(Schema):
 
 
 def resolve(own: dict[str, Any]) -> Resolved:
-    settings = validate(Elsewhere, own)
+    settings = validate(External, own)
     stated = settings.model_dump(exclude_defaults=True)
     return Resolved(stated, stated, deterministic=settings.deterministic, external=True)
 
@@ -47,7 +47,7 @@ def prepare(
     store: Store, folder: Path, dataset: Dataset, fold: int | None, resolved: Resolved, *, test: bool
 ) -> Prepared:
     """A run for each file. Its seed is the file's place in the order of their names."""
-    settings = Elsewhere(**resolved.settings)
+    settings = External(**resolved.settings)
     if not test:
         left_out = (
             "Systems that ran elsewhere have only test predictions, and are left out of a study on dev."

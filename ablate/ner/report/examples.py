@@ -9,7 +9,7 @@ from ablate.ner.corpus.sentence import Span
 from ablate.ner.corpus.tags import decode
 from ablate.ner.data.splits import read_split
 from ablate.ner.parses.parses import Parse, read_parses
-from ablate.store.manifest import Use
+from ablate.store.manifest import RunRef
 from ablate.store.store import Store
 
 Spans = tuple[Span, ...]
@@ -27,15 +27,15 @@ class Tagged(NamedTuple):
     parse: Parse | None
 
 
-def tagged(store: Store, uses: Sequence[Use]) -> list[Tagged]:
+def tagged(store: Store, uses: Sequence[RunRef]) -> list[Tagged]:
     """The test sentences of all folds in order, from one variant's finished final runs on one dataset."""
     sentences = []
-    for fold in sorted({use.fold or 0 for use in uses}):
-        own = [use for use in uses if (use.fold or 0) == fold]
+    for fold in sorted({ref.fold or 0 for ref in uses}):
+        own = [ref for ref in uses if (ref.fold or 0) == fold]
         inputs = store.run(own[0].id).result(own[0].test).test_inputs
         gold = read_split(store, inputs["test"])
         parses = read_parses(store, inputs["test_parses"]) if "test_parses" in inputs else None
-        seeds = [_predictions(store, use, len(gold)) for use in own]
+        seeds = [_predictions(store, ref, len(gold)) for ref in own]
         for index, sentence in enumerate(gold):
             votes = Counter(seed[index] for seed in seeds)
             share = votes.pop(sentence.spans, 0) / len(seeds)
@@ -54,8 +54,8 @@ def wins(winner: Sequence[Tagged], loser: Sequence[Tagged]) -> list[tuple[Tagged
     return sorted(pairs, key=lambda pair: (pair[1].share - pair[0].share, len(pair[0].tokens)))
 
 
-def _predictions(store: Store, use: Use, expected: int) -> list[Spans]:
-    path = store.run(use.id).step(use.test) / "test.predictions.tsv"
+def _predictions(store: Store, ref: RunRef, expected: int) -> list[Spans]:
+    path = store.run(ref.id).step(ref.test) / "test.predictions.tsv"
     text = path.read_bytes().decode(errors="replace") if path.exists() else ""
     blocks = [block.split("\n") for block in text.split("\n\n")[:-1]]
     if len(blocks) != expected:

@@ -15,7 +15,7 @@ from ablate.report.records import Records, Sample
 from ablate.report.sections.ablation import cost_cells, seeds_cell
 from ablate.report.sections.results import MAX_PANELS, first
 from ablate.report.wording import Scale
-from ablate.store.manifest import Use
+from ablate.store.manifest import RunRef
 from ablate.study import paths
 
 
@@ -49,26 +49,26 @@ def spans(records: Records, scale: Scale) -> list[str]:
     return found
 
 
-def _by_factor(records: Records) -> dict[tuple[str, str], list[Use]]:
-    grouped: dict[tuple[str, str], list[Use]] = defaultdict(list)
-    for use in records.manifest.uses:
-        if use.kind == "factor":
-            grouped[use.variant, next(iter(use.point))].append(use)
+def _by_factor(records: Records) -> dict[tuple[str, str], list[RunRef]]:
+    grouped: dict[tuple[str, str], list[RunRef]] = defaultdict(list)
+    for ref in records.manifest.uses:
+        if ref.kind == "factor":
+            grouped[ref.variant, next(iter(ref.point))].append(ref)
     return grouped
 
 
-def _cells(uses: list[Use], path: str) -> dict[str, dict[str, list[Use]]]:
+def _cells(uses: list[RunRef], path: str) -> dict[str, dict[str, list[RunRef]]]:
     """By dataset, then by the value's `repr`."""
-    cells: dict[str, dict[str, list[Use]]] = defaultdict(lambda: defaultdict(list))
-    for use in uses:
-        cells[use.dataset][repr(use.point[path])].append(use)
+    cells: dict[str, dict[str, list[RunRef]]] = defaultdict(lambda: defaultdict(list))
+    for ref in uses:
+        cells[ref.dataset][repr(ref.point[path])].append(ref)
     return cells
 
 
-def _factor(records: Records, variant: str, path: str, uses: list[Use], scale: Scale) -> Iterator[Block]:
+def _factor(records: Records, variant: str, path: str, uses: list[RunRef], scale: Scale) -> Iterator[Block]:
     manifest, metric = records.manifest, records.metric
-    tested = manifest.factors_on == "test" and any(use.test for use in uses)
-    values = {repr(use.point[path]): use.point[path] for use in uses}
+    tested = manifest.factors_on == "test" and any(ref.test for ref in uses)
+    values = {repr(ref.point[path]): ref.point[path] for ref in uses}
     untuned = _own_key(paths.flatten(records.variants[variant].settings).get(path), values)
     reference = untuned or next(iter(values))
     cells = _cells(uses, path)

@@ -83,8 +83,8 @@ def unfinished(records: Records) -> str | None:
     if any(sample.partial for sample in samples):
         done, due = sum(len(sample.seeds) for sample in samples), sum(sample.due for sample in samples)
         parts.append(f"{done:,} of its {due:,} final scores are in")
-    factors = [use for use in records.manifest.uses if use.kind == "factor"]
-    if missing := sum(records.run(use) is None for use in factors):
+    factors = [ref for ref in records.manifest.uses if ref.kind == "factor"]
+    if missing := sum(records.run(ref) is None for ref in factors):
         parts.append(f"{len(factors) - missing:,} of its {len(factors):,} factor runs are done")
     if going := sum(search.ended is None for search in records.manifest.searches):
         parts.append(f"{wording.count(going, 'search')} {'has' if going == 1 else 'have'} not ended")

@@ -125,7 +125,7 @@ def _resources(records: Records) -> Iterator[str]:
 
 
 def _machines(records: Records) -> Iterator[str]:
-    results = [run.result for run in records.runs if not records.variants[run.use.variant].external]
+    results = [run.result for run in records.runs if not records.variants[run.ref.variant].external]
     versions = defaultdict(set)
     for result in results:
         for package, version in result.versions.items():
@@ -140,9 +140,9 @@ def _machines(records: Records) -> Iterator[str]:
 def _compute(records: Records) -> str:
     """Variants, factors and trials may share a run. It was trained once, and counts once."""
     trained = {
-        run.use.id: run.result.seconds
+        run.ref.id: run.result.seconds
         for run in records.runs
-        if not records.variants[run.use.variant].external
+        if not records.variants[run.ref.variant].external
     }
     pruned = {key: seconds for key, seconds in records.pruned_seconds.items() if key not in trained}
     text = f"Compute: {wording.duration(sum(trained.values()) + sum(pruned.values()))} of training, in "

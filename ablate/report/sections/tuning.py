@@ -8,7 +8,7 @@ from ablate.report.document import Block, Bullets, Figure, Section, Table
 from ablate.report.records import Records
 from ablate.report.sections.results import MAX_PANELS, first
 from ablate.report.wording import NOTHING, Scale
-from ablate.store.manifest import Search, Use
+from ablate.store.manifest import RunRef, Search
 
 MAX_JOBS = 30
 _ENDINGS = {"budget": "", "exhausted": "space exhausted", "time": "time limit", None: "not ended"}
@@ -97,33 +97,33 @@ def _range(values: Any) -> str:
 
 
 def sweeps(records: Records, scale: Scale) -> Section:
-    grouped: dict[tuple[str, str], list[Use]] = defaultdict(list)
-    for use in records.manifest.uses:
-        if use.kind == "sweep":
-            grouped[use.sweep or "", use.dataset].append(use)
-    failed = {use.id for use, _ in records.failed}
+    grouped: dict[tuple[str, str], list[RunRef]] = defaultdict(list)
+    for ref in records.manifest.uses:
+        if ref.kind == "sweep":
+            grouped[ref.sweep or "", ref.dataset].append(ref)
+    failed = {ref.id for ref, _ in records.failed}
     sign = -1 if records.metric.direction == "max" else 1
     blocks: list[Block] = []
     for (sweep, dataset), uses in sorted(grouped.items()):
         jobs = []
-        for use in uses:
-            dev = run.result.dev if (run := records.run(use)) else None
+        for ref in uses:
+            dev = run.result.dev if (run := records.run(ref)) else None
             state = (
-                "done" if dev else "pruned" if use.pruned else "failed" if use.id in failed else "unfinished"
+                "done" if dev else "pruned" if ref.pruned else "failed" if ref.id in failed else "unfinished"
             )
-            jobs.append((dev.values[records.metric.name] if dev else None, state, use))
+            jobs.append((dev.values[records.metric.name] if dev else None, state, ref))
         jobs.sort(key=lambda job: (job[0] is None, sign * (job[0] or 0), job[2].id))
-        settings = list(dict.fromkeys(path for use in uses for path in use.point))
+        settings = list(dict.fromkeys(path for ref in uses for path in ref.point))
         rows = [
             [
-                records.labels[use.variant],
+                records.labels[ref.variant],
                 *(
-                    wording.setting(use.point[path], wording.DRAWN) if path in use.point else NOTHING
+                    wording.setting(ref.point[path], wording.DRAWN) if path in ref.point else NOTHING
                     for path in settings
                 ),
-                *(str(use.fold or ""), str(use.seed), scale.plain(value), state),
+                *(str(ref.fold or ""), str(ref.seed), scale.plain(value), state),
             ]
-            for value, state, use in jobs[:MAX_JOBS]
+            for value, state, ref in jobs[:MAX_JOBS]
         ]
         columns = [("Variant", "l"), *((path, "r") for path in settings), ("Fold", "r"), ("Seed", "r")]
         columns += [(f"Dev {scale.name}", "r"), ("State", "l")]

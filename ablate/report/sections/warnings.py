@@ -7,7 +7,7 @@ from itertools import combinations
 
 from ablate.report import wording
 from ablate.report.records import Records, Run
-from ablate.store.manifest import Use
+from ablate.store.manifest import RunRef
 
 MAX_REASON = 300
 MAX_REASONS = 20
@@ -34,7 +34,7 @@ def warnings(records: Records) -> list[str]:
 
 def alarms(records: Records) -> list[str]:
     """The warnings that the terminal shows too."""
-    doubted = [(run.use, text) for run in records.runs for text in run.result.warnings]
+    doubted = [(run.ref, text) for run in records.runs for text in run.result.warnings]
     found = [
         f"Left out as wrong, since {text}: {_runs(records, uses)}. 'ablate run' trains such runs again."
         for text, uses in _by_reason(records, records.wrong).items()
@@ -50,7 +50,7 @@ def alarms(records: Records) -> list[str]:
     ]
     reasons = list(_by_reason(records, doubted).items())
     found += [f"{_runs(records, uses)}: {text}." for text, uses in reasons[:MAX_REASONS]]
-    if rest := {use.id for _, uses in reasons[MAX_REASONS:] for use in uses}:
+    if rest := {ref.id for _, uses in reasons[MAX_REASONS:] for ref in uses}:
         found.append(f"More runs have warnings in their result.json: {', '.join(sorted(rest))}.")
     return list(dict.fromkeys([*found, *_identical(records)]))
 
@@ -65,15 +65,15 @@ def _pathless(text: str, records: Records) -> str:
     return _FOLDERS.sub("", text.replace(str(records.home), "ABLATE_HOME"))
 
 
-def _by_reason(records: Records, found: Iterable[tuple[Use, str]]) -> dict[str, list[Use]]:
+def _by_reason(records: Records, found: Iterable[tuple[RunRef, str]]) -> dict[str, list[RunRef]]:
     by_reason = defaultdict(list)
-    for use, text in found:
-        by_reason[reason(text, records)].append(use)
+    for ref, text in found:
+        by_reason[reason(text, records)].append(ref)
     return by_reason
 
 
-def _runs(records: Records, uses: Iterable[Use]) -> str:
-    return wording.listing((f"{records.place(use)} ({use.id})" for use in uses), 6, "; ")
+def _runs(records: Records, uses: Iterable[RunRef]) -> str:
+    return wording.listing((f"{records.place(ref)} ({ref.id})" for ref in uses), 6, "; ")
 
 
 def _failures(records: Records) -> Iterator[str]:
@@ -88,7 +88,7 @@ def _identical(records: Records) -> Iterator[str]:
     """Other runs with the very same scores: most often, a setting that the model never reads."""
     for dataset in records.manifest.datasets:
         scored = records.scored(dataset)
-        runs = {name: {(run.use.seed, run.use.fold): run for run in s.runs} for name, s in scored.items()}
+        runs = {name: {(run.ref.seed, run.ref.fold): run for run in s.runs} for name, s in scored.items()}
         pairs = [
             f"{records.labels[one]} and {records.labels[other]}"
             for one, other in combinations(scored, 2)
@@ -104,7 +104,7 @@ def _identical(records: Records) -> Iterator[str]:
 
 def _twins(one: Run, other: Run, split: str) -> bool:
     a, b = one.scores(split), other.scores(split)
-    return bool(a and b and one.use.id != other.use.id and (a.values, a.counts) == (b.values, b.counts))
+    return bool(a and b and one.ref.id != other.ref.id and (a.values, a.counts) == (b.values, b.counts))
 
 
 def _missing(records: Records) -> Iterator[str]:
@@ -124,15 +124,15 @@ def _missing(records: Records) -> Iterator[str]:
 def _suspect(records: Records) -> Iterator[str]:
     distinct: dict[str, Run] = {}
     for run in records.runs:
-        if run.use.kind in ("final", "factor"):
-            distinct.setdefault(run.use.id, run)
+        if run.ref.kind in ("final", "factor"):
+            distinct.setdefault(run.ref.id, run)
     runs = distinct.values()
-    if cut := [run.use for run in runs if 0 < run.result.epochs == run.result.best_epoch]:
+    if cut := [run.ref for run in runs if 0 < run.result.epochs == run.result.best_epoch]:
         yield (
             f"In {wording.count(len(cut), 'run')} the best epoch was the last, so longer training may score "
             f"better: {_tally(records, cut)}."
         )
-    if records.metric.formula == "f1" and (silent := [run.use for run in runs if _silent(run)]):
+    if records.metric.formula == "f1" and (silent := [run.ref for run in runs if _silent(run)]):
         yield f"{wording.count(len(silent), 'run')} predicted nothing: {_tally(records, silent)}."
 
 
@@ -142,9 +142,9 @@ def _silent(run: Run) -> bool:
     return bool(predicted) and not any(predicted)
 
 
-def _tally(records: Records, uses: Iterable[Use]) -> str:
+def _tally(records: Records, uses: Iterable[RunRef]) -> str:
     several = len(records.manifest.datasets) > 1
-    groups = Counter((use.variant, use.dataset if several else "", use.kind) for use in uses)
+    groups = Counter((ref.variant, ref.dataset if several else "", ref.kind) for ref in uses)
     return wording.listing(
         f"{records.labels[variant]}{dataset and f' on {dataset}'} "
         f"({number if kind == 'final' else wording.count(number, f'{kind} run')})"

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from ablate.engine.messages import Order, Outcome
+from ablate.engine.messages import Outcome, RunRequest
 from ablate.store.files import digest
 from ablate.store.results import Epoch, Result
 from ablate.store.store import Store
@@ -12,13 +12,13 @@ from ablate.tracking.wandb import client
 
 
 class Tracker:
-    def __init__(self, order: Order, on_stop: Callable[[], None] = lambda: None) -> None:
+    def __init__(self, request: RunRequest, on_stop: Callable[[], None] = lambda: None) -> None:
         """`on_stop` is called, in another thread, if W&B's server stops the run."""
-        self.order, self.on_stop, self.store = order, on_stop, Store(order.home)
+        self.request, self.on_stop, self.store = request, on_stop, Store(request.home)
         self.run: Any = None
         self.curve: list[Epoch] = []
         self.warnings: list[str] = []
-        self._start(client.fallback(self.store, order.command, order.wandb))
+        self._start(client.fallback(self.store, request.command, request.wandb))
         if not self.run and self.spec.mode == "online":
             self._start(self.spec.model_copy(update={"mode": "offline"}))
 
@@ -29,7 +29,7 @@ class Tracker:
         def log() -> None:
             for epoch in new:
                 loss = {} if epoch.loss is None else {"train_loss": epoch.loss}
-                run.log({"epoch": epoch.epoch, f"dev_{self.order.metric.name}": epoch.dev, **loss})
+                run.log({"epoch": epoch.epoch, f"dev_{self.request.metric.name}": epoch.dev, **loss})
 
         if run and new:
             self.curve = list(curve)
@@ -44,7 +44,7 @@ class Tracker:
         summary = {"outcome": outcome.state, **(_summary(result) if result else {})}
         if self.curve and not result:
             # A sweep ranks a stopped job beside finished ones, which give their best epoch too.
-            metric = self.order.metric
+            metric = self.request.metric
             best = max if metric.direction == "max" else min
             summary[f"dev_{metric.name}"] = best(epoch.dev for epoch in self.curve)
 
@@ -57,7 +57,7 @@ class Tracker:
             self._guarded(finish)
 
     def _start(self, spec: WandbSpec) -> None:
-        order, use, job = self.order, self.order.use, self.order.job
+        request, ref, job = self.request, self.request.ref, self.request.job
 
         def start() -> Any:
             run = client.start_run(
@@ -65,21 +65,21 @@ class Tracker:
                 spec,
                 job.id,
                 self.on_stop,
-                name=order.title[:128],
-                group=group(order, client.store_tag(self.store)),
-                job_type=use.kind,
+                name=request.title[:128],
+                group=group(request, client.store_tag(self.store)),
+                job_type=ref.kind,
                 config={
                     **job.settings,
-                    **use.model_dump(
+                    **ref.model_dump(
                         include={"dataset", "fold", "variant", "seed", "kind", "trial", "sweep"},
                         exclude_none=True,
                     ),
-                    "study": order.study,
+                    "study": request.study,
                     "run_id": job.id,
                 },
             )
             run.define_metric("epoch", hidden=True)
-            for name in "train_loss", f"dev_{order.metric.name}":
+            for name in "train_loss", f"dev_{request.metric.name}":
                 run.define_metric(name, step_metric="epoch")
             return run
 
@@ -94,23 +94,23 @@ class Tracker:
         except Exception as error:
             self.run = None
             reason = client.describe(error)
-            warning = client.note_failure(self.store, self.order.command, self.spec, reason)
+            warning = client.note_failure(self.store, self.request.command, self.spec, reason)
             if warning and not self.warnings:
                 self.warnings.append(warning)
             return None
 
 
-def group(order: Order, store_tag: str) -> str:
+def group(request: RunRequest, store_tag: str) -> str:
     """The same for the runs of one store and study that differ only in seed, and for no others."""
-    use = order.use
+    ref = request.ref
     apart_from_seed = [
-        order.study,
-        order.job.model_dump(exclude={"seed", "settings", *(["inputs"] if order.external else [])}),
-        use.model_dump(exclude={"id", "seed", "trial", "pruned"}),
+        request.study,
+        request.job.model_dump(exclude={"seed", "settings", *(["inputs"] if request.external else [])}),
+        ref.model_dump(exclude={"id", "seed", "trial", "pruned"}),
     ]
-    words = [use.dataset, *([f"fold{use.fold}"] if use.fold else []), use.variant]
-    if use.kind != "final":
-        words += [use.kind, *(f"{path}={value}" for path, value in use.point.items() if use.kind == "factor")]
+    words = [ref.dataset, *([f"fold{ref.fold}"] if ref.fold else []), ref.variant]
+    if ref.kind != "final":
+        words += [ref.kind, *(f"{path}={value}" for path, value in ref.point.items() if ref.kind == "factor")]
     return f"{'-'.join(words)[:100]}-{digest(apart_from_seed)[:6]}-{store_tag}"
 
 

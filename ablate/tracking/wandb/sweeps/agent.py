@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from ablate.engine.executors.local import Executor
-from ablate.engine.messages import Order, Outcome
+from ablate.engine.messages import Outcome, RunRequest
 from ablate.engine.runner import POLL_SECONDS, Runner
 from ablate.store.manifest import Manifest
 from ablate.store.store import Store
@@ -23,21 +23,21 @@ class Terminated(BaseException):
     """The job was told to end: by W&B, or by a scheduler that wants its machine."""
 
 
-def carry_out(order: Order, manifest: Manifest, start_executor: Callable[[], Executor]) -> Outcome:
+def carry_out(request: RunRequest, manifest: Manifest, start_executor: Callable[[], Executor]) -> Outcome:
     """A job that W&B stops is `pruned`. One that is pre-empted is `lost`, and goes back to the sweep's queue.
 
     An agent stops a job by SIGTERM, as a scheduler does, so the signal alone does not tell which it is.
     """
-    store = Store(order.home)
-    folder, agent = store.run(order.job.id), os.getppid()
+    store = Store(request.home)
+    folder, agent = store.run(request.job.id), os.getppid()
     over, stopped = threading.Event(), threading.Event()
-    store.add_sweep_use(manifest, order.use)
+    store.add_sweep_ref(manifest, request.ref)
 
     def on_stop() -> None:
         stopped.set()
         signal.raise_signal(signal.SIGTERM)
 
-    tracker = Tracker(order, on_stop=on_stop)
+    tracker = Tracker(request, on_stop=on_stop)
 
     def follow() -> None:
         while not over.wait(POLL_SECONDS):
@@ -57,15 +57,15 @@ def carry_out(order: Order, manifest: Manifest, start_executor: Callable[[], Exe
             signal.signal(number, stop)
         follower.start()
         with Runner(store, start_executor) as runner:
-            (outcome,) = runner.run([order.model_copy(update={"wandb": WandbSpec(mode="disabled")})])
+            (outcome,) = runner.run([request.model_copy(update={"wandb": WandbSpec(mode="disabled")})])
             over.set()
     except Terminated:
         if folder.done():
             outcome = Outcome(state="done")
         elif stopped.is_set() or client.stop_requested(store, tracker.run):
             outcome = Outcome(state="pruned", pruned_at=folder.epochs())
-            store.add_sweep_use(manifest, order.use.model_copy(update={"pruned": True}))
-            log.info("%s: stopped by W&B after epoch %d", order.title, outcome.pruned_at)
+            store.add_sweep_ref(manifest, request.ref.model_copy(update={"pruned": True}))
+            log.info("%s: stopped by W&B after epoch %d", request.title, outcome.pruned_at)
         else:
             outcome = Outcome(state="lost", reason=f"It was pre-empted after epoch {folder.epochs()}.")
             # W&B requeues a run that is marked so and then ends with an exit code other than 0.

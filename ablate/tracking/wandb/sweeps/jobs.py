@@ -49,7 +49,7 @@ def plan_job(plan: Plan, sweep: str, values: Mapping[str, Any]) -> Planned:
     if plan.design.resolve(cell.variant, used) != resolved:  # A value such as `none` takes its own part away.
         used = point
     (run,) = plan.runs(cell, "sweep", used, [seed])
-    return Planned(run.use.model_copy(update={"sweep": sweep}), run.job, None)
+    return Planned(run.ref.model_copy(update={"sweep": sweep}), run.job, None)
 
 
 def stored_manifest(plan: Plan) -> Manifest:

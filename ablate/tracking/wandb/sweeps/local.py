@@ -10,7 +10,7 @@ from optuna.distributions import FloatDistribution
 from optuna.storages import JournalStorage
 from optuna.trial import FrozenTrial, TrialState
 
-from ablate.engine.messages import Order, order_for
+from ablate.engine.messages import RunRequest, request_for
 from ablate.engine.runner import Runner
 from ablate.errors import InputError
 from ablate.search.journal import add_trial, keep_first, open_storage, open_study
@@ -52,7 +52,7 @@ class LocalSweep:
         self.name = f"{sweep.name}-{space[:6]}"
         """In the report. An edited space is another sweep."""
         self.study_name = f"sweep-{digest([self.name, manifest.key, manifest.inputs])}"
-        self.best: tuple[float, Order] | None = None
+        self.best: tuple[float, RunRequest] | None = None
         self.failures: list[str] = []
 
     def run(self, runner: Runner, jobs: int) -> None:
@@ -113,7 +113,7 @@ class LocalSweep:
         return study.ask(self.distributions).params
 
     def _trials(self, runner: Runner, drawn: list[dict[str, Any]]) -> list[FrozenTrial]:
-        orders: dict[int, Order] = {}
+        requests: dict[int, RunRequest] = {}
         for index, params in enumerate(drawn):
             values = {path: self._value(path, params) for path in self.parameters}
             try:
@@ -121,23 +121,25 @@ class LocalSweep:
             except InputError as error:
                 self.failures.append(f"{' '.join(f'{k}={v}' for k, v in values.items())}: {error}")
             else:
-                self.store.add_sweep_use(self.manifest, run.use)
-                orders[index] = order_for(run, self.plan.design, self.device)
+                self.store.add_sweep_ref(self.manifest, run.ref)
+                requests[index] = request_for(run, self.plan.design, self.device)
         ended: dict[int, dict[str, Any]] = {}
-        for (index, order), outcome in zip(orders.items(), runner.run(list(orders.values())), strict=True):
+        for (index, request), outcome in zip(
+            requests.items(), runner.run(list(requests.values())), strict=True
+        ):
             if outcome.state != "done":
-                self.failures.append(f"{order.title}: {outcome.reason}")
+                self.failures.append(f"{request.title}: {outcome.reason}")
                 continue
-            result = self.store.run(order.job.id).result()
+            result = self.store.run(request.job.id).result()
             if not result.dev or not math.isfinite(value := result.dev.values[self.metric.name]):
-                self.failures.append(f"{order.title}: it has no finite dev score.")
+                self.failures.append(f"{request.title}: it has no finite dev score.")
                 continue
             if not self.best or self.metric.improves(value, self.best[0]):
-                self.best = (value, order)
+                self.best = (value, request)
             ended[index] = {
                 "value": value,
                 "intermediate_values": {epoch.epoch: epoch.dev for epoch in result.curve},
-                "user_attrs": {"run": order.job.id, "settings": order.use.point},
+                "user_attrs": {"run": request.job.id, "settings": request.ref.point},
             }
         return [
             optuna.trial.create_trial(
