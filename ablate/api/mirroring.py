@@ -9,8 +9,9 @@ from ablate.store.manifest import Manifest
 from ablate.store.store import Store
 from ablate.study.loading import Study
 from ablate.study.wandb_spec import WandbSpec
-from ablate.tracking.wandb import client, summary_run
-from ablate.tracking.wandb.summary_run import Summary, Table
+from ablate.tracking.wandb import client
+from ablate.tracking.wandb import summary as summary_run
+from ablate.tracking.wandb.summary import Summary, Table
 
 if TYPE_CHECKING:
     import pandas as pd

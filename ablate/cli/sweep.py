@@ -31,11 +31,11 @@ def export(
     fold: Annotated[int | None, typer.Option(help="Only this fold.")] = None,
 ) -> None:
     """Write a study's search as a W&B sweep file."""
-    from ablate.api import sweeping
     from ablate.errors import InputError
     from ablate.study.loading import load
+    from ablate.tracking.wandb.sweeps import commands
 
-    text = sweeping.export(load(file, overrides or []), variant=variant, dataset=dataset, fold=fold)
+    text = commands.export(load(file, overrides or []), variant=variant, dataset=dataset, fold=fold)
     if not output:
         return print(text, end="")
     if output.exists() and output.samefile(file):
@@ -47,9 +47,9 @@ def export(
 @app.command()
 def create(file: SweepFile, overrides: Overrides = None, study: OtherStudy = None) -> None:
     """Check a sweep, register it with W&B's server, and print its id."""
-    from ablate.api import sweeping
+    from ablate.tracking.wandb.sweeps import commands
 
-    sweep_id = sweeping.create(sweeping.load_sweep(file, study, overrides or []))
+    sweep_id = commands.create(commands.load_sweep(file, study, overrides or []))
     print(sweep_id)
     typer.echo(f"Work on it, from this folder: ablate sweep agent {sweep_id}", err=True)
 
@@ -60,9 +60,9 @@ def agent(
     count: Annotated[int | None, typer.Option(min=1, help="End after so many jobs.")] = None,
 ) -> None:
     """Work on a registered sweep, a job at a time. `ablate report` then shows the jobs."""
-    from ablate.api import sweeping
+    from ablate.tracking.wandb.sweeps import commands
 
-    sweeping.agent(sweep_id, count=count)
+    commands.agent(sweep_id, count=count)
 
 
 @app.command()
@@ -76,10 +76,10 @@ def run(
     online: Online = False,
 ) -> None:
     """Run a sweep here, with no server, and write its study's report."""
-    from ablate.api import sweeping
+    from ablate.tracking.wandb.sweeps import commands
 
-    sweep = sweeping.load_sweep(file, study, [*(overrides or []), *(["wandb.mode=online"] if online else [])])
-    finished = sweeping.run(sweep, count=count, workers=workers, device=device)
+    sweep = commands.load_sweep(file, study, [*(overrides or []), *(["wandb.mode=online"] if online else [])])
+    finished = commands.run(sweep, count=count, workers=workers, device=device)
     if finished.report:
         print(f"Report: {finished.report.folder}")
     exit_on_failures(finished.failures)
@@ -88,7 +88,7 @@ def run(
 @app.command(hidden=True)
 def job(file: StudyFile, parameters: str, overrides: Overrides = None, device: Device = "auto") -> None:
     """What a W&B agent starts for each job."""
-    from ablate.api import sweeping
     from ablate.study.loading import load
+    from ablate.tracking.wandb.sweeps import commands
 
-    exit_on_failures(sweeping.job(load(file, overrides or []), parameters, device=device))
+    exit_on_failures(commands.job(load(file, overrides or []), parameters, device=device))

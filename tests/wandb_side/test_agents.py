@@ -7,10 +7,11 @@ import signal
 import pytest
 import yaml
 
-from ablate.api import overview, sweeping
+from ablate.api import overview
 from ablate.engine.messages import Outcome
 from ablate.errors import InputError, RunError
 from ablate.study.loading import load
+from ablate.tracking.wandb.sweeps import commands
 from tests.wandb_side.lab import TIMEOUT, config, wait_for
 
 SWEEP = """\
@@ -31,7 +32,7 @@ ENDLESS = {"train": {"lr": 0.04, "max_epochs": 100000, "patience": 100000}}
 @pytest.fixture
 def sweep(lab):
     lab.log_in()
-    return sweeping.load_sweep(lab.write("sweep.yaml", SWEEP))
+    return commands.load_sweep(lab.write("sweep.yaml", SWEEP))
 
 
 def has_an_epoch(lab, name):
@@ -71,7 +72,7 @@ def test_a_stock_agents_job_that_the_store_holds_still_logs_its_objective(lab, s
     )
     (earlier,) = lab.store.runs.iterdir()
     written = (earlier / "result.json").stat().st_mtime_ns
-    name = sweeping.create(sweep)
+    name = commands.create(sweep)
     lab.server.jobs = [SHORT]
     lab.call("wandb", "agent", name, "--count", 1)
     (run,) = lab.server.runs.values()
@@ -83,7 +84,7 @@ def test_a_stock_agents_job_that_the_store_holds_still_logs_its_objective(lab, s
 
 @pytest.mark.parametrize("way", ["stop_by_agent", "stop_by_run"])
 def test_a_job_that_wandb_stops_is_pruned(lab, sweep, way):
-    name = sweeping.create(sweep)
+    name = commands.create(sweep)
     lab.server.jobs = [ENDLESS]
     setattr(lab.server, way, lambda run: has_an_epoch(lab, run))
     lab.call("ablate", "sweep", "agent", name, "--count", 1)
@@ -118,13 +119,13 @@ def test_a_job_honours_wandb_mode(lab, sweep, monkeypatch):
     monkeypatch.setenv("WANDB_SWEEP_ID", "sw1")
     for mode in "", "offline", "disabled":
         monkeypatch.setenv("WANDB_MODE", mode)
-        sweeping.job(load("study.yaml"), json.dumps(SHORT))
+        commands.job(load("study.yaml"), json.dumps(SHORT))
     monkeypatch.undo()
     assert [request.wandb.mode for request in requests] == ["online", "offline", "disabled"]
 
 
 def test_ctrl_c_ends_the_agent_and_its_job_which_is_not_pruned(lab, sweep):
-    name = sweeping.create(sweep)
+    name = commands.create(sweep)
     lab.server.jobs = [ENDLESS]
     with lab.start("ablate", "sweep", "agent", name) as agent:
         try:
@@ -138,7 +139,7 @@ def test_ctrl_c_ends_the_agent_and_its_job_which_is_not_pruned(lab, sweep):
 
 def test_registering_needs_a_key_and_names_the_way_without(lab):
     with pytest.raises(InputError, match=r"no API key.*ablate sweep run"):
-        sweeping.create(sweeping.load_sweep(lab.write("sweep.yaml", SWEEP)))
+        commands.create(commands.load_sweep(lab.write("sweep.yaml", SWEEP)))
     assert lab.server.requests == []
 
 
@@ -152,4 +153,4 @@ def test_a_sweep_on_a_test_score_is_not_registered(lab, sweep):
 def test_a_server_that_refuses_the_sweep_is_reported(lab, sweep):
     lab.server.refuse = lambda operation: operation == "UpsertSweep"
     with pytest.raises(RunError, match="did not register"):
-        sweeping.create(sweep)
+        commands.create(sweep)

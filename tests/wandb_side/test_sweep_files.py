@@ -8,10 +8,11 @@ import optuna
 import pytest
 import yaml
 
-from ablate.api import starters, sweeping
+from ablate.api import starters
 from ablate.errors import InputError
 from ablate.search.journal import open_storage
 from ablate.study.loading import load
+from ablate.tracking.wandb.sweeps import commands
 from ablate.tracking.wandb.sweeps.parameters import read_parameters
 from tests.needs import ROOT, SHARED, need
 from tests.wandb_side.lab import STUDY
@@ -27,8 +28,8 @@ SHIPPED = {
 
 
 def run(lab, text, *overrides, count=None):
-    sweep = sweeping.load_sweep(lab.write("sweep.yaml", text), None, [*QUIET, *overrides])
-    return sweeping.run(sweep, workers=0, count=count)
+    sweep = commands.load_sweep(lab.write("sweep.yaml", text), None, [*QUIET, *overrides])
+    return commands.run(sweep, workers=0, count=count)
 
 
 def points(finished):
@@ -44,7 +45,7 @@ def trials(lab):
 def export(lab, search, study=STUDY, **narrowed):
     """Read as W&B reads it, in YAML 1.1."""
     lab.write("study.yaml", f"{study}search: {search}\n")
-    return yaml.safe_load(sweeping.export(load("study.yaml"), **narrowed))
+    return yaml.safe_load(commands.export(load("study.yaml"), **narrowed))
 
 
 @pytest.mark.parametrize("name", SHIPPED)
@@ -55,13 +56,13 @@ def test_the_shipped_wandb_files_are_the_shipped_studies_exported(name, tmp_path
     for engine in "optuna", "wandb":
         path = Path("sweeps", engine, f"{name}.yaml")
         assert path.read_bytes() == (ROOT / path).read_bytes()
-    sweep = sweeping.load_sweep(path)
+    sweep = commands.load_sweep(path)
     assert (
         set(sweep.study.spec.search.space)
         == sweep.file.parameters.keys() - {"variant", "seed"}
         == SHIPPED[name]
     )
-    assert sweeping.export(sweep.study) == path.read_text()
+    assert commands.export(sweep.study) == path.read_text()
 
 
 @pytest.mark.parametrize(
