@@ -58,10 +58,10 @@ def settings_page() -> str:
         tagger=table(Settings),
         models=", ".join(f"`{name}`" for name in presets.MODELS),
         corpora=", ".join(f"`{name}`" for name in CORPORA),
-        dataset=table(dataset_entry.Entry),
+        dataset=table(dataset_entry.CorpusEntry),
         elsewhere=table(External),
-        custom=table(custom.Settings),
-        custom_dataset=table(custom.Entry),
+        custom=table(custom.ModuleSettings),
+        custom_dataset=table(custom.ModuleEntry),
     )
 
 
@@ -69,12 +69,14 @@ def study_schema() -> Json:
     """A JSON Schema for editors. It knows keys and types; `ablate run --dry-run` checks the rest."""
     study, row, span = (json_schema(schema, lenient=True) for schema in (Spec, VariantSpec, Range))
     tagger, own, elsewhere = (
-        partial(json_schema(schema, lenient=True)) for schema in (Settings, custom.Settings, External)
+        partial(json_schema(schema, lenient=True)) for schema in (Settings, custom.ModuleSettings, External)
     )
     tagger["properties"]["model"]["examples"] = list(presets.MODELS)
     keys = study["properties"]
     search = keys["search"]["anyOf"][0]["properties"]
-    entries = [json_schema(schema, lenient=True) for schema in (dataset_entry.Entry, custom.Entry)]
+    entries = [
+        json_schema(schema, lenient=True) for schema in (dataset_entry.CorpusEntry, custom.ModuleEntry)
+    ]
     dataset = {"anyOf": [{"type": "string", "examples": list(CORPORA)}, *entries]}
     settings = [_ref("tagger"), _ref("own")]
     row["properties"]["space"] = _with(row["properties"]["space"], _ref("space"))

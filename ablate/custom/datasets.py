@@ -9,7 +9,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from ablate.custom.settings import Entry
+from ablate.custom.settings import ModuleEntry
 from ablate.errors import InputError, RunError, SettingError, suggest
 from ablate.store.files import committing, digest, file_digest
 from ablate.store.manifest import Dataset
@@ -48,7 +48,7 @@ def load(entries: Sequence[Any], folder: Path, store: Store) -> list[Dataset]:
         raise SettingError((), "the study has none. Name a LightningDataModule, as in [my_data:Digits].")
     datasets: dict[str, Dataset] = {}
     for index, written in enumerate(entries):
-        entry = validate(Entry, {"module": written} if isinstance(written, str) else written, (index,))
+        entry = validate(ModuleEntry, {"module": written} if isinstance(written, str) else written, (index,))
         with about(index, "module"):
             code = modules.snapshot(store, folder, entry.module, entry.options)
             module = modules.plain(entry.module)

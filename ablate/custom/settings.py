@@ -20,7 +20,7 @@ class Measure(Schema):
     """The name that the module logs it under on test. By default, `test_NAME`."""
 
 
-class Train(Schema):
+class ModuleTrain(Schema):
     max_epochs: int = Field(100, ge=1)
     """The best of them on dev is kept."""
     patience: int = Field(25, ge=1)
@@ -33,7 +33,7 @@ class Train(Schema):
     """Batches per step."""
 
 
-class Settings(Schema):
+class ModuleSettings(Schema):
     module: str
     """The LightningModule, as `module:Class`."""
     options: Arguments = Field({})
@@ -41,10 +41,10 @@ class Settings(Schema):
     data: Arguments = Field({})
     """Arguments for every dataset's data module, such as a batch size."""
     metric: Measure
-    train: Train = Train()
+    train: ModuleTrain = ModuleTrain()
 
 
-class Entry(Schema):
+class ModuleEntry(Schema):
     """One of a study's `datasets`."""
 
     module: str

@@ -7,7 +7,7 @@ from typing import Any
 
 from ablate.custom import checks, datasets
 from ablate.custom.datasets import about
-from ablate.custom.settings import Settings, Train
+from ablate.custom.settings import ModuleSettings, ModuleTrain
 from ablate.errors import InputError, RunError, SettingError
 from ablate.store.files import digest, write_bytes
 from ablate.store.manifest import Dataset
@@ -38,14 +38,14 @@ class CustomTask(Task):
         return Metric(name=metric["name"], direction=metric["direction"], formula="mean")
 
     def resolve(self, name: str, base: dict[str, Any], own: dict[str, Any]) -> Resolved:
-        settings = validate(Settings, paths.merge(base, own))
+        settings = validate(ModuleSettings, paths.merge(base, own))
         used, metric = settings.model_dump(), settings.metric
         used["metric"].update(
             dev=metric.dev or f"val_{metric.name}", test=metric.test or f"test_{metric.name}"
         )
         with about("module"):
             module = modules.plain(settings.module)
-        same = paths.flatten({"train": Train().model_dump()}) | {"metric.test": used["metric"]["test"]}
+        same = paths.flatten({"train": ModuleTrain().model_dump()}) | {"metric.test": used["metric"]["test"]}
         changed = {
             path: value for path, value in paths.flatten(used).items() if (path, value) not in same.items()
         }
@@ -77,7 +77,7 @@ class CustomTask(Task):
         return self._habit(job) or super().unresumable(job)
 
     def check(self, resolved: Resolved) -> None:
-        settings = Settings.model_validate(resolved.settings)
+        settings = ModuleSettings.model_validate(resolved.settings)
         with about("module"):
             code = self._snapshot(resolved.settings)
         try:

@@ -14,7 +14,7 @@ from filelock import FileLock
 
 from ablate.custom import checks, datasets
 from ablate.custom.restorer import Restorer
-from ablate.custom.settings import Settings
+from ablate.custom.settings import ModuleSettings
 from ablate.errors import RunError
 from ablate.store.results import Job, Scores, Training
 from ablate.store.store import Store
@@ -27,7 +27,7 @@ _PRECISIONS = {"float32": "32-true", "bfloat16": "bf16-mixed"}
 
 
 def train(job: Job, store: Store, loop: Loop) -> Training:
-    settings = Settings.model_validate(job.settings)
+    settings = ModuleSettings.model_validate(job.settings)
     start = _random_state()
     module, data = _build(job, store)
     logged, limits = str(settings.metric.dev), settings.train
@@ -141,7 +141,7 @@ def _lightning(module: Any, part: str = "") -> Any:
 
 
 def _build(job: Job, store: Store) -> tuple[Any, Any]:
-    settings, stored = Settings.model_validate(job.settings), datasets.read(store, job.inputs["data"])
+    settings, stored = ModuleSettings.model_validate(job.settings), datasets.read(store, job.inputs["data"])
     # An import may draw or seed random numbers, and a worker that is reused imports only once.
     with _fixed_draws():
         module_class = modules.load(store, job.inputs["module"], settings.module)
@@ -193,7 +193,7 @@ def _score(
     job: Job, store: Store, stage: str, logged: str, module: Any, data: Any, device: str, *callbacks: Any
 ) -> Scores:
     """Score the run's stored checkpoint, which Lightning restores into `module` and `data`."""
-    settings, scorer = Settings.model_validate(job.settings), _scorer(module, logged)
+    settings, scorer = ModuleSettings.model_validate(job.settings), _scorer(module, logged)
     restorer = type("Restorer", (Restorer, _lightning(module, ".plugins.io").TorchCheckpointIO), {})(module)
     accelerator, _, index = device.partition(":")
     trainer = _lightning(module).Trainer(

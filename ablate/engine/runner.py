@@ -26,7 +26,7 @@ POLL_SECONDS = 0.5
 
 
 @dataclass
-class Batch:
+class Submission:
     """Requests that were submitted together."""
 
     requests: Sequence[RunRequest]
@@ -42,7 +42,7 @@ class Batch:
         return [self.known[index] for index in range(len(self.requests))]
 
 
-Place = tuple[Batch, int]
+Place = tuple[Submission, int]
 
 
 class Runner:
@@ -84,9 +84,9 @@ class Runner:
             self.step()
         return batch.outcomes
 
-    def submit(self, requests: Sequence[RunRequest]) -> Batch:
+    def submit(self, requests: Sequence[RunRequest]) -> Submission:
         """Queue the requests behind all others. `step` carries them out."""
-        batch = Batch(
+        batch = Submission(
             requests, {i: known for i, request in enumerate(requests) if (known := settled(request))}
         )
         places = [(batch, index) for index in range(len(requests)) if index not in batch.known]
@@ -134,7 +134,7 @@ class Runner:
                 self.display.begin(request)
                 self.running[self.executor.submit(request)] = place
 
-    def _receive(self, batch: Batch, index: int, outcome: Outcome) -> None:
+    def _receive(self, batch: Submission, index: int, outcome: Outcome) -> None:
         request = batch.requests[index]
         self._warn(outcome.warnings)
         if outcome.state == "halted":

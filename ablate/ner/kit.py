@@ -13,7 +13,7 @@ from ablate.ner import scoring
 from ablate.ner.inputs.batch import Batch
 from ablate.ner.inputs.data_module import NerData
 from ablate.ner.models import neural
-from ablate.ner.models.tagger import Tagger
+from ablate.ner.models.tagger import NeuralTagger
 from ablate.ner.task import NerTask
 from ablate.store.results import Job
 from ablate.store.store import Store
@@ -66,7 +66,7 @@ def _whole(data: NerData) -> Batch:
     return data.train.batch(list(range(len(data.train.sentences))))
 
 
-def _steps(tagger: Tagger, batches: list[Batch]) -> Iterator[None]:
+def _steps(tagger: NeuralTagger, batches: list[Batch]) -> Iterator[None]:
     """Yields after each step, with its gradients still in place."""
     optimizer = tagger.configure_optimizers()
     while True:
@@ -78,7 +78,7 @@ def _steps(tagger: Tagger, batches: list[Batch]) -> Iterator[None]:
         yield
 
 
-def _gradients_reach_all_weights(tagger: Tagger, data: NerData) -> None:
+def _gradients_reach_all_weights(tagger: NeuralTagger, data: NerData) -> None:
     # With one unknown word, and over two steps, since a weight that starts at zero hides others at first.
     batches = [
         split.batch(list(range(min(SENTENCES, len(split.sentences)))))
@@ -95,7 +95,7 @@ def _gradients_reach_all_weights(tagger: Tagger, data: NerData) -> None:
     _expect(not idle, f"No gradient reaches these weights: {', '.join(idle)}.")
 
 
-def _learns_by_heart(tagger: Tagger, data: NerData) -> None:
+def _learns_by_heart(tagger: NeuralTagger, data: NerData) -> None:
     batch, gold, f1 = _whole(data), data.train.sentences, 0.0
     for step, _ in zip(range(1, STEPS + 1), _steps(tagger, [batch]), strict=False):
         if step % 10 == 0:
@@ -107,7 +107,7 @@ def _learns_by_heart(tagger: Tagger, data: NerData) -> None:
 
 
 @torch.no_grad()
-def _same_alone_and_in_a_batch(tagger: Tagger, data: NerData) -> None:
+def _same_alone_and_in_a_batch(tagger: NeuralTagger, data: NerData) -> None:
     batch = _whole(data)
     tolerance = 1e-3 if tagger.settings.train.precision == "float32" else 0.2
     for number, together in enumerate(tagger(batch).split(batch.lengths.tolist())):
@@ -120,7 +120,7 @@ def _same_alone_and_in_a_batch(tagger: Tagger, data: NerData) -> None:
 
 
 @torch.no_grad()
-def _survives_saving(tagger: Tagger, fresh: Tagger, batch: Batch) -> None:
+def _survives_saving(tagger: NeuralTagger, fresh: NeuralTagger, batch: Batch) -> None:
     torch.save(tagger.state_dict(), saved := io.BytesIO())
     fresh.load_state_dict(torch.load(io.BytesIO(saved.getvalue()), weights_only=True))
     _expect(

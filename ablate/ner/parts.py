@@ -18,7 +18,7 @@ from ablate.ner.layers.decoders.softmax import Softmax
 from ablate.ner.layers.embedders.char_cnn import CharCNN
 from ablate.ner.layers.embedders.char_lstm import CharLSTM
 from ablate.ner.layers.embedders.features import TokenFeatures
-from ablate.ner.layers.embedders.transformer import FrozenTransformer, Transformer
+from ablate.ner.layers.embedders.transformer import FrozenTransformer, PretrainedEncoder
 from ablate.ner.layers.embedders.words import WordVectors
 from ablate.ner.layers.graph.gat import GAT
 from ablate.ner.layers.graph.gcn import GCN
@@ -56,7 +56,7 @@ class Parts:
         if settings.features.pos or settings.features.abbreviations:
             made.append(TokenFeatures(settings.features))
         if settings.transformer.tune:
-            made.append(Transformer(folder, settings.transformer))
+            made.append(PretrainedEncoder(folder, settings.transformer))
         elif settings.transformer.name != "none":
             made.append(FrozenTransformer(encoder_width(folder)))
         if settings.embedder.own:

@@ -5,16 +5,16 @@ from typing import Any, ClassVar, Self
 from ablate.ner import presets
 from ablate.ner.corpus.sentence import Sentence
 from ablate.ner.inputs.lexicon import Lexicon
-from ablate.ner.models.tagger import Tagger
+from ablate.ner.models.tagger import NeuralTagger
 from ablate.ner.settings import Settings
-from ablate.ner.vectors.vectors import Source
+from ablate.ner.vectors.vectors import VectorSource
 
 
-class Variant(Tagger):
+class Variant(NeuralTagger):
     model: ClassVar[str]
 
     @classmethod
-    def untrained(cls, train: list[Sentence], source: Source | None = None, **settings: Any) -> Self:
+    def untrained(cls, train: list[Sentence], source: VectorSource | None = None, **settings: Any) -> Self:
         """A new module for these sentences. `settings` are a study's, such as `lstm={"hidden": 50}`."""
         resolved = Settings.model_validate(presets.resolve(cls.model, {}, settings).settings)
         lexicon, table = Lexicon.fit(train, resolved.words, source)
@@ -45,6 +45,6 @@ class GATTagger(Variant):
     model = "gat"
 
 
-def module_class(model: str) -> type[Tagger]:
-    variants: dict[str, type[Tagger]] = {variant.model: variant for variant in Variant.__subclasses__()}
-    return variants.get(model, Tagger)
+def module_class(model: str) -> type[NeuralTagger]:
+    variants: dict[str, type[NeuralTagger]] = {variant.model: variant for variant in Variant.__subclasses__()}
+    return variants.get(model, NeuralTagger)

@@ -9,7 +9,7 @@ from filelock import FileLock, Timeout
 from optuna.storages import JournalStorage
 
 from ablate.engine.messages import request_for
-from ablate.engine.runner import Batch, Runner
+from ablate.engine.runner import Runner, Submission
 from ablate.errors import InputError
 from ablate.search.journal import keep_copy, open_storage, read_storage
 from ablate.search.searcher import LOST, Searcher, Unprepared
@@ -106,7 +106,7 @@ class Tuning:
 
     def _drive(self, runner: Runner, device: str) -> None:
         """A search asks again as soon as its own batch has ended, so no worker waits for a slower search."""
-        batches: dict[Searcher, Batch] = {}
+        batches: dict[Searcher, Submission] = {}
         ready = self.searchers
         while ready or batches:
             if ready:
@@ -118,7 +118,7 @@ class Tuning:
                 outcomes = iter(batches.pop(searcher).outcomes)
                 searcher.tell([[next(outcomes) for _ in trial.runs] for trial in searcher.asked])
 
-    def _ask(self, ready: list[Searcher], runner: Runner, device: str) -> dict[Searcher, Batch]:
+    def _ask(self, ready: list[Searcher], runner: Runner, device: str) -> dict[Searcher, Submission]:
         for searcher in ready:
             searcher.ask()
             for trial in searcher.asked:

@@ -78,7 +78,7 @@ def test_glove_is_downloaded_once_and_gives_the_narrowest_size_that_fits(
     assert server.requests == []
     for dim, width in (25, 50), (50, 50), (51, 100), (200, 200), (300, 300):
         key = vectors.prepare_vectors(store, "GloVe.6b", dim, tmp_path, "")
-        found, rows = vectors.Source(store.input("vectors", key)).lookup(["The"])
+        found, rows = vectors.VectorSource(store.input("vectors", key)).lookup(["The"])
         assert found.all() and rows.shape == (1, width) and rows[0, 0] == pytest.approx(float(f"0.{width}"))
     assert server.requests == ["/glove.6B.zip"]
     assert vectors.describe("glove.6B", key, store) == f"GloVe 6B (3 words, 300 dimensions, digest {key})"

@@ -10,7 +10,7 @@ from ablate.errors import InputError, RunError
 from ablate.ner.data import datasets
 from ablate.ner.vectors import vectors
 from ablate.ner.vectors.files import read_file
-from ablate.ner.vectors.vectors import Source, check_vectors, coverage, describe, prepare_vectors
+from ablate.ner.vectors.vectors import VectorSource, check_vectors, coverage, describe, prepare_vectors
 from ablate.store import cache
 from ablate.store.store import Store
 from tests.inputs.corpora import heavy_imports, stored
@@ -75,7 +75,7 @@ FORMS = {
 @pytest.mark.parametrize("form", FORMS)
 def test_every_way_to_save_a_file_gives_the_same_source(form, prepare, store):
     key = prepare(FORMS[form], "other.vec")
-    found, rows = Source(store.input("vectors", key)).lookup(list(ROWS))
+    found, rows = VectorSource(store.input("vectors", key)).lookup(list(ROWS))
     assert found.all() and (rows == np.array(list(ROWS.values()), np.float32)).all()
     assert key == prepare(text())
 
@@ -125,7 +125,7 @@ def test_a_faulty_file_is_refused_with_its_cause(content, words, prepare, store)
 
 def test_lookup_takes_the_exact_form_and_else_lower_case(prepare, store, caplog):
     key = prepare(text() + "the 9.5 9.5 9.5\n", dim=2)
-    found, rows = Source(store.input("vectors", key)).lookup(["The", "THE", "absent", "\ud800"])
+    found, rows = VectorSource(store.input("vectors", key)).lookup(["The", "THE", "absent", "\ud800"])
     assert found.tolist() == [True, True, False, False]
     assert rows.dtype == np.float32 and rows[:, 0].tolist() == [7.5, 0.5, 0, 0]
     assert "came before: 1" in caplog.text
@@ -143,7 +143,7 @@ def test_a_file_is_read_once_in_constant_memory(store, tmp_path, monkeypatch):
     assert prepare_vectors(store, "big.bin", 3, tmp_path, "", dry=True) is None
     tracemalloc.start()
     key = prepare_vectors(store, "big.bin", 3, tmp_path, "")
-    assert Source(store.input("vectors", key)).lookup(["w19999"])[0].all()
+    assert VectorSource(store.input("vectors", key)).lookup(["w19999"])[0].all()
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < path.stat().st_size / 4
@@ -167,8 +167,8 @@ def test_a_damaged_index_is_reported_and_rebuilt(cut, prepare, store, caplog):
     (folder / "vectors.sqlite").write_bytes(content[:100] if cut else content.replace(b"1990", b"1991"))
     if cut:
         with pytest.raises(RunError, match="damaged"):
-            Source(folder)
-    assert prepare(text()) == key and Source(folder).lookup(["1990"])[0].all()
+            VectorSource(folder)
+    assert prepare(text()) == key and VectorSource(folder).lookup(["1990"])[0].all()
     assert "was damaged" in caplog.text
 
 
@@ -181,7 +181,7 @@ def test_fit_is_deterministic_at_any_width(dim, store, tmp_path):
         key = prepare_vectors(home, "fit", dim, tmp_path, train, dry=True)
         assert not home.input("vectors", key).exists()
         assert prepare_vectors(home, "fit", dim, tmp_path, train) == key
-        found, rows = Source(home.input("vectors", key)).lookup(["cat", "dog", "falls", "unseen"])
+        found, rows = VectorSource(home.input("vectors", key)).lookup(["cat", "dog", "falls", "unseen"])
         assert found.tolist() == [True, True, True, False] and rows.shape == (4, dim)
         tables.append(rows)
     assert (tables[0] == tables[1]).all() and np.isfinite(rows).all()
@@ -199,7 +199,7 @@ def test_spacy_vectors_and_cached_calls_without_heavy_imports(store, tmp_path, p
         nlp.vocab.set_vector(word, np.array(row, np.float32))
     nlp.to_disk(tmp_path / "mine")
     key = prepare_vectors(store, "spacy:mine", 2, tmp_path, "")
-    assert Source(store.input("vectors", key)).lookup(["1990", "The"])[1][:, 0].tolist() == [2.5, 7.5]
+    assert VectorSource(store.input("vectors", key)).lookup(["1990", "The"])[1][:, 0].tolist() == [2.5, 7.5]
     assert describe(f"spacy:{tmp_path / 'mine'}", key, store).startswith("spaCy's mine (8 words")
     for source, dim, words in [
         ("spacy:bare", 2, "no table of word vectors"),

@@ -5,7 +5,7 @@ import torch
 
 from ablate.ner import settings
 from ablate.ner.inputs.features import Role, abbreviation_roles
-from ablate.ner.layers.embedders.transformer import Transformer
+from ablate.ner.layers.embedders.transformer import PretrainedEncoder
 from ablate.ner.pretrained.contextual import Contextual
 from ablate.ner.pretrained.encoders import KIND, prepare_encoder
 from ablate.store.store import Store
@@ -13,7 +13,7 @@ from ablate.store.store import Store
 
 @pytest.fixture
 def encoder(tiny_bert):
-    return Transformer(Path(tiny_bert), settings.Transformer(layers=1)).eval()
+    return PretrainedEncoder(Path(tiny_bert), settings.Transformer(layers=1)).eval()
 
 
 def test_a_word_is_read_at_its_first_piece(encoder):

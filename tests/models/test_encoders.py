@@ -11,7 +11,7 @@ import torch
 from ablate.api.merging import merge
 from ablate.errors import InputError
 from ablate.ner import kit, settings
-from ablate.ner.layers.embedders.transformer import Transformer
+from ablate.ner.layers.embedders.transformer import PretrainedEncoder
 from ablate.ner.models import stored
 from ablate.ner.pretrained import encoders
 from ablate.ner.pretrained.encoder_keys import differ
@@ -90,7 +90,7 @@ def fault(store, key):
 
 
 def pieces(store, key, words):
-    encoder = Transformer(store.input(KIND, key), settings.Transformer())
+    encoder = PretrainedEncoder(store.input(KIND, key), settings.Transformer())
     return encoder.tokenizer.convert_ids_to_tokens(encoder.pieces(words)[0])
 
 

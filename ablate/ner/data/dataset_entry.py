@@ -90,7 +90,7 @@ class TableColumns(Schema):
         return Columns(self.token, self.tag)
 
 
-class Entry(Schema):
+class CorpusEntry(Schema):
     name: Annotated[Text, AfterValidator(_name)] | None = None
     """Its name in tables. By default, that of `corpus`."""
     corpus: Annotated[Text, AnyCase] | None = None
@@ -151,7 +151,7 @@ class Entry(Schema):
         }
 
 
-def parse_entries(entries: Sequence[Any]) -> list[Entry]:
+def parse_entries(entries: Sequence[Any]) -> list[CorpusEntry]:
     """The entries, checked, each with its `name` and, unless it has files, its `corpus`."""
     parsed = [_entry(entry, index) for index, entry in enumerate(entries)]
     seen = set()
@@ -167,11 +167,11 @@ def parse_entries(entries: Sequence[Any]) -> list[Entry]:
     return parsed
 
 
-def _entry(given: Any, index: int) -> Entry:
+def _entry(given: Any, index: int) -> CorpusEntry:
     if isinstance(given, str):
         name = _listed(given, (index,))
-        return Entry(name=name, corpus=name)
-    entry = validate(Entry, given, (index,))
+        return CorpusEntry(name=name, corpus=name)
+    entry = validate(CorpusEntry, given, (index,))
     if problem := _conflict(entry):
         raise SettingError((index, *problem[:-1]), problem[-1])
     if entry.sources:
@@ -191,7 +191,7 @@ def _listed(name: str, place: tuple[str | int, ...]) -> str:
     return name.lower()
 
 
-def _conflict(entry: Entry) -> tuple[str, ...] | None:
+def _conflict(entry: CorpusEntry) -> tuple[str, ...] | None:
     """The key at fault, if one is, and then the problem."""
     files = list(entry.sources)
     if not files and not entry.name and not entry.corpus:

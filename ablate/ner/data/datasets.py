@@ -14,7 +14,7 @@ from ablate.ner.corpus.formats import brat
 from ablate.ner.corpus.paths import find_files
 from ablate.ner.data import audit, splitting
 from ablate.ner.data.catalogue import CORPORA
-from ablate.ner.data.dataset_entry import Entry, Types, parse_entries
+from ablate.ner.data.dataset_entry import CorpusEntry, Types, parse_entries
 from ablate.ner.data.splits import write_split
 from ablate.ner.data.splitting import Splits
 from ablate.store.cache import content_digest, recall, remember
@@ -22,7 +22,7 @@ from ablate.store.files import digest, file_digest
 from ablate.store.manifest import Dataset
 from ablate.store.store import Store
 
-__all__ = ["Entry", "Types", "load", "note_repairs", "parse_entries"]
+__all__ = ["CorpusEntry", "Types", "load", "note_repairs", "parse_entries"]
 
 _PART = {"train": "the training split", "dev": "the dev split", "test": "the test split", "all": "the corpus"}
 
@@ -62,7 +62,7 @@ def _at(*place: str | int) -> Iterator[None]:
         raise SettingError(place, str(error)) from None
 
 
-def _load(entry: Entry, folder: Path, store: Store) -> Dataset:
+def _load(entry: CorpusEntry, folder: Path, store: Store) -> Dataset:
     paths = CORPORA[entry.corpus].paths(store) if entry.corpus else entry.paths(folder)
     files = _digests(paths, store)
     question = [entry.model_dump(), {key: list(named.items()) for key, named in files.items()}, _code()]
@@ -131,7 +131,7 @@ def _stored(store: Store, key: str) -> bool:
     return True
 
 
-def _build(entry: Entry, paths: dict[str, Path], store: Store) -> Dataset:
+def _build(entry: CorpusEntry, paths: dict[str, Path], store: Store) -> Dataset:
     dataset = Dataset(name=str(entry.name), folds=[])
     if entry.corpus:
         dataset.credit = CORPORA[entry.corpus].credit
@@ -160,7 +160,7 @@ def _build(entry: Entry, paths: dict[str, Path], store: Store) -> Dataset:
     return dataset
 
 
-def _why_no_mentions(entry: Entry) -> str:
+def _why_no_mentions(entry: CorpusEntry) -> str:
     keys = [f"`{key}`" for key in ("columns", "types", "fraction", "limit") if key in entry.model_fields_set]
     return f"Check {' and '.join([*keys, 'the labels'])}: `ablate data inspect FILE` shows what was read."
 
@@ -194,7 +194,7 @@ def _retype(given: Splits, types: Types, dataset: Dataset) -> Splits:
     return {key: list(map(retyped, sentences)) for key, sentences in given.items()}
 
 
-def _cut(entry: Entry, given: Splits, dataset: Dataset) -> list[Splits]:
+def _cut(entry: CorpusEntry, given: Splits, dataset: Dataset) -> list[Splits]:
     if "dev" in given:
         return [given]
     corpus = splitting.units(given.get("all") or given["train"])
@@ -226,7 +226,7 @@ def _cut(entry: Entry, given: Splits, dataset: Dataset) -> list[Splits]:
     return [splits | ({"test": given["test"]} if "test" in given else {})]
 
 
-def _shrink(entry: Entry, folds: list[Splits], dataset: Dataset) -> list[Splits]:
+def _shrink(entry: CorpusEntry, folds: list[Splits], dataset: Dataset) -> list[Splits]:
     if entry.limit and any(len(part) > entry.limit for fold in folds for part in fold.values()):
         folds = [{split: part[: entry.limit] for split, part in fold.items()} for fold in folds]
         dataset.caveats.append(f"Only the first {entry.limit:,} sentences of each split were used.")

@@ -15,7 +15,7 @@ from ablate.ner.inputs.graphs import edges_of, heads_of, labels_of
 from ablate.ner.inputs.lexicon import PADDING, UNKNOWN_WORD, Lexicon
 from ablate.ner.parses.parses import Parse
 from ablate.ner.settings import Settings
-from ablate.ner.vectors.vectors import Source
+from ablate.ner.vectors.vectors import VectorSource
 
 CHUNK = 1024
 """Sentences are batched within chunks of this many, so that a stream gives what a whole split does."""
@@ -101,7 +101,7 @@ class Encoded:
         sentences: Sequence[Sentence],
         parses: Sequence[Parse] | None,
         lexicon: Lexicon,
-        source: Source | None,
+        source: VectorSource | None,
         settings: Settings,
         *,
         contextual: Sequence[np.ndarray] = (),

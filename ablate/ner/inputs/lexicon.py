@@ -13,7 +13,7 @@ from ablate.ner.corpus.sentence import Sentence
 from ablate.ner.corpus.tags import encode
 from ablate.ner.parses.parses import Parse
 from ablate.ner.settings import SCHEMES, Settings, Words
-from ablate.ner.vectors.vectors import Source
+from ablate.ner.vectors.vectors import VectorSource
 
 UNKNOWN_WORD = 0
 PADDING, UNKNOWN_CHAR = 0, 1
@@ -45,7 +45,7 @@ class Lexicon:
         cls,
         train: Sequence[Sentence],
         settings: Words,
-        source: Source | None,
+        source: VectorSource | None,
         helpers: Sequence[Sequence[Sentence]] = (),
     ) -> tuple[Self, torch.Tensor]:
         """The lexicon, and the word table's starting rows, [1 + words, dim]."""
@@ -92,7 +92,7 @@ class Lexicon:
         return [self._char_rows.get(char, UNKNOWN_CHAR) for char in form]
 
     def source_vectors(
-        self, forms: Sequence[str], source: Source | None
+        self, forms: Sequence[str], source: VectorSource | None
     ) -> tuple[torch.Tensor, torch.Tensor]:
         """Which forms the source has, [forms], and their vectors in the table's space, [forms, dim]."""
         found, vectors = _lookup(source, forms, len(self.shift))
@@ -107,7 +107,9 @@ class Lexicon:
         return {char: row for row, char in enumerate(self.chars, 2)}
 
 
-def _lookup(source: Source | None, forms: Sequence[str], width: int) -> tuple[torch.Tensor, torch.Tensor]:
+def _lookup(
+    source: VectorSource | None, forms: Sequence[str], width: int
+) -> tuple[torch.Tensor, torch.Tensor]:
     if source is None:
         return torch.zeros(len(forms), dtype=torch.bool), torch.zeros(len(forms), width)
     found, vectors = source.lookup(forms)

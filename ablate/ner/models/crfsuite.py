@@ -14,7 +14,7 @@ from ablate.ner.data.splits import read_split
 from ablate.ner.models.stored import CRF_RECORD, CRF_WEIGHTS, check_model
 from ablate.ner.parses.parses import Parse, read_parses
 from ablate.ner.settings import SCHEMES, Settings
-from ablate.ner.vectors.vectors import Source, source_of
+from ablate.ner.vectors.vectors import VectorSource, source_of
 from ablate.store.files import committing, file_digest, read_json, write_json
 from ablate.store.results import Job, Training
 from ablate.store.store import Store
@@ -28,7 +28,7 @@ class Describer:
     """Turns sentences into CRFsuite's items: for each token, the names of the features that hold."""
 
     window: int
-    source: Source | None
+    source: VectorSource | None
     centres: list[np.ndarray]
     """For each clustering, [clusters, the source's width]."""
 
@@ -90,7 +90,7 @@ def train(job: Job, store: Store, loop: Loop) -> Training:
 
 
 @dataclass
-class Trained:
+class CrfsuiteModel:
     describer: Describer
     tags: list[str]
     scheme: str
@@ -105,13 +105,13 @@ class Trained:
         return [tagged(sentence, tags, self.scheme) for sentence, tags in zip(sentences, found, strict=True)]
 
 
-def load(job: Job, store: Store, device: str) -> Trained:
+def load(job: Job, store: Store, device: str) -> CrfsuiteModel:
     folder = store.run(job.id).path
     check_model(store, job.id, job.family)
     record = read_json(folder / CRF_RECORD)
     centres = [np.array(rows, dtype=np.float32) for rows in record["centres"]]
     describer = Describer(job.settings["crfsuite"]["window"], source_of(job, store), centres)
-    return Trained(
+    return CrfsuiteModel(
         describer,
         record["tags"],
         SCHEMES[job.settings["decoder"]["scheme"]],
@@ -129,7 +129,7 @@ def _forms(sentences: Sequence[Sentence]) -> list[str]:
     return list(dict.fromkeys(token for sentence in sentences for token in sentence.tokens))
 
 
-def _unit_vectors(source: Source, forms: list[str]) -> tuple[list[str], np.ndarray]:
+def _unit_vectors(source: VectorSource, forms: list[str]) -> tuple[list[str], np.ndarray]:
     found, vectors = source.lookup(forms)
     norms = np.linalg.norm(vectors[found], axis=1, keepdims=True)
     return [form for form, held in zip(forms, found, strict=True) if held], vectors[found] / np.maximum(
@@ -137,7 +137,7 @@ def _unit_vectors(source: Source, forms: list[str]) -> tuple[list[str], np.ndarr
     )
 
 
-def _centres(source: Source, forms: list[str], sizes: list[int], seed: int) -> list[np.ndarray]:
+def _centres(source: VectorSource, forms: list[str], sizes: list[int], seed: int) -> list[np.ndarray]:
     from sklearn.cluster import KMeans
 
     if not len(vectors := np.unique(_unit_vectors(source, forms)[1], axis=0)):

@@ -15,14 +15,14 @@ from ablate.ner.inputs.data_module import InOrder, NerData
 from ablate.ner.inputs.lexicon import Lexicon
 from ablate.ner.models import own_layers
 from ablate.ner.models.stored import check_model
-from ablate.ner.models.tagger import Tagger
+from ablate.ner.models.tagger import NeuralTagger
 from ablate.ner.parses.parses import Parse, read_parses
 from ablate.ner.parts import Outside
 from ablate.ner.pretrained import encoders
 from ablate.ner.pretrained.contextual import Contextual
 from ablate.ner.settings import Settings
 from ablate.ner.variants import module_class
-from ablate.ner.vectors.vectors import Source, source_of
+from ablate.ner.vectors.vectors import VectorSource, source_of
 from ablate.store.files import FORMAT, check_format, committing
 from ablate.store.results import Job, Training
 from ablate.store.store import Store
@@ -31,7 +31,7 @@ from ablate.usercode import modules
 from ablate.usercode.scopes import Scope
 
 
-def build(job: Job, store: Store, device: str = "cpu") -> tuple[Tagger, NerData]:
+def build(job: Job, store: Store, device: str = "cpu") -> tuple[NeuralTagger, NerData]:
     settings, source = Settings.model_validate(job.settings), source_of(job, store)
     helpers = [f"helper{number}" for number, _ in enumerate(settings.multitask.helpers, 1)]
     sentences = {split: read_split(store, job.inputs[split]) for split in ("train", "dev", *helpers)}
@@ -68,9 +68,9 @@ def train(job: Job, store: Store, loop: Loop) -> Training:
 
 
 @dataclass
-class Trained:
-    tagger: Tagger
-    source: Source | None
+class NeuralModel:
+    tagger: NeuralTagger
+    source: VectorSource | None
     frozen: Contextual | None = None
     code: Scope = field(default_factory=Scope)
     """Holds the modules of a user's own layers."""
@@ -97,7 +97,7 @@ class Trained:
         return predicted
 
 
-def load(job: Job, store: Store, device: str) -> Trained:
+def load(job: Job, store: Store, device: str) -> NeuralModel:
     check_model(store, job.id, job.family)
     if not _checksums_hold(path := store.run(job.id).weights):
         raise RunError(f"{path} is damaged. Delete it, and run its study again.")
@@ -108,7 +108,7 @@ def load(job: Job, store: Store, device: str) -> Trained:
     with modules.kept() as code:
         tagger = module_class(settings.model)(settings, lexicon, table, _outside(job, store))
         tagger.load_state_dict(saved["weights"])
-    return Trained(tagger.to(device), source_of(job, store), _frozen(job, store, device), code)
+    return NeuralModel(tagger.to(device), source_of(job, store), _frozen(job, store, device), code)
 
 
 def keep_contextual(job: Job, store: Store, sentences: Sequence[Sentence], device: str) -> None:

@@ -16,13 +16,13 @@ from ablate.ner.fast.precision import computing_in
 from ablate.ner.inputs.batch import Batch
 from ablate.ner.inputs.data_module import NerData
 from ablate.ner.inputs.lexicon import Lexicon
-from ablate.ner.layers.embedders.transformer import Transformer
+from ablate.ner.layers.embedders.transformer import PretrainedEncoder
 from ablate.ner.models.averaging import Average
 from ablate.ner.parts import Outside, Parts
 from ablate.ner.settings import SCHEMES, Settings
 
 
-class Tagger(LightningModule):
+class NeuralTagger(LightningModule):
     def __init__(
         self, settings: Settings, lexicon: Lexicon, table: Tensor, outside: Outside | None = None
     ) -> None:
@@ -126,7 +126,7 @@ class Tagger(LightningModule):
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         pretrained = {
-            w for part in self.embedders if isinstance(part, Transformer) for w in part.parameters()
+            w for part in self.embedders if isinstance(part, PretrainedEncoder) for w in part.parameters()
         }
         trained = [weight for weight in self.parameters() if weight.requires_grad]
         groups: list[dict[str, Any]] = [{"params": [w for w in trained if w not in pretrained]}]

@@ -12,7 +12,7 @@ from filelock import FileLock
 from ablate.ner.corpus.sentence import Sentence
 from ablate.ner.fast.precision import computing_in
 from ablate.ner.inputs.batch import CHUNK
-from ablate.ner.layers.embedders.transformer import Transformer
+from ablate.ner.layers.embedders.transformer import PretrainedEncoder
 from ablate.ner.pretrained.encoders import KIND, encoder_width
 from ablate.ner.settings import Settings
 from ablate.store.files import committing, digest, file_digest
@@ -60,8 +60,8 @@ class Contextual:
         return np.load(path, mmap_mode="r")
 
     @cached_property
-    def _encoder(self) -> Transformer:
-        return Transformer(self.folder, self.settings.transformer).to(self.device).eval()
+    def _encoder(self) -> PretrainedEncoder:
+        return PretrainedEncoder(self.folder, self.settings.transformer).to(self.device).eval()
 
     @torch.no_grad()
     def _compute(self, texts: list[tuple[str, ...]]) -> np.ndarray:

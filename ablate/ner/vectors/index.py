@@ -23,7 +23,7 @@ TABLE = "vectors.sqlite"
 RECORD = "source.json"
 
 
-class Source:
+class VectorSource:
     """Opens a folder that `write_index` made. Holds nothing of it in memory."""
 
     def __init__(self, path: Path) -> None:

@@ -14,14 +14,14 @@ from ablate.ner.data import catalogue
 from ablate.ner.data.splits import read_split, tokens_digest
 from ablate.ner.parses.pipelines import Pipeline, find_pipeline
 from ablate.ner.vectors.files import read_file, read_stream
-from ablate.ner.vectors.index import Row, Source, intact, write_index
+from ablate.ner.vectors.index import Row, VectorSource, intact, write_index
 from ablate.store.cache import content_digest, recall, remember
 from ablate.store.download import fetch
 from ablate.store.files import digest
 from ablate.store.results import Job
 from ablate.store.store import Store
 
-__all__ = ["Source", "check_vectors", "coverage", "describe", "prepare_vectors", "source_of"]
+__all__ = ["VectorSource", "check_vectors", "coverage", "describe", "prepare_vectors", "source_of"]
 
 log = logging.getLogger(__name__)
 
@@ -31,8 +31,8 @@ READER_VERSION = 1
 _NAMES = {"random": "random", "fit": "fit", catalogue.GLOVE_NAME.lower(): "glove"}
 
 
-def source_of(job: Job, store: Store) -> Source | None:
-    return Source(store.input("vectors", key)) if (key := job.inputs.get("vectors")) else None
+def source_of(job: Job, store: Store) -> VectorSource | None:
+    return VectorSource(store.input("vectors", key)) if (key := job.inputs.get("vectors")) else None
 
 
 def check_vectors(source: str, dim: int, folder: Path) -> None:
@@ -110,7 +110,7 @@ def describe(source: str, key: str | None, store: Store) -> str:
     # Fitted vectors have a digest for each training split, and a variant has one description for all.
     if kind == "fit" or key is None or not intact(store, key):
         return name
-    opened = Source(store.input("vectors", key))
+    opened = VectorSource(store.input("vectors", key))
     return f"{name} ({opened.words:,} words, {opened.width} dimensions, digest {key})"
 
 
@@ -118,7 +118,7 @@ def coverage(store: Store, key: str, split: str) -> float:
     """The percentage of a stored split's tokens that have a vector."""
     if (known := recall(store, "coverage", [key, split])) is None:
         counts = Counter(token for sentence in read_split(store, split) for token in sentence.tokens)
-        found, _ = Source(store.input("vectors", key)).lookup(list(counts))
+        found, _ = VectorSource(store.input("vectors", key)).lookup(list(counts))
         known = 100 * sum(n for n, hit in zip(counts.values(), found, strict=True) if hit) / counts.total()
         remember(store, "coverage", [key, split], known)
     return known

@@ -25,7 +25,7 @@ class FrozenTransformer(nn.Module):
         return batch.contextual.float()
 
 
-class Transformer(nn.Module):
+class PretrainedEncoder(nn.Module):
     def __init__(self, folder: Path, settings: settings.Transformer) -> None:
         super().__init__()
         self.tokenizer, self.model = open_encoder(str(folder))
