@@ -94,7 +94,7 @@ def many() -> None:
     quiet = {"mode": "disabled"}
     file = study({"corpus": "sample", "limit": 20}, seeds=50, base=base, variants=variants, wandb=quiet)
     started, busy = time.perf_counter(), time.process_time()
-    assert not running.train(ablate.load_study(file), workers=1, home="home").failures
+    assert not running.train(ablate.load_study(file), running.RunOptions(workers=1, home="home")).failures
     wall, busy = time.perf_counter() - started, time.process_time() - busy
     print(f"1,000 trivial runs: {wall:.0f} s on one worker. The driver's CPU time: {busy:.1f} ms a run.")
     for words in ["--help"], ["status", file], ["status", file, "--json"]:

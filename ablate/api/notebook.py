@@ -52,7 +52,7 @@ def run(
     `workers` is by default the number of usable cores; 0 trains in this process. `home` stands in for
     `ABLATE_HOME`. A run that fails raises nothing: it is listed in `failures`.
     """
-    finished = running.run(_study(study), workers=workers, device=device, home=home)
+    finished = running.run(_study(study), running.RunOptions(workers, device, home=home))
     assert finished.report
     return _results(finished.report, finished.failures)
 

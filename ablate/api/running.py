@@ -33,36 +33,57 @@ class Finished:
     """None after `search`, and for a shard."""
 
 
-def run(
-    study: Study,
-    *,
-    workers: int | None = None,
-    device: str = "auto",
-    ray: str | None = None,
-    ray_cpus: float | None = None,
-    ray_gpus: float | None = None,
-    shard: tuple[int, int] | None = None,
-    home: str | Path | None = None,
-    examples: bool = False,
-) -> Finished:
+@dataclass(frozen=True)
+class RunOptions:
+    """Where runs are trained and stored. None of it enters a run's id."""
+
+    workers: int | None = None
+    """By default, the number of usable cores. 0 trains in this process."""
+    device: str = "auto"
+    ray: str | None = None
+    """The address of a cluster to run on, of which a run takes `ray_cpus` and `ray_gpus`."""
+    ray_cpus: float | None = None
+    ray_gpus: float | None = None
+    shard: tuple[int, int] | None = None
+    """(i, n) takes the i-th of n shares of the runs, where the n-th is the 0-th, and writes no report."""
+    home: str | Path | None = None
+    """Stands in for `ABLATE_HOME`."""
+
+    def __post_init__(self) -> None:
+        index, count = self.shard or (0, 1)
+        if not (0 <= index <= count and count):
+            raise InputError(f"--shard: found {index}/{count}, but N must be 1 or more, and I from 0 to N.")
+        if self.device not in machine.DEVICES:
+            fix = suggest(self.device, machine.DEVICES)
+            raise InputError(f"--device {self.device}: there is no such device. {fix}")
+        if self.ray is None and (self.ray_cpus, self.ray_gpus) != (None, None):
+            raise InputError("--ray-cpus and --ray-gpus need a cluster. Add --ray ADDRESS.")
+
+    def executor(self, study: Study) -> Callable[[], Executor]:
+        """What starts the executor, once there is something to train."""
+        if self.ray is None:
+            return partial(self._local, study.spec.threads)
+        cpus = study.spec.threads if self.ray_cpus is None else self.ray_cpus
+        share = cluster.RayOptions(self.ray, cpus, self.ray_gpus, self.device)
+        if self.workers == 0:
+            raise InputError("--workers 0 trains in this process, and --ray on a cluster. Remove one.")
+        return partial(cluster.Cluster, share, Store(self.home), self.workers)
+
+    def _local(self, threads: int) -> Executor:
+        if self.device in ("cuda", "mps"):
+            machine.pick_device(self.device)
+        if self.workers == 0:
+            return InProcess()
+        return Pool(self.workers or machine.default_workers(self.device, threads))
+
+
+def run(study: Study, options: RunOptions, *, examples: bool = False) -> Finished:
     """Search if the study asks for it, train and score what the store lacks, and write the report.
 
-    `workers` is by default the number of usable cores; 0 trains in this process. `ray` is the address of a
-    cluster to run on, of which a run takes `ray_cpus` and `ray_gpus`. `shard=(i, n)` takes the i-th of n
-    shares of the runs, where the n-th is the 0-th, and writes no report.
-    `home` stands in for `ABLATE_HOME`. `examples` lets the report quote sentences.
+    `examples` lets the report quote sentences.
     """
-    finished = train(
-        study,
-        workers=workers,
-        device=device,
-        ray=ray,
-        ray_cpus=ray_cpus,
-        ray_gpus=ray_gpus,
-        shard=shard,
-        home=home,
-    )
-    if shard:
+    finished = train(study, options)
+    if options.shard:
         return finished
     from ablate.api.reporting import write_report
 
@@ -73,59 +94,19 @@ def run(
     return replace(finished, report=report)
 
 
-def search(
-    study: Study,
-    *,
-    workers: int | None = None,
-    device: str = "auto",
-    ray: str | None = None,
-    ray_cpus: float | None = None,
-    ray_gpus: float | None = None,
-    home: str | Path | None = None,
-) -> Finished:
+def search(study: Study, options: RunOptions) -> Finished:
     """Run the study's searches alone. Their trials are in `manifest.searches`."""
     if not study.spec.search:
         raise study.fault(
             (), "it has no `search:`. Add one, as in `search: {space: {train.lr: [1e-3, 2e-3]}}`."
         )
-    return train(
-        study,
-        workers=workers,
-        device=device,
-        ray=ray,
-        ray_cpus=ray_cpus,
-        ray_gpus=ray_gpus,
-        home=home,
-        finals=False,
-    )
+    return train(study, options, finals=False)
 
 
-def train(
-    study: Study,
-    *,
-    workers: int | None = None,
-    device: str = "auto",
-    ray: str | None = None,
-    ray_cpus: float | None = None,
-    ray_gpus: float | None = None,
-    shard: tuple[int, int] | None = None,
-    home: str | Path | None = None,
-    finals: bool = True,
-) -> Finished:
-    if shard and not (0 <= shard[0] <= shard[1] and shard[1]):
-        raise InputError(f"--shard: found {shard[0]}/{shard[1]}, but N must be 1 or more, and I from 0 to N.")
-    design = design_of(study, home)
-    store = design.task.store
-    start_executor = _executor(study, workers, device)
-    if ray is not None:
-        options = cluster.RayOptions(
-            ray, study.spec.threads if ray_cpus is None else ray_cpus, ray_gpus, device
-        )
-        if workers == 0:
-            raise InputError("--workers 0 trains in this process, and --ray on a cluster. Remove one.")
-        start_executor = partial(cluster.Cluster, options, store, workers)
-    elif (ray_cpus, ray_gpus) != (None, None):
-        raise InputError("--ray-cpus and --ray-gpus need a cluster. Add --ray ADDRESS.")
+def train(study: Study, options: RunOptions, *, finals: bool = True) -> Finished:
+    design = design_of(study, options.home)
+    store, shard, device = design.task.store, options.shard, options.device
+    start_executor = options.executor(study)
     check_tracking(study, store)
     with Runner(store, start_executor) as runner:
         plan = Plan(design)
@@ -153,17 +134,3 @@ def _share(runs: list[Planned], shard: tuple[int, int] | None) -> list[Planned]:
     index, count = shard or (0, 1)
     ours = set(list(dict.fromkeys(run.job.id for run in runs))[index % count :: count])
     return [run for run in runs if run.job.id in ours]
-
-
-def _executor(study: Study, workers: int | None, device: str) -> Callable[[], Executor]:
-    if device not in machine.DEVICES:
-        raise InputError(f"--device {device}: there is no such device. {suggest(device, machine.DEVICES)}")
-
-    def start() -> Executor:
-        if device in ("cuda", "mps"):
-            machine.pick_device(device)
-        if workers == 0:
-            return InProcess()
-        return Pool(workers or machine.default_workers(device, study.spec.threads))
-
-    return start

@@ -50,23 +50,15 @@ def run(
     as_json: AsJson = False,
 ) -> None:
     """Search if the study asks for it, run what is not done, and write the report."""
-    from ablate.api.running import run
+    from ablate.api.running import RunOptions, run
 
     study, share = _load(file, overrides, online), _shard(shard)
     if dry_run:
         return _print_outlook(study, as_json)
     if as_json:
         raise InputError("--json goes with --dry-run. Add that, or use `ablate status --json`.")
-    finished = run(
-        study,
-        workers=workers,
-        device=device,
-        ray=ray,
-        ray_cpus=ray_cpus,
-        ray_gpus=ray_gpus,
-        shard=share,
-        examples=examples,
-    )
+    options = RunOptions(workers, device, ray, ray_cpus, ray_gpus, share)
+    finished = run(study, options, examples=examples)
     if finished.report:
         _print_report(finished.report)
     exit_on_failures(finished.failures)
@@ -83,10 +75,10 @@ def search(
     online: Online = False,
 ) -> None:
     """Tune each variant on dev with Optuna, without the final runs."""
-    from ablate.api.running import search
+    from ablate.api.running import RunOptions, search
 
     study = _load(file, overrides, online)
-    finished = search(study, workers=workers, device=device, ray=ray, ray_cpus=ray_cpus, ray_gpus=ray_gpus)
+    finished = search(study, RunOptions(workers, device, ray, ray_cpus, ray_gpus))
     rows = [
         [
             found.dataset + (f" fold {found.fold}" if found.fold else ""),

@@ -76,10 +76,11 @@ def run(
     online: Online = False,
 ) -> None:
     """Run a sweep here, with no server, and write its study's report."""
+    from ablate.api.running import RunOptions
     from ablate.tracking.wandb.sweeps import commands
 
     sweep = commands.load_sweep(file, study, [*(overrides or []), *(["wandb.mode=online"] if online else [])])
-    finished = commands.run(sweep, count=count, workers=workers, device=device)
+    finished = commands.run(sweep, RunOptions(workers, device), count=count)
     if finished.report:
         print(f"Report: {finished.report.folder}")
     exit_on_failures(finished.failures)

@@ -10,7 +10,7 @@ import pytest
 import torch
 
 import ablate
-from ablate.api.running import train
+from ablate.api.running import RunOptions, train
 from ablate.custom.task import CustomTask
 from ablate.store.store import Store
 from ablate.usercode import habits, modules
@@ -34,7 +34,7 @@ def study(names, data="Data", **base):
 
 
 def trained(study, home=None):
-    assert not train(study, workers=0, device="cpu", home=home).failures
+    assert not train(study, RunOptions(workers=0, device="cpu", home=home)).failures
     runs = ablate.status(study, home=home).itertuples()
     return {run.variant: json.loads(Path(run.path, "result.json").read_text()) for run in runs}
 
@@ -96,7 +96,7 @@ def test_a_module_that_saves_no_objects_has_its_weights_loaded_as_plain_data_onl
     on_dev = ablate.load_study(on_dev.data | {"evaluate": "dev"})
     path = Store().run(trained(on_dev)["Plain"]["id"]).weights
     torch.save(torch.load(path, weights_only=True) | {"more": Path()}, path)
-    (failure,) = train(study("Plain"), workers=0).failures
+    (failure,) = train(study("Plain"), RunOptions(workers=0)).failures
     assert "damaged" in failure
 
 

@@ -170,9 +170,9 @@ def test_an_exception_fails_that_run_alone_and_shows_the_users_line(study):
     [("options.each=2", "The mean of 'per_example'"), ("metric.dev=loss", "It logged val_error")],
 )
 def test_scores_that_cannot_be_trusted_fail_the_run(study, override, said):
-    from ablate.api.running import train
+    from ablate.api.running import RunOptions, train
 
-    failures = train(ablate.load_study(study, ["seeds=1", override]), workers=0).failures
+    failures = train(ablate.load_study(study, ["seeds=1", override]), RunOptions(workers=0)).failures
     assert len(failures) == 2 and said in failures[0]
 
 

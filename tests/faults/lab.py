@@ -49,7 +49,9 @@ class Lab:
     def train(self, *overrides, **options):
         """In this process, with no report."""
         os.environ["FAULTS"] = str(self.folder)
-        return running.train(load(self.file, overrides), **{"workers": 0, "home": self.home, **options})
+        return running.train(
+            load(self.file, overrides), running.RunOptions(**{"workers": 0, "home": self.home, **options})
+        )
 
     def status(self, *overrides):
         return overview.status(load(self.file, overrides), home=self.home)

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import ablate
-from ablate.api.running import train
+from ablate.api.running import RunOptions, train
 from ablate.errors import RunError
 from ablate.ner.models import stored
 from ablate.store.store import Store
@@ -30,7 +30,7 @@ def runs(home):
     study = ablate.load_study(
         {"datasets": [{"corpus": "sample", "limit": 20}], "seeds": 1, "variants": VARIANTS}
     )
-    assert not train(study, workers=0, device="cpu", home=home).failures
+    assert not train(study, RunOptions(workers=0, device="cpu", home=home)).failures
     steps = {row.variant: Path(row.path) for row in ablate.status(study, home=home).itertuples()}
     for step in steps.values():
         for path in step / "result.json", step.parent / "result.json":
@@ -85,6 +85,6 @@ def test_running_the_study_again_mends_them(runs, home):
     for path, content in zip(cut, whole, strict=True):
         path.write_bytes(content[:100])
     (steps["glove"].parent / "weights.ckpt").unlink()
-    assert not train(study, workers=0, device="cpu", home=home).failures
+    assert not train(study, RunOptions(workers=0, device="cpu", home=home)).failures
     assert [path.read_bytes() for path in cut] == whole
     assert damaged(home, steps["glove"]) is None

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import ablate
-from ablate.api.running import train
+from ablate.api.running import RunOptions, train
 from ablate.ner.kit import check_model
 from tests.needs import ROOT
 
@@ -72,7 +72,7 @@ def folder(tmp_path):
 
 def trained(folder, *overrides):
     study = ablate.load_study(folder / "study.yaml", overrides)
-    return train(study, workers=0, device="cpu", home=folder / "home")
+    return train(study, RunOptions(workers=0, device="cpu", home=folder / "home"))
 
 
 def test_an_embedder_an_encoder_and_a_decoder_pass_the_kit(folder):

@@ -11,7 +11,7 @@ from seqeval import metrics
 
 import ablate
 from ablate.api.overview import dry_run
-from ablate.api.running import train
+from ablate.api.running import RunOptions, train
 from ablate.engine import machine
 from ablate.ner.inputs.data_module import NerData
 from ablate.ner.models.averaging import Average
@@ -34,7 +34,7 @@ BASE = {
 def run(home, **study):
     """The folder of each run, by variant and seed."""
     study = ablate.load_study({"datasets": ["sample"], "seeds": 1, "base": BASE, **study})
-    assert not train(study, workers=0, device="cpu", home=home).failures
+    assert not train(study, RunOptions(workers=0, device="cpu", home=home)).failures
     return {(row.variant, row.seed): Path(row.path) for row in ablate.status(study, home=home).itertuples()}
 
 

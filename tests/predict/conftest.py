@@ -29,7 +29,7 @@ def trained(tmp_path_factory):
     """Its vectors give a word's type away, and hold two words that the corpus lacks."""
     import numpy as np
 
-    from ablate.api.running import train
+    from ablate.api.running import RunOptions, train
 
     need(find_spec("en_core_web_sm"), "en_core_web_sm")
     folder = tmp_path_factory.mktemp("trained é")
@@ -42,7 +42,7 @@ def trained(tmp_path_factory):
             print(word, *(centre + noise.normal(0, 0.05, 8)), file=vectors)
     (path := folder / "study.yaml").write_text(STUDY)
     home = folder / "home"
-    assert not train(ablate.load_study(path), workers=0, device="cpu", home=home).failures
+    assert not train(ablate.load_study(path), RunOptions(workers=0, device="cpu", home=home)).failures
     return SimpleNamespace(study=path, home=home, runs=ablate.status(path, home=home))
 
 

@@ -215,7 +215,7 @@ def test_empty_input_gives_no_output_and_says_so(cli, trained):
 def test_gold_trees_and_a_parser_in_a_folder(cli, trained, tmp_path):
     import spacy
 
-    from ablate.api.running import train
+    from ablate.api.running import RunOptions, train
     from ablate.ner.corpus.write import write_jsonl
 
     spacy.load("en_core_web_sm", exclude=["ner", "lemmatizer"]).to_disk(tmp_path / "mine")
@@ -230,7 +230,7 @@ def test_gold_trees_and_a_parser_in_a_folder(cli, trained, tmp_path):
             "variants": {"gold": {"parser": "gold"}, "own": {"parser": "./mine"}},
         }
     )
-    assert not train(study, workers=0, device="cpu").failures
+    assert not train(study, RunOptions(workers=0, device="cpu")).failures
     gold, own = (ablate.load_tagger(study, name) for name in ("gold", "own"))
     assert len(list(gold.tag_file("trees.jsonl"))) == 60
     with pytest.raises(InputError, match="--parser"):

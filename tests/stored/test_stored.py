@@ -13,7 +13,7 @@ import pandas as pd
 import pytest
 
 import ablate
-from ablate.api.running import train
+from ablate.api.running import RunOptions, train
 from ablate.ner.task import NerTask
 from ablate.store.files import FORMAT
 from tests.needs import need
@@ -49,7 +49,7 @@ def test_its_runs_and_trials_are_found_done(version, monkeypatch):
     need(find_spec("en_core_web_sm"), "en_core_web_sm")
     before = ablate.status("study.yaml")
     monkeypatch.setattr(NerTask, "train", lambda *_: pytest.fail("It trains again."))
-    assert not train(ablate.load_study("study.yaml"), workers=0).failures
+    assert not train(ablate.load_study("study.yaml"), RunOptions(workers=0)).failures
     pd.testing.assert_frame_equal(ablate.status("study.yaml"), before)
 
 
@@ -60,7 +60,7 @@ def test_its_models_tag(version):
 
 
 def test_its_checkpoint_goes_on(version):
-    assert not train(ablate.load_study("unfinished.yaml"), workers=0, device="cpu").failures
+    assert not train(ablate.load_study("unfinished.yaml"), RunOptions(workers=0, device="cpu")).failures
     (path,) = ablate.status("unfinished.yaml").path
     result = json.loads(Path(path, "result.json").read_text())
     assert (result["resumed_from_epoch"], result["epochs"]) == (5, 12)

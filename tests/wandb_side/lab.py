@@ -49,7 +49,7 @@ class Lab:
 
     def run(self, *overrides):
         """The study, in this process, which has to import Lightning only once."""
-        return running.run(load("study.yaml", overrides), workers=0)
+        return running.run(load("study.yaml", overrides), running.RunOptions(workers=0))
 
     def status(self, *overrides):
         return overview.status(load("study.yaml", overrides))

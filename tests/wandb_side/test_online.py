@@ -43,7 +43,9 @@ def test_with_no_key_it_says_so_before_training(lab):
 def test_two_people_share_a_project_but_no_run_and_no_group(lab):
     lab.log_in()
     for person in "ann", "bo":
-        running.train(load("study.yaml", [ONLINE, "seeds=2"]), workers=0, home=lab.folder / person)
+        running.train(
+            load("study.yaml", [ONLINE, "seeds=2"]), running.RunOptions(workers=0, home=lab.folder / person)
+        )
     runs = lab.server.of_type("final")
     assert len(runs) == 4
     assert len({config(run)["run_id"] for run in runs}) == 2
@@ -60,7 +62,7 @@ def test_if_wandb_fails_training_goes_on_and_the_runs_can_be_sent_later(lab, war
     if fault == "hang":
         os.environ["WANDB_INIT_TIMEOUT"] = "3"
     setattr(lab.server, fault, lambda asked: asked == operation)
-    finished = running.train(load("study.yaml", [ONLINE, "seeds=2"]), workers=0)
+    finished = running.train(load("study.yaml", [ONLINE, "seeds=2"]), running.RunOptions(workers=0))
     assert not finished.failures
     assert [run["state"] for run in lab.status("seeds=2")] == ["done", "done"]
     (warning,) = [warning for warning in warnings() if "W&B" in warning]

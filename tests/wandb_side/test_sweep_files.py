@@ -29,7 +29,7 @@ SHIPPED = {
 
 def run(lab, text, *overrides, count=None):
     sweep = commands.load_sweep(lab.write("sweep.yaml", text), None, [*QUIET, *overrides])
-    return commands.run(sweep, workers=0, count=count)
+    return commands.run(sweep, commands.RunOptions(workers=0), count=count)
 
 
 def points(finished):

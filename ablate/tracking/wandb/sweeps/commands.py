@@ -14,7 +14,7 @@ from typing import Any
 
 from ablate.api.designs import design_of
 from ablate.api.mirroring import check_tracking, log_summary
-from ablate.api.running import Finished, _executor
+from ablate.api.running import Finished, RunOptions
 from ablate.engine.messages import request_for
 from ablate.engine.runner import Runner
 from ablate.errors import InputError, RunError, SettingError
@@ -128,7 +128,7 @@ def job(study: Study, parameters: str, *, device: str = "auto") -> list[str]:
         values = dict(json.loads(parameters))
     except (ValueError, TypeError):
         raise InputError(f"Expected JSON, but found {parameters!r}. Pass ${{args_json}}.") from None
-    start_executor = _executor(study, 1, device)
+    start_executor = RunOptions(1, device).executor(study)
     plan = Plan(design_of(study))
     try:
         run = plan_job(plan, sweep, values)
@@ -140,15 +140,13 @@ def job(study: Study, parameters: str, *, device: str = "auto") -> list[str]:
     return [f"{request.title}: {outcome.reason}"] if outcome.state in ("failed", "lost") else []
 
 
-def run(
-    sweep: Sweep, *, count: int | None = None, workers: int | None = None, device: str = "auto"
-) -> Finished:
+def run(sweep: Sweep, options: RunOptions, *, count: int | None = None) -> Finished:
     """Run the sweep here, through Optuna, and write the study's report."""
     study, file = sweep.study, sweep.file
-    design = design_of(study)
+    design = design_of(study, options.home)
     file.check_metric(design)
     jobs = sweep_local.budget(file, count)
-    start_executor = _executor(study, workers, device)
+    start_executor = options.executor(study)
     store = design.task.store
     check_tracking(study, store)
     plan = Plan(design)
@@ -156,7 +154,7 @@ def run(
     if keys := file.unhonoured():
         log.warning("%s: with no server, these keys are not honoured: %s.", file.path, ", ".join(keys))
     manifest = stored_manifest(plan)
-    local = sweep_local.LocalSweep(file, plan, manifest, device)
+    local = sweep_local.LocalSweep(file, plan, manifest, options.device)
     with Runner(store, start_executor) as runner:
         local.run(runner, jobs)
     if local.best:
