@@ -10,7 +10,7 @@ from ablate.api.choosing import choose, require
 from ablate.api.designs import design_of
 from ablate.api.faults import damaged, misplaced
 from ablate.engine import machine
-from ablate.store.manifest import RunRef
+from ablate.store.manifest import RunRef, by_run
 from ablate.study.loading import Study
 from ablate.study.plan import Plan
 from ablate.study.task import Task
@@ -99,14 +99,14 @@ def dry_run(study: Study, *, home: str | Path | None = None) -> Outlook:
         if ref.pruned or (store.run(ref.id).done(ref.test) and (ref.id, ref.test) not in flaws):
             done[ref.dataset, ref.variant, ref.kind] += 1
         else:
-            waiting.append(ref.id)
+            waiting.append(ref)
     advice = [f"{dataset.name}: {line}" for dataset in plan.datasets for line in dataset.advice]
     trained = [ref for ref in uses if store.run(ref.id).done() and not store.run(ref.id).done(ref.test)]
     for reason, number in Counter(flaw["reason"] for flaw in flaws.values()).items():
         advice.append(f"Stored runs that count as not done, since {reason}: {number:,}.")
     if trained := [ref for ref in trained if (ref.id, ref.test) not in flaws]:
         advice.insert(0, f"Of those, {len(trained):,} are trained already, and need only be scored on test.")
-    if repeats := len(waiting) - len(set(waiting)):
+    if repeats := len(waiting) - len(by_run(waiting)):
         advice.append(f"{repeats:,} of the runs in the table repeat others, and are not trained again.")
     advice += machine.misfits((own.settings for own in plan.design.untuned.values()), "auto")
     return Outlook([(*key, runs, done[key]) for key, runs in due.items() if runs], advice, repeats)

@@ -14,7 +14,7 @@ from ablate.engine.executors.local import Executor, InProcess, Pool
 from ablate.engine.messages import request_for
 from ablate.engine.runner import Runner
 from ablate.errors import InputError, suggest
-from ablate.store.manifest import Manifest
+from ablate.store.manifest import Manifest, by_run
 from ablate.store.store import Store
 from ablate.study.loading import Study
 from ablate.study.plan import Plan, Planned
@@ -132,5 +132,5 @@ def train(study: Study, options: RunOptions, *, finals: bool = True) -> Finished
 def _share(runs: list[Planned], shard: tuple[int, int] | None) -> list[Planned]:
     """Dealt out by id, so that the uses of one run fall to one shard."""
     index, count = shard or (0, 1)
-    ours = set(list(dict.fromkeys(run.job.id for run in runs))[index % count :: count])
+    ours = set(list(by_run(run.ref for run in runs))[index % count :: count])
     return [run for run in runs if run.job.id in ours]

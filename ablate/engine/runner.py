@@ -16,6 +16,7 @@ from ablate.engine.executors.local import Executor, InProcess, Pool
 from ablate.engine.messages import Outcome, RunRequest
 from ablate.engine.worker import flaw, settled
 from ablate.errors import RunError
+from ablate.store.manifest import by_run
 from ablate.store.store import Store
 
 log = logging.getLogger(__name__)
@@ -91,8 +92,7 @@ class Runner:
         )
         places = [(batch, index) for index in range(len(requests)) if index not in batch.known]
         self.waiting.extend(places)
-        # One run can fill several places in a plan, and is counted once.
-        new = {request.job.id for request in requests} - self.counted
+        new = by_run(request.ref for request in requests).keys() - self.counted
         due = new & {requests[index].job.id for _, index in places}
         self.display.add(len(due), reused=len(new - due))
         self.counted |= new

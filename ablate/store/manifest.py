@@ -1,5 +1,6 @@
 """Which runs a study uses as what, and all else that its report needs beside their results."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Literal
 
@@ -27,6 +28,14 @@ class RunRef(BaseModel):
     pruned: bool = False
     trial: int | None = None
     sweep: str | None = None
+
+
+def by_run(refs: Iterable[RunRef]) -> dict[str, list[RunRef]]:
+    """By id, in order. Entries whose settings come to the same share one run, which is trained once."""
+    found: dict[str, list[RunRef]] = {}
+    for ref in refs:
+        found.setdefault(ref.id, []).append(ref)
+    return found
 
 
 class Dataset(BaseModel):

@@ -7,7 +7,7 @@ from itertools import combinations
 
 from ablate.report import wording
 from ablate.report.records import Records, Run
-from ablate.store.manifest import RunRef
+from ablate.store.manifest import RunRef, by_run
 
 MAX_REASON = 300
 MAX_REASONS = 20
@@ -122,11 +122,8 @@ def _missing(records: Records) -> Iterator[str]:
 
 
 def _suspect(records: Records) -> Iterator[str]:
-    distinct: dict[str, Run] = {}
-    for run in records.runs:
-        if run.ref.kind in ("final", "factor"):
-            distinct.setdefault(run.ref.id, run)
-    runs = distinct.values()
+    shown = by_run(run.ref for run in records.runs if run.ref.kind in ("final", "factor"))
+    runs = [run for first, *_ in shown.values() if (run := records.run(first))]
     if cut := [run.ref for run in runs if 0 < run.result.epochs == run.result.best_epoch]:
         yield (
             f"In {wording.count(len(cut), 'run')} the best epoch was the last, so longer training may score "
