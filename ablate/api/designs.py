@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from ablate import tasks
 from ablate.errors import SettingError
 from ablate.store.store import Store
 from ablate.study import paths
@@ -12,28 +13,11 @@ from ablate.study.variants import FULL, Generated
 
 
 def design_of(study: Study, home: str | Path | None = None) -> Design:
-    task = _task(study, Store(home))
+    task = tasks.TASKS[tasks.name_of(study)].task_class()(Store(home), study.folder, study.spec)
     _check_components(study, task)
     design = Design(study, task)
     _refuse_idle_components(design)
     return design
-
-
-def of_own_model(study: Study) -> bool:
-    """A study that names a module or a metric is of the user's own model."""
-    layers = [study.spec.base, *(variant.settings for variant in study.variants.values())]
-    return any("module" in layer or "metric" in layer for layer in layers)
-
-
-def _task(study: Study, store: Store) -> Task:
-    spec = study.spec
-    if of_own_model(study):
-        from ablate.custom.task import CustomTask
-
-        return CustomTask(store, study.folder, spec.datasets, test=spec.evaluate == "test")
-    from ablate.ner.task import NerTask
-
-    return NerTask(store, study.folder)
 
 
 def _check_components(study: Study, task: Task) -> None:

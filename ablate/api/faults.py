@@ -7,6 +7,7 @@ from ablate.store.manifest import Manifest, RunRef
 from ablate.store.store import Store
 from ablate.study import paths
 from ablate.study.task import Task
+from ablate.tasks import TASKS
 
 
 def wrong(store: Store, run_id: str) -> str | None:
@@ -27,14 +28,11 @@ def damaged(store: Store, run_id: str, test: str | None = None) -> Path | None:
 
 
 def _task(store: Store, run_id: str) -> Task | None:
-    from ablate.custom.task import CustomTask
-    from ablate.ner.task import NerTask
-
     try:
         name = read_json(store.run(run_id).path / "result.json").get("task")
     except (FileNotFoundError, ValueError):
         return None
-    return NerTask(store) if name == "ner" else CustomTask(store) if name == "custom" else None
+    return TASKS[name].task_class()(store) if name in TASKS else None
 
 
 def misplaced(store: Store, manifest: Manifest, ref: RunRef) -> str | None:

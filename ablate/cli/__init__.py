@@ -10,8 +10,8 @@ from ablate import __version__
 from ablate.cli import dashboard, housekeeping, schema, studies, sweep
 from ablate.cli.printing import show_messages
 from ablate.errors import InputError, RunError
-from ablate.ner.cli import data, predict, scoring
 from ablate.store.files import disk_fault
+from ablate.tasks import TASKS
 
 app = typer.Typer(
     help="One study file in, ablation tables out. Start with `ablate init`.",
@@ -21,20 +21,12 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (
-    studies.init,
-    studies.run,
-    studies.search,
-    studies.status,
-    studies.report,
-    scoring.score,
-    scoring.compare,
-    schema.schema,
-):
+for command in studies.init, studies.run, studies.search, studies.status, studies.report, schema.schema:
     app.command()(command)
-for commands in predict.app, dashboard.app, housekeeping.app:
+for package in TASKS.values():
+    package.add_commands(app)
+for commands in dashboard.app, housekeeping.app:
     app.add_typer(commands)
-app.add_typer(data.app, name="data")
 app.add_typer(sweep.app, name="sweep")
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 from ablate.custom import checks, datasets
@@ -12,7 +11,6 @@ from ablate.errors import InputError, RunError, SettingError
 from ablate.store.files import digest, write_bytes
 from ablate.store.manifest import Dataset
 from ablate.store.results import Job, Metric, Result, Scores, Test, Training
-from ablate.store.store import Store
 from ablate.study import paths, restoring
 from ablate.study.schema import validate
 from ablate.study.task import Loop, Prepared, Resolved, Task
@@ -23,15 +21,13 @@ VERSION = 1
 
 
 class CustomTask(Task):
-    def __init__(
-        self, store: Store, folder: Path = Path(), entries: Sequence[Any] = (), *, test: bool = True
-    ) -> None:
-        """`check` needs the study's datasets, and whether it scores on test. A worker needs neither."""
-        super().__init__(store, folder)
-        self.entries, self.test = entries, test
-        self._datasets: list[Dataset] | None = None
-        self._fault: SettingError | None = None
-        """What `check` found wrong with a dataset. `load` raises it, so that it gets that dataset's line."""
+    _datasets: list[Dataset] | None = None
+    _fault: SettingError | None = None
+    """What `check` found wrong with a dataset. `load` raises it, so that it gets that dataset's line."""
+
+    @property
+    def test(self) -> bool:
+        return not self.spec or self.spec.evaluate == "test"
 
     def metric(self, settings: dict[str, Any]) -> Metric:
         metric = settings["metric"]
@@ -81,7 +77,9 @@ class CustomTask(Task):
         with about("module"):
             code = self._snapshot(resolved.settings)
         try:
-            keys = [dataset.folds[0]["train"] for dataset in self.load(self.entries)]
+            keys = [
+                dataset.folds[0]["train"] for dataset in self.load(self.spec.datasets if self.spec else [])
+            ]
         except SettingError as error:
             self._fault = error
             return

@@ -18,8 +18,6 @@ class RunRequest(BaseModel):
     """Train this run if it is not trained, then score it on test if `test` is given."""
 
     home: str
-    task: str
-    """The task's class, as `module:Class`."""
     study: str
     ref: RunRef
     job: Job
@@ -79,10 +77,8 @@ class Outcome(BaseModel):
 
 
 def request_for(run: Planned, design: Design, device: str, pruner: Pruner | None = None) -> RunRequest:
-    task = type(design.task)
     return RunRequest(
         home=str(design.task.store.home),
-        task=f"{task.__module__}:{task.__qualname__}",
         study=design.spec.name,
         ref=run.ref,
         job=run.job,

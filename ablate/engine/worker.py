@@ -3,7 +3,6 @@
 import errno
 import importlib
 import os
-import pkgutil
 import signal
 import sys
 import threading
@@ -22,7 +21,7 @@ from ablate.store.files import DRAFTS, NewerFormat, disk_fault, remove
 from ablate.store.results import REVISION, Epoch, Result
 from ablate.store.run_folder import RunFolder
 from ablate.store.store import Store
-from ablate.study.task import Task
+from ablate.tasks import TASKS
 from ablate.tracking.wandb.tracker import Tracker
 from ablate.usercode import modules
 
@@ -42,7 +41,7 @@ class _Overdue(BaseException):
 
 
 def flaw(request: RunRequest) -> Flaw | None:
-    task, run_id = _task(request), request.job.id
+    task, run_id = TASKS[request.job.task].task_class()(Store(request.home)), request.job.id
     folder = task.store.run(run_id)
     if reason := task.wrong(run_id):
         return Flaw(f"{request.title}: the stored run {run_id} is trained again, since {reason}.", True)
@@ -114,15 +113,10 @@ def _attempt(request: RunRequest, folder: RunFolder, supervised: bool) -> Outcom
     return outcome
 
 
-def _task(request: RunRequest) -> Task:
-    task: Task = pkgutil.resolve_name(request.task)(Store(request.home))
-    return task
-
-
 def _work(request: RunRequest, folder: RunFolder, tracker: Tracker, warnings: list[str]) -> None:
     from ablate.engine.fit import LightningLoop, check_restored, set_up
 
-    job, task = request.job, _task(request)
+    job, task = request.job, TASKS[request.job.task].task_class()(Store(request.home))
     device = machine.pick_device(request.device)
 
     def on_epoch(curve: list[Epoch]) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from ablate.errors import SettingError
 from ablate.ner import presets, scoring
 from ablate.ner.corpus.sentence import Sentence
 from ablate.ner.corpus.tags import iob2
@@ -22,6 +23,12 @@ class NerTask(Task):
         return Metric(name="f1", direction="max", formula="f1")
 
     def resolve(self, name: str, base: dict[str, Any], own: dict[str, Any]) -> Resolved:
+        if "metric" in base or "metric" in own:
+            raise SettingError(
+                ("metric",),
+                "a tagger is always scored by F1. Remove this key or, to study your own model, "
+                "name its `module`.",
+            )
         return external.resolve(own) if "predictions" in own else presets.resolve(name, base, own)
 
     def uses(self, resolved: Resolved, path: str) -> bool:

@@ -151,6 +151,8 @@ class Spec(Schema):
     """Names the report's folder. By default, the file's stem."""
     notes: Text = ""
     """Printed at the report's top."""
+    task: Annotated[str, AnyCase] | None = None
+    """`ner` or `custom`. By default `custom` if the settings name a `module`, and else `ner`."""
     datasets: Annotated[list[Any], Listed] = []
     """Names from the catalogue, or your own files."""
     seeds: Seeds = [0, 1, 2, 3, 4]

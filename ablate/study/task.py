@@ -10,6 +10,7 @@ from ablate.store.manifest import Dataset
 from ablate.store.results import REVISION, Job, Metric, Result, Scores, Test, Training
 from ablate.store.store import Store
 from ablate.study import paths
+from ablate.study.spec import Spec
 from ablate.usercode import habits, modules
 
 
@@ -70,11 +71,13 @@ class Task(ABC):
     The driver calls `check`, `load` and `prepare`. Workers call `train` and `score`, and read only the store.
     """
 
-    def __init__(self, store: Store, folder: Path = Path()) -> None:
+    def __init__(self, store: Store, folder: Path = Path(), spec: Spec | None = None) -> None:
         modules.pin(store)
         self.store = store
         self.folder = folder
         """What the study's file names are relative to."""
+        self.spec = spec
+        """None in a worker, and where only stored runs are looked at."""
 
     @abstractmethod
     def metric(self, settings: dict[str, Any]) -> Metric: ...

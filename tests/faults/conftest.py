@@ -3,10 +3,10 @@ import sys
 
 import pytest
 
-from ablate.api import designs
 from tests.faults import toy
 from tests.faults.lab import TOY, Lab
 from tests.needs import need
+from tests.registering import register
 
 
 @pytest.fixture
@@ -16,7 +16,7 @@ def new_lab(tmp_path, monkeypatch):
 
     def new_lab(study, **changes):
         if study is TOY:
-            monkeypatch.setattr(designs, "_task", toy.task)
+            register(monkeypatch, "toy", toy.Toy)
         labs.append(Lab(tmp_path / f"lab{len(labs)}", study, **changes))
         return labs[-1]
 

@@ -14,10 +14,17 @@ from ablate.api import overview, running
 from ablate.store.store import Store
 from ablate.study.loading import load
 from tests.needs import ROOT, need
+from tests.registering import STARTUP
 
 PATIENCE = 300
 QUIET = {"wandb": {"mode": "disabled"}}
-TOY = {"datasets": ["toy"], "seeds": 2, "variants": {"a": {}, "b": {"x": 1.0, "against": "a"}}, **QUIET}
+TOY = {
+    "task": "toy",
+    "datasets": ["toy"],
+    "seeds": 2,
+    "variants": {"a": {}, "b": {"x": 1.0, "against": "a"}},
+    **QUIET,
+}
 TOY_SEARCH = {"trials": 4, "space": {"x": {"low": 0.0, "high": 1.0}}}
 LIT = {
     "datasets": ["lit:Data"],
@@ -36,14 +43,17 @@ LIT_SEARCH = {"trials": 4, "startup": 2, "warmup": 2, "space": {"options.lr": [0
 class Lab:
     def __init__(self, folder, study, **changes):
         self.folder, self.home, self.file = folder, folder / "home", folder / "study.yaml"
-        self.program = "ablate" if study is not TOY else "tests.faults.toy"
         self.started = []
         folder.mkdir(exist_ok=True)
         shutil.copy(Path(__file__).with_name("lit.py"), folder)
         self.file.write_text(json.dumps(study | changes))
 
     def env(self, **more):
-        own = {"ABLATE_HOME": str(self.home), "FAULTS": str(self.folder), "PYTHONPATH": str(ROOT)}
+        own = {
+            "ABLATE_HOME": str(self.home),
+            "FAULTS": str(self.folder),
+            "PYTHONPATH": os.pathsep.join(map(str, [STARTUP, ROOT])),
+        }
         return os.environ | own | more
 
     def train(self, *overrides, **options):
@@ -79,7 +89,7 @@ class Lab:
     def start(self, *arguments, within=(), job=False, **env):
         """A `job` stays in this session, as a shell's does, so that Ctrl-Z can stop it."""
         process = subprocess.Popen(
-            [*within, sys.executable, "-m", self.program, *map(str, arguments)],
+            [*within, sys.executable, "-m", "ablate", *map(str, arguments)],
             cwd=self.folder,
             env=self.env(**env),
             stdout=subprocess.PIPE,

@@ -58,7 +58,7 @@ def test_the_slurm_example_chains_search_shards_and_report(new_lab):
     (tools := lab.folder / "bin").mkdir()
     for name, text in {
         "sbatch": SBATCH,
-        "ablate": f'#!/bin/sh\nexec "$PYTHON" -m {lab.program} "$@"',
+        "ablate": '#!/bin/sh\nexec "$PYTHON" -m ablate "$@"',
     }.items():
         (tools / name).write_text(text)
         (tools / name).chmod(0o755)

@@ -1,4 +1,4 @@
-"""A task that trains nothing, and suffers on request. As a program: the command line, with this task.
+"""A task that trains nothing, and suffers on request.
 
 Each training adds a line to `$FAULTS/trained`. While `$FAULTS/hold` exists, it waits.
 With `own: true` it counts as a user's code.
@@ -101,16 +101,3 @@ class Toy(Task):
             write_bytes(self.store.run(job.id).step(test.key) / "predictions.tsv", b"what it found")
         noise = int(digest([job.seed, bool(test)])[:2], 16) / 256
         return Scores(values={"score": job.settings["x"] + noise + float(os.environ.get("DRIFT", 0))})
-
-
-def task(study, store):
-    return Toy(store, study.folder)
-
-
-if __name__ == "__main__":
-    from ablate.api import designs
-    from ablate.cli import main
-    from tests.faults import toy
-
-    designs._task = toy.task
-    main()

@@ -7,6 +7,7 @@ from statistics import fmean
 import pytest
 
 from ablate.report import plots
+from tests.registering import register
 from tests.study.bench import TINY
 from tests.study.toy import Toy, skill
 
@@ -65,7 +66,7 @@ def test_factors_vary_around_the_untuned_settings(toy):
 
 @pytest.mark.parametrize("trials", ["[0.001, 0.01, 5]", "[5, 6]"])
 def test_the_figures_of_factors_and_searches_are_drawn_without_a_warning(bench, monkeypatch, trials):
-    monkeypatch.setattr("ablate.ner.task.NerTask", Toy)
+    register(monkeypatch, "ner", Toy)
     bench.write(TINY + "variants: {gat: }\nfactors: {gat: {graph.layers: [1, 2]}}")
     with warnings.catch_warnings():
         warnings.filterwarnings("error", category=UserWarning, module="ablate|matplotlib")

@@ -13,6 +13,7 @@ from optuna.storages import JournalStorage
 from optuna.storages.journal import JournalFileBackend
 
 from ablate.store.store import Store
+from tests.registering import register
 from tests.study.bench import TINY
 from tests.study.toy import Toy, skill
 
@@ -137,7 +138,7 @@ def test_a_slow_search_holds_up_no_other_and_changes_no_trial(toy, monkeypatch):
     search(toy, *sets)
     in_turn = stored(toy)
     toy.move_home("overtaken")
-    monkeypatch.setattr("ablate.ner.task.NerTask", Overtaken)
+    register(monkeypatch, "ner", Overtaken)
     search(toy, *sets, workers=2)
     assert stored(toy) == in_turn
     assert "[6/6] sample gat trial 2" in toy.said

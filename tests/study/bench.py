@@ -10,6 +10,7 @@ from types import SimpleNamespace
 import pytest
 
 from ablate.cli import main
+from tests.registering import register
 from tests.study.toy import Toy
 
 TINY = """\
@@ -91,5 +92,5 @@ def undrawn(bench, monkeypatch):
 @pytest.fixture
 def toy(undrawn, monkeypatch):
     """The same, with studies that train by formula."""
-    monkeypatch.setattr("ablate.ner.task.NerTask", Toy)
+    register(monkeypatch, "ner", Toy)
     return undrawn

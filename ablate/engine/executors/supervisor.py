@@ -20,6 +20,7 @@ from typing import IO, Any, NoReturn
 from ablate.engine.messages import Outcome, RunRequest
 from ablate.engine.worker import execute, settled
 from ablate.store.store import Store
+from ablate.tasks import TASKS
 from ablate.tracking.wandb import client
 
 POSIX = os.name == "posix"
@@ -158,9 +159,11 @@ def _follow_parent() -> None:
 def _import_libraries(request: RunRequest) -> None:
     # A library that asks whether CUDA is available must not start it.
     os.environ.setdefault("PYTORCH_NVML_BASED_CUDA_CHECK", "1")
-    for name in *LIBRARIES, request.task.partition(":")[0], *(USERS_LIBRARIES if request.isolated else ()):
+    for name in *LIBRARIES, *(USERS_LIBRARIES if request.isolated else ()):
         with suppress(Exception):  # A run that needs it meets the error again, and reports it.
             importlib.import_module(name)
+    with suppress(Exception):
+        TASKS[request.job.task].task_class()
     if request.wandb.mode != "disabled":
         with suppress(Exception):
             client.client(Store(request.home))

@@ -9,7 +9,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TextIO
 
-from ablate.api.designs import design_of, of_own_model
+from ablate import tasks
+from ablate.api.designs import design_of
 from ablate.errors import InputError, SettingError, suggest
 from ablate.ner.corpus import FORMATS, Corpus, Sentence, read
 from ablate.ner.corpus.paths import find_files
@@ -159,7 +160,7 @@ def _check_overrides(sources: Sequence[str | Path], overrides: Sequence[str]) ->
 def _load(source: str | Path, overrides: Sequence[str], store: Store) -> tuple[loading.Study, list[Dataset]]:
     study = loading.load(source, overrides)
     with study.locating("datasets"):
-        if of_own_model(study):
+        if tasks.name_of(study) != "ner":
             raise SettingError(
                 (),
                 "this study is of your own model, whose data modules make its splits. `ablate data` reads "
@@ -172,7 +173,7 @@ def _load(source: str | Path, overrides: Sequence[str], store: Store) -> tuple[l
 
 def _needed(study: loading.Study) -> list[str]:
     """Its catalogue corpora, and GloVe if a variant, a factor or a search can use it."""
-    if of_own_model(study):
+    if tasks.name_of(study) != "ner":
         return []
     with study.locating("datasets"):
         names = [entry.corpus for entry in datasets.parse_entries(study.spec.datasets) if entry.corpus]

@@ -10,8 +10,6 @@ import typer
 from ablate.cli.options import Device, Overrides
 from ablate.ner.cli.data import Columns, Encoding
 
-app = typer.Typer()
-
 Run = Annotated[
     str,
     typer.Argument(
@@ -26,7 +24,6 @@ Parser = Annotated[
 ]
 
 
-@app.command()
 def predict(
     run: Run,
     source: Annotated[
@@ -73,7 +70,6 @@ def predict(
     predict(tagger, source, out or sys.stdout, to=to, format=format, encoding=encoding, columns=columns)
 
 
-@app.command()
 def export(
     run: Run,
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new folder.")],

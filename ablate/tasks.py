@@ -1,0 +1,35 @@
+"""The registry of tasks. Importing it imports none of their code, so that `ablate --help` stays instant."""
+
+from typing import TYPE_CHECKING, Protocol
+
+from ablate import custom, ner
+from ablate.errors import suggest
+
+if TYPE_CHECKING:
+    from typer import Typer
+
+    from ablate.study.loading import Study
+    from ablate.study.task import Task
+
+
+class Package(Protocol):
+    """What a task's `__init__.py` defines. Each function imports what it needs."""
+
+    def task_class(self) -> "type[Task]": ...
+
+    def add_commands(self, app: "Typer") -> None: ...
+
+
+TASKS: dict[str, Package] = {"ner": ner, "custom": custom}
+"""By the name that stands in `task:` and in `Job.task`. It enters run ids, so it can never change."""
+DEFAULT = "ner"
+
+
+def name_of(study: "Study") -> str:
+    """The task that a study states or, where it states none, that its settings imply."""
+    if (name := study.spec.task) is None:
+        layers = [study.spec.base, *(variant.settings for variant in study.variants.values())]
+        return "custom" if any(key in layer for layer in layers for key in custom.IMPLIED_BY) else DEFAULT
+    if name not in TASKS:
+        raise study.fault(("task",), f"there is no task '{name}'. {suggest(name, TASKS)}")
+    return name

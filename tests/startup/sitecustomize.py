@@ -1,0 +1,9 @@
+"""Python runs this at the start of each process that a test with a toy task starts."""
+
+import os
+
+if toy := os.environ.get("TOY_TASK"):
+    from tests.registering import TASKS, package
+
+    name, _, path = toy.partition("=")
+    TASKS[name] = package(path)
