@@ -1,6 +1,7 @@
 """The errors that a user is expected to meet. The command line shows them without a traceback."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 Place = tuple[str | int, ...]
@@ -21,6 +22,17 @@ class SettingError(InputError):
 
 class RunError(Exception):
     """A run cannot go on, for a reason that needs no traceback (a loss that is not finite, say)."""
+
+
+@contextmanager
+def about(*place: str | int) -> Iterator[None]:
+    """Place an InputError, or one that has a place already, under `place`."""
+    try:
+        yield
+    except SettingError as error:
+        raise SettingError((*place, *error.place), error.problem) from None
+    except InputError as error:
+        raise SettingError(place, str(error)) from None
 
 
 def suggest(word: object, known: Iterable[str], cutoff: float = 0.6) -> str:

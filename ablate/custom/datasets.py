@@ -2,15 +2,14 @@
 
 import os
 import shutil
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel
 
 from ablate.custom.settings import ModuleEntry
-from ablate.errors import InputError, RunError, SettingError, suggest
+from ablate.errors import InputError, RunError, SettingError, about, suggest
 from ablate.store.files import committing, digest, file_digest
 from ablate.store.manifest import Dataset
 from ablate.store.store import Store
@@ -69,17 +68,6 @@ def load(entries: Sequence[Any], folder: Path, store: Store) -> list[Dataset]:
             notes=[f"{module} makes the splits. Their digest is that of its code, options and files."],
         )
     return list(datasets.values())
-
-
-@contextmanager
-def about(*place: str | int) -> Iterator[None]:
-    """Place an error, or one that has a place already, under `place`."""
-    try:
-        yield
-    except SettingError as error:
-        raise SettingError((*place, *error.place), error.problem) from None
-    except InputError as error:
-        raise SettingError(place, str(error)) from None
 
 
 def _sorted(value: Any) -> Any:

@@ -5,9 +5,8 @@ from contextlib import suppress
 from typing import Any
 
 from ablate.custom import checks, datasets
-from ablate.custom.datasets import about
 from ablate.custom.settings import ModuleSettings, ModuleTrain
-from ablate.errors import InputError, RunError, SettingError
+from ablate.errors import InputError, RunError, SettingError, about
 from ablate.store.files import digest, write_bytes
 from ablate.store.manifest import Dataset
 from ablate.store.results import Job, Metric, Result, Scores, Test, Training

@@ -1,11 +1,9 @@
 """Copy all that a variant reads into the store: corpora, vectors, parses, a transformer, own layers."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from ablate.errors import InputError, SettingError
+from ablate.errors import InputError, about
 from ablate.ner.data import audit, datasets
 from ablate.ner.data.splits import read_split
 from ablate.ner.models import own_layers
@@ -29,13 +27,13 @@ def check(store: Store, folder: Path, used: dict[str, Any]) -> None:
     """Raise SettingError, quickly, if something that these settings name is amiss."""
     settings, flat = Settings.model_validate(used), paths.flatten(used)
     if "words.vectors" in flat:
-        with _about("words", "vectors"):
+        with about("words", "vectors"):
             vectors.check_vectors(settings.words.vectors, settings.words.dim, folder)
     if "parser" in flat:
-        with _about("parser"):
+        with about("parser"):
             check_parser(settings.parser, folder)
     if settings.transformer.name != "none":
-        with _about("transformer", "name"):
+        with about("transformer", "name"):
             encoders.check_encoder()
     for part, layer in settings.own_layers.items():
         own_layers.snapshot(store, folder, part, layer)
@@ -60,17 +58,17 @@ class Inputs:
     def gather(self, used: dict[str, Any]) -> None:
         settings, flat = Settings.model_validate(used), paths.flatten(used)
         if settings.multitask.helpers:
-            with _about("multitask", "helpers"):
+            with about("multitask", "helpers"):
                 self._helpers(settings.multitask.helpers)
         corpora = list(self.training)
         if "words.vectors" in flat:
-            with _about("words", "vectors"):
+            with about("words", "vectors"):
                 self._vectors(settings.words.vectors, settings.words.dim)
         if "parser" in flat:
-            with _about("parser"):
+            with about("parser"):
                 self._parses(settings.parser, corpora)
         if settings.transformer.name != "none":
-            with _about("transformer", "name"):
+            with about("transformer", "name"):
                 self._transformer(settings.transformer.name)
         for part, layer in settings.own_layers.items():
             self.training[f"{part}_code"] = key = own_layers.snapshot(self.store, self.folder, part, layer)
@@ -156,13 +154,3 @@ def _same_files(one: Dataset, other: Dataset) -> bool:
 def _base_name(source: str) -> str:
     prefix = source[:6] if source.lower().startswith("spacy:") else ""
     return prefix + Path(source.removeprefix(prefix)).name
-
-
-@contextmanager
-def _about(*place: str) -> Iterator[None]:
-    try:
-        yield
-    except SettingError as error:
-        raise SettingError((*place, *error.place), error.problem) from None
-    except InputError as error:
-        raise SettingError(place, str(error)) from None

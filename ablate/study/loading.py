@@ -15,11 +15,11 @@ from ablate.study import paths
 from ablate.study.schema import validate
 from ablate.study.spec import Spec, VariantSpec
 from ablate.study.variants import all_variants
-from ablate.study.yaml_file import MAX_DEPTH, parse_yaml, read_yaml
+from ablate.study.yaml_file import MAX_DEPTH, Located, parse_yaml, read_yaml
 
 
 @dataclass
-class Study:
+class Study(Located):
     """A study, checked against its schema. Its task checks the settings."""
 
     data: dict[str, Any]
@@ -61,16 +61,8 @@ class Study:
         return shlex.join(words)
 
     @contextmanager
-    def locating(self, *prefix: str | int) -> Iterator[None]:
-        """Give a SettingError, whose place is relative to `prefix`, its file and line."""
-        try:
-            yield
-        except SettingError as error:
-            raise self.fault((*prefix, *error.place), error.problem) from None
-
-    @contextmanager
     def locating_variant(self, name: str) -> Iterator[None]:
-        """The same for a fault in a variant's settings, which may stand in `base`."""
+        """As `locating`, for a fault in a variant's settings, which may stand in `base`."""
         try:
             yield
         except SettingError as error:
@@ -82,16 +74,11 @@ class Study:
                 raise self.fault(("baselines", self.spec.baselines.index(name)), error.problem) from None
             raise self.fault((*prefix, *error.place), error.problem) from None
 
-    def fault(self, place: Place, problem: str) -> InputError:
-        origin = str(self.path or "the study")
-        keys = tuple(part for key in place for part in (key.split(".") if isinstance(key, str) else [key]))
+    def _origin(self, keys: Place) -> str:
         for changed, override in reversed(self.overrides.items()):
             if keys and tuple(map(str, keys[: len(changed)])) == changed[: len(keys)]:
-                return InputError(f"{origin}, --set {override}: {SettingError(place, problem)}")
-        known = (keys[:end] for end in range(len(keys), 0, -1))
-        if line := next(filter(None, map(self.lines.get, known)), None):
-            origin += f", line {line}"
-        return InputError(f"{origin}: {SettingError(place, problem)}")
+                return f", --set {override}"
+        return super()._origin(keys)
 
 
 def load(source: str | Path | Mapping[str, Any], overrides: Sequence[str] = ()) -> Study:

@@ -1,18 +1,43 @@
 """YAML 1.2 as plain data, with the line of every key, within limits of size and nesting."""
 
 import datetime
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML, events, nodes
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
-from ablate.errors import InputError, Place
+from ablate.errors import InputError, Place, SettingError
 
 MAX_BYTES = 256 * 1024
 MAX_DEPTH = 20
 MAX_VALUES = 200_000
 """With every alias written out."""
+
+
+class Located:
+    """Settings from a file, which can say on which line a fault stands."""
+
+    path: Path | None
+    lines: dict[Place, int]
+
+    @contextmanager
+    def locating(self, *prefix: str | int) -> Iterator[None]:
+        """Give a SettingError, whose place is relative to `prefix`, its file and line."""
+        try:
+            yield
+        except SettingError as error:
+            raise self.fault((*prefix, *error.place), error.problem) from None
+
+    def fault(self, place: Place, problem: str) -> InputError:
+        keys = tuple(part for key in place for part in (key.split(".") if isinstance(key, str) else [key]))
+        return InputError(f"{self.path or 'the study'}{self._origin(keys)}: {SettingError(place, problem)}")
+
+    def _origin(self, keys: Place) -> str:
+        known = (keys[:end] for end in range(len(keys), 0, -1))
+        return next((f", line {self.lines[place]}" for place in known if place in self.lines), "")
 
 
 def read_yaml(path: Path) -> tuple[Any, dict[Place, int]]:

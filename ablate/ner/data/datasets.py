@@ -1,14 +1,13 @@
 """From a study's `datasets` to splits in the store: read, retyped, cut and counted."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from ablate.errors import InputError, RunError, SettingError, suggest
+from ablate.errors import InputError, RunError, SettingError, about, suggest
 from ablate.ner.corpus import Sentence, read
 from ablate.ner.corpus.formats import brat
 from ablate.ner.corpus.paths import find_files
@@ -36,11 +35,11 @@ def load(entries: Sequence[Any], folder: Path, store: Store) -> list[Dataset]:
     parsed = parse_entries(entries)
     for index, entry in enumerate(parsed):
         for key, path in entry.paths(folder).items():
-            with _at(index, key):
+            with about(index, key):
                 find_files(path)
     datasets = []
     for index, entry in enumerate(parsed):
-        with _at(index):
+        with about(index):
             datasets.append(_load(entry, folder, store))
     return datasets
 
@@ -50,16 +49,6 @@ def note_repairs(dataset: Dataset, key: str, repairs: Counter[str]) -> None:
     if repairs := +repairs:
         remarks = dataset.caveats if key in ("test", "all") else dataset.notes
         remarks.append(f"Repairs in reading {_PART[key]}: {audit.tally(repairs)}.")
-
-
-@contextmanager
-def _at(*place: str | int) -> Iterator[None]:
-    try:
-        yield
-    except SettingError as error:
-        raise SettingError((*place, *error.place), error.problem) from None
-    except InputError as error:
-        raise SettingError(place, str(error)) from None
 
 
 def _load(entry: CorpusEntry, folder: Path, store: Store) -> Dataset:
@@ -82,7 +71,7 @@ def _digests(paths: dict[str, Path], store: Store) -> dict[str, dict[str, str]]:
     """For each key, the digest of every file that reading it may open."""
     digests: dict[str, dict[str, str]] = {}
     for key, path in paths.items():
-        with _at(key):
+        with about(key):
             found = find_files(path)
             # brat keeps a document in several files, and a glob may name only one of them.
             found = sorted({*found, *(twin for file in found for twin in _twins(file))})
@@ -138,7 +127,7 @@ def _build(entry: CorpusEntry, paths: dict[str, Path], store: Store) -> Dataset:
         dataset.caveats += CORPORA[entry.corpus].caveats
     given = {}
     for key, path in paths.items():
-        with _at(key):
+        with about(key):
             corpus = read(path, format=entry.format, **entry.options)
         given[key] = corpus.sentences
         note_repairs(dataset, key, corpus.repairs)
@@ -202,7 +191,7 @@ def _cut(entry: CorpusEntry, given: Splits, dataset: Dataset) -> list[Splits]:
     if corpus.name != "documents":
         whole += " (no boundaries between documents are marked)"
     if entry.folds:
-        with _at("folds"):
+        with about("folds"):
             folds = splitting.folds(corpus, entry.folds)
         dataset.notes.append(
             f"The corpus's {whole} were cut into {entry.folds} folds with a fixed seed. Each is tested once, "
@@ -211,14 +200,14 @@ def _cut(entry: CorpusEntry, given: Splits, dataset: Dataset) -> list[Splits]:
         return folds
     if entry.all:
         train, dev, test = (share / sum(entry.split or [100]) for share in entry.split or [80, 10, 10])
-        with _at("all"):
+        with about("all"):
             splits = splitting.cut(corpus, dev, test)
         dataset.notes.append(
             f"The corpus's {whole} were split with a fixed seed: "
             f"{100 * train:.3g}% train, {100 * dev:.3g}% dev, {100 * test:.3g}% test."
         )
         return [splits]
-    with _at("train"):
+    with about("train"):
         splits = splitting.cut(corpus, splitting.DEV_SHARE, 0)
     dataset.notes.append(
         f"No dev split was given, so a tenth of the training split's {whole} was held out, with a fixed seed."

@@ -1,20 +1,20 @@
 """A W&B sweep file. Its `program` is the study that the jobs belong to."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import ConfigDict, Field
 
-from ablate.errors import InputError, Place, SettingError, suggest
+from ablate.errors import Place, SettingError, suggest
 from ablate.store.results import GOALS
 from ablate.study import paths
 from ablate.study.design import Design
 from ablate.study.plan import Plan
 from ablate.study.schema import Schema, Text, validate
 from ablate.study.wandb_spec import Name
+from ablate.study.yaml_file import Located
 from ablate.tracking.wandb.sweeps.jobs import CHOOSERS, choose
 from ablate.tracking.wandb.sweeps.parameters import Parameter, read_parameters
 
@@ -48,7 +48,7 @@ class Config(Schema):
 
 
 @dataclass
-class SweepFile:
+class SweepFile(Located):
     data: dict[str, Any]
     path: Path
     lines: dict[Place, int] = field(default_factory=dict)
@@ -139,10 +139,8 @@ class SweepFile:
         for key in CHOOSERS:
             parameter = self.parameters.get(key)
             for value in parameter.probes if parameter else [None]:
-                try:
+                with self.locating("parameters"):
                     variants.add(choose(plan, {**first, key: value})[0].variant)
-                except SettingError as error:
-                    raise self.fault(("parameters", *error.place), error.problem) from None
             apart = key in ("dataset", "fold") and parameter and len(parameter.probes) > 1
             if apart and (self.config.method == "bayes" or "early_terminate" in self.data):
                 raise self.fault(
@@ -175,15 +173,3 @@ class SweepFile:
             raise self.fault(
                 parameter.place, f"{' and '.join(variants)} would not use this setting. Remove it."
             )
-
-    @contextmanager
-    def locating(self) -> Iterator[None]:
-        try:
-            yield
-        except SettingError as error:
-            raise self.fault(error.place, error.problem) from None
-
-    def fault(self, place: Place, problem: str) -> InputError:
-        keys = tuple(part for key in place for part in (key.split(".") if isinstance(key, str) else [key]))
-        line = next(filter(None, (self.lines.get(keys[:end]) for end in range(len(keys), 0, -1))), None)
-        return InputError(f"{self.path}{f', line {line}' if line else ''}: {SettingError(place, problem)}")
