@@ -9,8 +9,9 @@ from typing import Any
 from pydantic import BaseModel
 
 from ablate.custom.settings import ModuleEntry
-from ablate.errors import InputError, RunError, SettingError, about, suggest
+from ablate.errors import InputError, SettingError, about, suggest
 from ablate.store.files import committing, digest, file_digest
+from ablate.store.integrity import intact, lost
 from ablate.store.manifest import Dataset
 from ablate.store.store import Store
 from ablate.study.schema import validate
@@ -33,7 +34,7 @@ class DataModule(BaseModel):
         paths = {argument: store.input("files", key) / name for argument, (key, name) in self.files.items()}
         for path in paths.values():
             if not path.exists():
-                raise RunError(f"{path} is missing. Run the study again to restore it.")
+                raise lost(path)
         return self.options | {argument: str(path) for argument, path in paths.items()}
 
 
@@ -86,7 +87,7 @@ def _copy(store: Store, source: Path) -> tuple[str, str]:
     copy = store.input("files", key) / source.name
     # Only the files that were copied are compared: a data module may keep a cache beside them.
     for name, content in contents.items():
-        if not (copy / name).is_file() or file_digest(copy / name) != content:
+        if not intact(copy / name, content):
             with committing(copy / name) as draft:
                 shutil.copyfile(source / name, draft)
     return key, source.name

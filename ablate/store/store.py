@@ -10,8 +10,9 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from ablate.errors import InputError, RunError
+from ablate.errors import InputError
 from ablate.store.files import checked_name, digest, read_json, write_bytes, write_json
+from ablate.store.integrity import discard, intact, lost
 from ablate.store.manifest import Manifest, RunRef
 from ablate.store.origins import add_origin, origin_now, origins
 from ablate.store.run_folder import RunFolder
@@ -82,19 +83,15 @@ class Store:
     def put(self, kind: str, content: bytes) -> str:
         """Copy an input into the store, and give its digest."""
         key = digest(content)
-        path = self.input(kind, key)
-        if path.exists():
-            if path.read_bytes() == content:
-                return key
-            log.warning("%s was damaged, and is written again.", path)
-        write_bytes(path, content)
+        if not intact(path := self.input(kind, key), key):
+            discard(path)
+            write_bytes(path, content)
         return key
 
     def get(self, kind: str, key: str) -> bytes:
-        path = self.input(kind, key)
-        if not path.exists() or digest(content := path.read_bytes()) != key:
-            raise RunError(f"{path} is missing or damaged. Run the study again to restore it.")
-        return content
+        if not intact(path := self.input(kind, key), key):
+            raise lost(path)
+        return path.read_bytes()
 
     def manifest_path(self, manifest: Manifest) -> Path:
         return (

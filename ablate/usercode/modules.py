@@ -18,6 +18,7 @@ from weakref import WeakKeyDictionary
 
 from ablate.errors import InputError, RunError, SettingError, suggest
 from ablate.store import files
+from ablate.store.integrity import lost
 from ablate.store.store import Store
 from ablate.usercode import locations, scopes, sources
 from ablate.usercode.scopes import Copy, Scope
@@ -103,7 +104,7 @@ def load(store: Store, digest: str, name: str) -> type:
     """The class, from the code with this digest. Any number of versions can live in one process."""
     _, module_name, class_name = sources.split(name)
     if not (copy := Copy.read(path := store.input(KIND, digest))):
-        raise RunError(f"{path} is missing or damaged. Run the study again to restore it.")
+        raise lost(path)
     with kept() as outer, outer.mount(copy, store.cache), blaming(f"importing {module_name}"):
         found: Any = importlib.import_module(module_name)
     for part in class_name.split("."):

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from ablate.store import files
+from ablate.store.integrity import intact, intact_record
 from ablate.usercode import locations
 
 _INDEX = "index.json"
@@ -34,12 +35,8 @@ class Copy:
     @classmethod
     def read(cls, path: Path) -> Self | None:
         """None if it is missing or damaged."""
-        try:
-            index = files.read_json(path / _INDEX)
-            held = all(files.file_digest(path / file) == key for file, key in index["files"].items())
-        except (OSError, ValueError, KeyError):
-            return None
-        return cls(path.absolute(), index) if held and files.digest(index) == path.name else None
+        index = intact_record(path / _INDEX, lambda index: index["files"])
+        return cls(path.absolute(), index) if index and files.digest(index) == path.name else None
 
     @classmethod
     def write(cls, path: Path, index: dict[str, Any], contents: Mapping[str, bytes]) -> None:
@@ -83,7 +80,7 @@ class Copy:
     def _holds_data(self, root: Path, top: str) -> bool:
         if (root, top) not in self._compared:
             self._compared[root, top] = all(
-                (root / file).is_file() and files.file_digest(root / file) == key
+                intact(root / file, key)
                 for file, key in self.index["files"].items()
                 if not file.endswith(".py") and (file.split("/")[0] if "/" in file else "") == top
             )

@@ -11,11 +11,12 @@ from typing import Any, NamedTuple
 
 from filelock import FileLock
 
-from ablate.errors import InputError, RunError
+from ablate.errors import InputError
 from ablate.ner.corpus.sentence import Sentence
 from ablate.ner.data.splits import read_split, tokens_digest
 from ablate.ner.parses.pipelines import find_pipeline
 from ablate.store.files import FORMAT, check_format, digest, write_bytes
+from ablate.store.integrity import discard, lost
 from ablate.store.store import Store
 
 log = logging.getLogger(__name__)
@@ -56,17 +57,17 @@ def prepare_parses(store: Store, split: str, parser: str, folder: Path, *, dry: 
     if parser.lower() == GOLD:
         trees = gold_trees(read_split(store, split))
         key = digest([VERSION, GOLD, tokens_digest(store, split), trees])
-        if not dry and not _intact(store, key):
+        if not dry and not _body(store, key):
             _write(store, key, trees)
         return key
     identity = digest([VERSION, find_pipeline(parser, folder).identity(store)])
     key = digest([identity, tokens_digest(store, split)])
-    if dry or _intact(store, key):
+    if dry or _body(store, key):
         return key
     pool = store.cache / "parses" / f"{identity}.{FORMAT}.sqlite"
     pool.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(pool.with_suffix(".lock")):
-        if not _intact(store, key):
+        if not _body(store, key):
             texts = [sentence.tokens for sentence in read_split(store, split)]
             try:
                 trees = _pooled(pool, texts, parser, folder)
@@ -81,8 +82,7 @@ def prepare_parses(store: Store, split: str, parser: str, folder: Path, *, dry: 
 def read_parses(store: Store, key: str) -> list[Parse]:
     """One for each sentence of the split, in order."""
     if (body := _body(store, key)) is None:
-        path = store.input("parses", key)
-        raise RunError(f"{path} is missing or damaged. Run the study again to restore it.")
+        raise lost(store.input("parses", key))
     return [Parse(*map(tuple, row)) for row in json.loads(body)]
 
 
@@ -191,9 +191,7 @@ def _pooled(pool: Path, texts: list[tuple[str, ...]], parser: str, folder: Path)
 
 def _write(store: Store, key: str, trees: list[Parse]) -> None:
     """The key is not the content's digest, so a first line holds that."""
-    path = store.input("parses", key)
-    if path.exists():
-        log.warning("%s was damaged, and is written again.", path)
+    discard(path := store.input("parses", key))
     body = json.dumps(trees, separators=(",", ":")).encode()
     write_bytes(path, json.dumps({"format": FORMAT, "digest": digest(body)}).encode() + b"\n" + body)
 
@@ -207,7 +205,3 @@ def _body(store: Store, key: str) -> bytes | None:
         return body if digest(body) == head["digest"] else None
     except (FileNotFoundError, ValueError, KeyError, TypeError):
         return None
-
-
-def _intact(store: Store, key: str) -> bool:
-    return _body(store, key) is not None

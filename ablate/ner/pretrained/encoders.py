@@ -2,7 +2,6 @@
 
 import json
 import logging
-import shutil
 import tempfile
 from functools import lru_cache
 from importlib.util import find_spec
@@ -11,12 +10,13 @@ from typing import Any
 
 from filelock import FileLock
 
-from ablate.errors import InputError, RunError
+from ablate.errors import InputError
 from ablate.ner.data.splits import read_split
 from ablate.ner.pretrained.encoder_keys import choose_key, edited, short_key
 from ablate.ner.pretrained.probe import Probe
 from ablate.store.cache import content_digest, recall, remember
 from ablate.store.files import follow_umask, read_json, write_json
+from ablate.store.integrity import discard, intact_record, lost
 from ablate.store.store import Store
 
 log = logging.getLogger(__name__)
@@ -38,11 +38,11 @@ def prepare_encoder(store: Store, name: str, folder: Path, *, dry: bool) -> str 
     files = sorted(file for file in local.iterdir() if file.is_file()) if local.is_dir() else []
     question = [content_digest(store, file) for file in files] or name
     with FileLock(store.cache / KIND / "lock"):
-        if (key := recall(store, KIND, {"probed": question})) and _intact(store.input(KIND, key)):
+        if (key := recall(store, KIND, {"probed": question})) and _record(store.input(KIND, key)):
             return str(key)
         # A copy that was stored without a probe. A folder's may have been made from another configuration.
         key = recall(store, KIND, question)
-        sound = key and _intact(path := store.input(KIND, key)) and not fault(path)
+        sound = key and _record(path := store.input(KIND, key)) and not fault(path)
         if dry:
             return str(key) if sound and not (files and edited(local, path)) else None
         if files or not sound:
@@ -68,7 +68,7 @@ def doubts(store: Store, key: str, train: str) -> list[str]:
 
 def fault(path: Path) -> str | None:
     """How text was garbled for the runs on a copy that was stored without a probe, as a clause."""
-    if not (find_spec("tokenizers") and _intact(path)) or "spaces" in read_json(path / RECORD):
+    if not (find_spec("tokenizers") and (record := _record(path))) or "spaces" in record:
         return None
     return _garbling(path, (path / "tokenizer.json").stat().st_mtime_ns)
 
@@ -89,9 +89,9 @@ def word_prefix(path: Path) -> str:
 
 
 def encoder_width(path: Path) -> int:
-    if not _intact(path):
-        raise RunError(f"{path} is missing or damaged. Run the study again to restore it.")
-    return int(read_json(path / RECORD)["width"])
+    if not (record := _record(path)):
+        raise lost(path)
+    return int(record["width"])
 
 
 def open_encoder(name: str) -> tuple[Any, Any]:
@@ -155,18 +155,11 @@ def _copy(store: Store, name: str) -> str:
         key = choose_key(short, draft, store.input(KIND, short), spaces=spaces)
         sizes = {file.name: file.stat().st_size for file in draft.iterdir() if file.is_file()}
         write_json(draft / RECORD, {"width": model.config.hidden_size, "bytes": sizes, "spaces": spaces})
-        if not _intact(path := store.input(KIND, key)):
-            if path.exists():
-                log.warning("%s was damaged, and is written again.", path)
-                shutil.rmtree(path)
+        if not _record(path := store.input(KIND, key)):
+            discard(path)
             draft.rename(path)
     return key
 
 
-def _intact(path: Path) -> bool:
-    try:
-        return all(
-            (path / name).stat().st_size == size for name, size in read_json(path / RECORD)["bytes"].items()
-        )
-    except (FileNotFoundError, ValueError, KeyError):
-        return False
+def _record(path: Path) -> dict[str, Any]:
+    return intact_record(path / RECORD, lambda record: record["bytes"])

@@ -4,16 +4,16 @@ import hashlib
 import logging
 import shutil
 import sqlite3
-import uuid
 from collections.abc import Iterable, Sequence
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from ablate.errors import RunError
 from ablate.store.cache import content_digest
-from ablate.store.files import DIGEST_LENGTH, file_digest, read_json, write_json
+from ablate.store.files import DIGEST_LENGTH, draft_of, file_digest, write_json
+from ablate.store.integrity import discard, intact_record, lost
 from ablate.store.store import Store
 
 log = logging.getLogger(__name__)
@@ -28,15 +28,10 @@ class VectorSource:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        try:
-            record = read_json(path / RECORD)
-            self.width: int = record["width"]
-            self.words: int = record["words"]
-            whole = (path / TABLE).stat().st_size == record["bytes"]
-        except (FileNotFoundError, ValueError, KeyError):
-            whole = False
-        if not whole:
-            raise self._damaged()
+        if not (record := intact_record(path / RECORD, lambda record: {TABLE: record["bytes"]})):
+            raise lost(path)
+        self.width: int = record["width"]
+        self.words: int = record["words"]
 
     def lookup(self, words: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
         """Which words were found (bool [n]), and their vectors (float32 [n, width], zeros where missing).
@@ -56,19 +51,13 @@ class VectorSource:
                             found[index], vectors[index] = True, np.frombuffer(row[0], "<f4")
                             break
         except sqlite3.DatabaseError:
-            raise self._damaged() from None
+            raise lost(self.path) from None
         return found, vectors
 
-    def _damaged(self) -> RunError:
-        return RunError(f"{self.path} is missing or damaged. Run the study again to restore it.")
 
-
-def intact(store: Store, key: str) -> bool:
-    path = store.input("vectors", key)
-    try:
-        return read_json(path / RECORD)["digest"] == content_digest(store, path / TABLE, ours=True)
-    except (FileNotFoundError, ValueError, KeyError):
-        return False
+def is_indexed(store: Store, key: str) -> bool:
+    path, hasher = store.input("vectors", key), partial(content_digest, store, ours=True)
+    return bool(intact_record(path / RECORD, lambda record: {TABLE: record["digest"]}, hasher))
 
 
 def write_index(store: Store, rows: Iterable[Row], key: str | None = None) -> str:
@@ -79,15 +68,13 @@ def write_index(store: Store, rows: Iterable[Row], key: str | None = None) -> st
     folder = store.inputs / "vectors"
     for stale in folder.glob(".*.draft"):  # A killed command leaves its draft, which can be gigabytes.
         shutil.rmtree(stale)
-    draft = folder / f".{uuid.uuid4().hex[:8]}.draft"
+    draft = draft_of(folder / TABLE)
     draft.mkdir(parents=True)
     try:
         content = _fill(draft, rows)
         key = key or content
-        if not intact(store, key):
-            if (path := store.input("vectors", key)).exists():
-                log.warning("%s was damaged, and is written again.", path)
-                shutil.rmtree(path)
+        if not is_indexed(store, key):
+            discard(path := store.input("vectors", key))
             draft.rename(path)
     except sqlite3.OperationalError as error:
         raise OSError(f"{folder}: {error}") from error

@@ -14,7 +14,7 @@ from ablate.ner.data import catalogue
 from ablate.ner.data.splits import read_split, tokens_digest
 from ablate.ner.parses.pipelines import Pipeline, find_pipeline
 from ablate.ner.vectors.files import read_file, read_stream
-from ablate.ner.vectors.index import Row, VectorSource, intact, write_index
+from ablate.ner.vectors.index import Row, VectorSource, is_indexed, write_index
 from ablate.store.cache import content_digest, recall, remember
 from ablate.store.download import fetch
 from ablate.store.files import digest
@@ -69,9 +69,9 @@ def prepare_vectors(
         case "fit":
             # Keyed by what it is learned from, since the last bits of an SVD differ between machines.
             key = digest(["fit", FIT_VERSION, tokens_digest(store, train), dim])
-            if not dry and not intact(store, key):
+            if not dry and not is_indexed(store, key):
                 with _lock(store):
-                    if not intact(store, key):
+                    if not is_indexed(store, key):
                         write_index(store, _fitted(store, train, dim), key)
             return key
         case "glove":
@@ -85,11 +85,11 @@ def prepare_vectors(
             origin, rows = content_digest(store, path), partial(read_file, path)
     question = [READER_VERSION, origin]
     known = recall(store, "vectors", question)
-    if dry or (known and intact(store, known)):
+    if dry or (known and is_indexed(store, known)):
         return known
     with _lock(store):
         known = recall(store, "vectors", question)
-        if not (known and intact(store, known)):
+        if not (known and is_indexed(store, known)):
             log.info("Indexing the vectors of %s. This is done once.", source)
             known = write_index(store, rows())
             remember(store, "vectors", question, known)
@@ -108,7 +108,7 @@ def describe(source: str, key: str | None, store: Store) -> str:
         "file": Path(source).name,
     }[kind]
     # Fitted vectors have a digest for each training split, and a variant has one description for all.
-    if kind == "fit" or key is None or not intact(store, key):
+    if kind == "fit" or key is None or not is_indexed(store, key):
         return name
     opened = VectorSource(store.input("vectors", key))
     return f"{name} ({opened.words:,} words, {opened.width} dimensions, digest {key})"
