@@ -36,9 +36,9 @@ class RunRequest(BaseModel):
 
     @model_validator(mode="after")
     def _of_one_run(self) -> Self:
-        """The manifest looks for a result by the use, and the worker stores it by the job."""
+        """The manifest looks for a result by the ref, and the worker stores it by the job."""
         if (self.ref.id, self.ref.test) != (self.job.id, self.test and self.test.key):
-            raise ValueError(f"the use of run {self.ref.id} names another job or scoring than the request's")
+            raise ValueError(f"the ref of run {self.ref.id} names another job or scoring than the request's")
         return self
 
     @property
@@ -47,12 +47,15 @@ class RunRequest(BaseModel):
 
     @property
     def title(self) -> str:
-        ref = self.ref
-        fold = f" fold {ref.fold}" if ref.fold else ""
-        detail = {"trial": f" trial {ref.trial}", "final": ""}.get(
-            ref.kind, "".join(f" {path}={value}" for path, value in ref.point.items())
-        )
-        return f"{ref.dataset}{fold} {ref.variant}{detail} seed {ref.seed}"
+        return title(self.ref)
+
+
+def title(ref: RunRef) -> str:
+    fold = f" fold {ref.fold}" if ref.fold else ""
+    detail = {"trial": f" trial {ref.trial}", "final": ""}.get(
+        ref.kind, "".join(f" {path}={value}" for path, value in ref.point.items())
+    )
+    return f"{ref.dataset}{fold} {ref.variant}{detail} seed {ref.seed}"
 
 
 class Outcome(BaseModel):

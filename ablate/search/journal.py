@@ -15,9 +15,7 @@ import optuna
 from filelock import FileLock
 from optuna.storages import JournalStorage
 from optuna.storages.journal import BaseJournalBackend, JournalFileBackend
-from optuna.trial import FrozenTrial
 
-from ablate.errors import RunError
 from ablate.store.files import FORMAT, check_format, digest, write_bytes
 from ablate.store.results import GOALS
 from ablate.store.store import Store
@@ -98,25 +96,6 @@ def open_study(
     if "format" not in study.user_attrs:
         study.set_user_attr("format", FORMAT)
     check_format(study.user_attrs["format"], journal_path(store))
-    return study
-
-
-def add_trial(study: optuna.Study, number: int, trial: FrozenTrial) -> None:
-    """Store an ended trial as the study's next, which is its `number`-th."""
-    trial.set_user_attr(PLACE, [study.study_name, number])
-    study.add_trial(trial)
-    if len(study.get_trials(deepcopy=False)) != number + 1:
-        raise RunError("Optuna's journal was changed while this command used it. Run the command again.")
-
-
-def keep_first(study: optuna.Study, count: int, storage: JournalStorage) -> optuna.Study:
-    """The study without its later trials. Their entries stay in the file, which only grows."""
-    name, goal, about, trials = study.study_name, study.direction, study.user_attrs, study.get_trials()
-    optuna.delete_study(study_name=name, storage=storage)
-    study = optuna.create_study(study_name=name, storage=storage, direction=goal)
-    for key, value in about.items():
-        study.set_user_attr(key, value)
-    study.add_trials(trials[:count])
     return study
 
 

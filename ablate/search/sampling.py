@@ -5,10 +5,12 @@ import random
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal
+from itertools import islice
 from typing import Any
 
 import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
+from optuna.samplers import RandomSampler, TPESampler
 from optuna.trial import FrozenTrial
 
 from ablate.store.files import digest
@@ -45,17 +47,9 @@ class Sampler:
     def _candidates(self, finished: Sequence[FrozenTrial], number: int) -> Iterator[Point]:
         seed = int(digest([self.spec.seed, number])[:8], 16)
         if self.spec.sampler != "grid":
-            sampler = (
-                optuna.samplers.TPESampler(seed=seed, n_startup_trials=self.spec.startup)
-                if self.spec.sampler == "tpe"
-                else optuna.samplers.RandomSampler(seed)
-            )
-            study = optuna.create_study(direction=GOALS[self.direction], sampler=sampler)
-            study.add_trials(finished)
-            draws = 0
-            while draws < DRAWS or self.size == math.inf:
-                draws += 1
-                drawn = study.ask(self.distributions).params
+            method, startup = self.spec.sampler, self.spec.startup
+            drawing = draws(self.distributions, method, seed, startup, self.direction, finished)
+            for drawn in islice(drawing, None if self.size == math.inf else DRAWS):
                 yield {path: _on_step(self.distributions[path], value) for path, value in drawn.items()}
         # A grid is walked in a random order too, so that a budget below its size favours no corner.
         draw = random.Random(seed)
@@ -64,6 +58,17 @@ class Sampler:
                 path: _value(axis, draw.randrange(int(_count(axis))))
                 for path, axis in self.distributions.items()
             }
+
+
+def draws(
+    axes: dict[str, Any], method: str, seed: int, startup: int, direction: str, trials: Sequence[FrozenTrial]
+) -> Iterator[Point]:
+    """Points without end, by `random` or by `tpe`, which learns from `trials` once there are `startup`."""
+    sampler = TPESampler(seed=seed, n_startup_trials=startup) if method == "tpe" else RandomSampler(seed)
+    study = optuna.create_study(direction=GOALS[direction], sampler=sampler)
+    study.add_trials(trials if method == "tpe" else [])
+    while True:
+        yield study.ask(axes).params
 
 
 def _distribution(values: list[Any] | Range) -> BaseDistribution:

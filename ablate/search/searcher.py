@@ -1,8 +1,4 @@
-"""One variant's search on one dataset.
-
-A trial enters Optuna's storage whole, once it has ended. Until then its point can be derived again and its
-run is in the store, so a killed search leaves nothing to clean up.
-"""
+"""One variant's search on one dataset."""
 
 import math
 import re
@@ -10,7 +6,7 @@ import statistics
 import warnings
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from itertools import count, islice
 from typing import Any, Literal
 
 import optuna
@@ -21,12 +17,14 @@ from ablate.engine import machine
 from ablate.engine.messages import Outcome
 from ablate.engine.pruning import Pruner
 from ablate.errors import InputError
-from ablate.search.journal import PLACE, add_trial, keep_first, open_study
+from ablate.search.journal import PLACE
+from ablate.search.loop import Asked, AskTell
 from ablate.search.sampling import Sampler
 from ablate.store.files import digest
 from ablate.store.manifest import Point, RunRef, Search, Trial
 from ablate.store.results import GOALS, Job
 from ablate.study import paths
+from ablate.study.design import Design
 from ablate.study.plan import Cell, Plan, Planned
 from ablate.study.spec import Range
 
@@ -46,39 +44,26 @@ class Unprepared(Exception):
     """A dry plan lacks inputs that the search's name depends on."""
 
 
-@dataclass(frozen=True)
-class Asked:
-    number: int
-    point: Point
-    runs: list[Planned]
-    pruner: Pruner | None
-    refusal: str = ""
-    """Why the point has no runs: its settings do not go together."""
+def dev_seeds(design: Design, variants: Sequence[str], number: int) -> list[int]:
+    """The seeds of trials, and of sweeps' jobs, so that the two share runs."""
+    finals = {seed for variant in variants for seed in design.seeds(variant)}
+    return list(islice((seed for seed in count(FIRST_SEED) if seed not in finals), number))
 
 
-class Searcher:
+class Searcher(AskTell):
     def __init__(self, plan: Plan, cell: Cell) -> None:
         assert plan.spec.search
-        self.plan, self.cell, self.spec, self.store = plan, cell, plan.spec.search, plan.task.store
+        super().__init__(plan, plan.spec.search.trials, dataset=cell.dataset.name, variant=cell.variant)
         design = plan.design
-        self.metric, self.space = design.metric, design.spaces[cell.variant]
+        self.cell, self.spec, self.space = cell, plan.spec.search, design.spaces[cell.variant]
+        self.title = f"{cell.dataset.name}{f' fold {cell.fold}' if cell.fold else ''} {cell.variant}"
         untuned = design.untuned[cell.variant].settings
         first = paths.flatten(untuned) | plan.task.defaults(design.untuned[cell.variant])
         self.sampler = Sampler(self.space, self.spec, self.metric.direction, first)
-        finals = set(design.seeds(cell.variant))
-        free = range(FIRST_SEED, FIRST_SEED + len(finals) + self.spec.seeds)
-        self.seeds = [seed for seed in free if seed not in finals][: self.spec.seeds]
+        self.seeds = dev_seeds(design, [cell.variant], self.spec.seeds)
+        self._best_of = max if self.metric.direction == "max" else min
         self.prunes = self.spec.pruner == "median" and self.spec.seeds == 1
         self.name = f"{untuned.get('model', 'search')}-{digest(self._identity())}"
-        self.trials: list[FrozenTrial] = []
-        self.asked: list[Asked] = []
-
-    def open(self, storage: JournalStorage) -> None:
-        self.study = open_study(self.store, self.name, self.metric.direction, storage)
-        if "variant" not in self.study.user_attrs:
-            self.study.set_user_attr("dataset", self.cell.dataset.name)
-            self.study.set_user_attr("variant", self.cell.variant)
-        self._read()
 
     def peek(self, storage: JournalStorage) -> None:
         """Read the stored trials, if there are any, and write nothing."""
@@ -111,11 +96,6 @@ class Searcher:
                     return number, "its score is not that of its stored runs"
         return None
 
-    def forget(self, number: int, storage: JournalStorage) -> None:
-        """Take the trials from this one on out of the storage."""
-        self.study = keep_first(self.study, number, storage)
-        self._read()
-
     @property
     def failed(self) -> bool:
         return bool(self.ended and not self.best)
@@ -131,18 +111,16 @@ class Searcher:
 
     @property
     def remaining(self) -> int:
-        """At most how many runs it has yet to ask for."""
         trials = min(self.spec.trials, self.sampler.size) - len(self.trials) - len(self.asked)
         return 0 if self.ended else int(trials) * len(self.seeds)
 
     @property
     def best(self) -> FrozenTrial | None:
         """The best finished trial; of equals, the first."""
-        choose = max if self.metric.direction == "max" else min
-        return choose(_complete(self.trials), key=lambda trial: trial.values[0], default=None)
+        return self._best_of(_complete(self.trials), key=lambda trial: trial.values[0], default=None)
 
     def ask(self) -> None:
-        """Put the rest of the current batch into `asked`."""
+        """The rest of the current batch."""
         if self.ended:
             return
         earlier, taken = self._earlier_batches(), [trial.params for trial in self.trials]
@@ -157,22 +135,46 @@ class Searcher:
             try:
                 runs = self.plan.runs(self.cell, "trial", point, self.seeds)
             except InputError as error:
-                self.asked.append(Asked(number, point, [], None, str(error)))
+                self.asked.append(Asked(number, point, [], refusal=str(error)))
                 continue
             for run in runs:
                 run.ref.trial = number
             self.asked.append(Asked(number, point, runs, pruner))
 
-    def tell(self, outcomes: list[list[Outcome]]) -> None:
-        """Record the asked trials, given the outcomes of each one's runs."""
-        for asked, ends in zip(self.asked, outcomes, strict=True):
-            # Two variants with equal settings share a search, and the other may have told it already.
-            if asked.number == len(self.study.get_trials(deepcopy=False)):
-                add_trial(self.study, asked.number, self._frozen(asked, ends))
-        self.asked = []
-        self._read()
+    def trial_of(self, asked: Asked, outcomes: list[Outcome]) -> FrozenTrial:
+        folders = [self.store.run(run.job.id) for run in asked.runs]
+        reason = asked.refusal or next((end.reason for end in outcomes if end.state == "failed"), "")
+        state, value = TrialState.FAIL, None
+        steps: dict[int, float] = {}
+        progress = [folder.result() if folder.done() else folder.progress() for folder in folders]
+        seconds = sum(run.seconds for run in progress)
+        if not reason:
+            curve = progress[0].curve[: outcomes[0].pruned_at or None] if len(folders) == 1 else []
+            steps = {epoch.epoch: epoch.dev for epoch in curve}
+            if outcomes[0].state == "pruned":
+                state, value = TrialState.PRUNED, self._best_of(steps.values())
+            else:
+                state, value = TrialState.COMPLETE, self._value([run.job.id for run in asked.runs])
+                if not math.isfinite(value):
+                    state, value, reason = TrialState.FAIL, None, f"Its dev {self.metric.name} is {value}."
+        return optuna.trial.create_trial(
+            state=state,
+            value=value,
+            params=asked.point,
+            distributions=self.sampler.distributions,
+            intermediate_values=steps,
+            user_attrs={
+                "runs": [[run.job.id, run.job.seed] for run in asked.runs],
+                "seconds": seconds,
+                "reason": reason,
+            },
+        )
 
-    def uses(self) -> list[RunRef]:
+    def finals(self) -> list[Planned]:
+        best = self.best
+        return self.plan.runs(self.cell, "final", best.params) if self.ended and best else []
+
+    def refs(self) -> list[RunRef]:
         cell = self.cell
         shared: dict[str, Any] = {"dataset": cell.dataset.name, "fold": cell.fold, "variant": cell.variant}
         return [
@@ -219,9 +221,6 @@ class Searcher:
             importances=self._importances() if self.ended else {},
         )
 
-    def _read(self) -> None:
-        self.trials = self.study.get_trials(deepcopy=False)[: self.spec.trials]
-
     def _earlier_batches(self) -> list[FrozenTrial]:
         return self.trials[: len(self.trials) - len(self.trials) % self.spec.batch]
 
@@ -255,38 +254,6 @@ class Searcher:
     def _value(self, runs: list[str]) -> float:
         scores = [self.store.run(run_id).result().dev for run_id in runs]
         return statistics.fmean(dev.values[self.metric.name] for dev in scores if dev)
-
-    def _frozen(self, asked: Asked, outcomes: list[Outcome]) -> FrozenTrial:
-        folders = [self.store.run(run.job.id) for run in asked.runs]
-        reason = asked.refusal or next((end.reason for end in outcomes if end.state == "failed"), "")
-        state, value = TrialState.FAIL, None
-        steps: dict[int, float] = {}
-        progress = [folder.result() if folder.done() else folder.progress() for folder in folders]
-        seconds = sum(run.seconds for run in progress)
-        if not reason:
-            curve = progress[0].curve[: outcomes[0].pruned_at or None] if len(folders) == 1 else []
-            steps = {epoch.epoch: epoch.dev for epoch in curve}
-            if outcomes[0].state == "pruned":
-                state, value = (
-                    TrialState.PRUNED,
-                    (max if self.metric.direction == "max" else min)(steps.values()),
-                )
-            else:
-                state, value = TrialState.COMPLETE, self._value([run.job.id for run in asked.runs])
-                if not math.isfinite(value):
-                    state, value, reason = TrialState.FAIL, None, f"Its dev {self.metric.name} is {value}."
-        return optuna.trial.create_trial(
-            state=state,
-            value=value,
-            params=asked.point,
-            distributions=self.sampler.distributions,
-            intermediate_values=steps,
-            user_attrs={
-                "runs": [[run.job.id, run.job.seed] for run in asked.runs],
-                "seconds": seconds,
-                "reason": reason,
-            },
-        )
 
     def _importances(self) -> dict[str, float]:
         complete = _complete(self.trials)

@@ -271,7 +271,7 @@ def test_a_second_command_waits_for_the_first(toy):
             waiting.set()
         return True
 
-    logger, thread = logging.getLogger("ablate.search.tuning"), threading.Thread(target=first_command)
+    logger, thread = logging.getLogger("ablate.search.loop"), threading.Thread(target=first_command)
     thread.start()
     holding.wait(60)
     logger.addFilter(listen)

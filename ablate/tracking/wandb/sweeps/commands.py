@@ -154,12 +154,9 @@ def run(sweep: Sweep, options: RunOptions, *, count: int | None = None) -> Finis
     if keys := file.unhonoured():
         log.warning("%s: with no server, these keys are not honoured: %s.", file.path, ", ".join(keys))
     manifest = stored_manifest(plan)
-    local = sweep_local.LocalSweep(file, plan, manifest, options.device)
+    local = sweep_local.LocalSweep(file, plan, manifest, jobs)
     with Runner(store, start_executor) as runner:
-        local.run(runner, jobs)
-    if local.best:
-        value, request = local.best
-        log.info("Best of %s: %s, dev %s %.4g.", local.name, request.title, design.metric.name, value)
+        local.run(runner, options.device)
 
     from ablate.api.reporting import write_report
 

@@ -8,12 +8,12 @@ from typing import Any
 import yaml
 
 from ablate.errors import InputError, suggest
+from ablate.search.searcher import dev_seeds
 from ablate.store.manifest import Dataset
 from ablate.store.results import GOALS
 from ablate.study.design import Design
 from ablate.study.spec import Range
 from ablate.tracking.wandb.sweeps.file import JOB
-from ablate.tracking.wandb.sweeps.jobs import dev_seeds
 
 log = logging.getLogger(__name__)
 

@@ -1,24 +1,16 @@
 """One job of a sweep: one run, on dev alone, whether an agent or `ablate sweep run` asked for it."""
 
-from collections.abc import Mapping, Sequence
-from itertools import count, islice
+from collections.abc import Mapping
 from typing import Any
 
 from ablate.errors import SettingError, suggest
-from ablate.search.searcher import FIRST_SEED
+from ablate.search.searcher import FIRST_SEED, dev_seeds
 from ablate.store.manifest import Manifest
 from ablate.study import paths
-from ablate.study.design import Design
 from ablate.study.plan import Cell, Plan, Planned
 
 CHOOSERS = ("variant", "dataset", "fold", "seed")
 """The parameters that say which run a job is. All others are settings."""
-
-
-def dev_seeds(design: Design, variants: Sequence[str], number: int) -> list[int]:
-    """The seeds that trials take too, so that the two share runs."""
-    finals = {seed for variant in variants for seed in design.seeds(variant)}
-    return list(islice((seed for seed in count(FIRST_SEED) if seed not in finals), number))
 
 
 def choose(plan: Plan, values: Mapping[str, Any]) -> tuple[Cell, int]:

@@ -35,7 +35,7 @@ _QUANTILES = FloatDistribution(1e-9, 1 - 1e-9)
 _MAX_EXPONENT = 700
 
 
-class Entry(Schema):
+class ParameterSpec(Schema):
     distribution: str | None = None
     value: Any = None
     values: list[Any] = Field([], min_length=1)
@@ -73,14 +73,14 @@ def read_parameters(given: Any, at: Place = ("parameters",), prefix: str = "") -
         if isinstance(entry, dict) and set(entry) == {"parameters"}:
             more = read_parameters(entry["parameters"], (*place, "parameters"), f"{path}.")
         else:
-            more = {path: _parameter(path, place, validate(Entry, entry, place))}
+            more = {path: _parameter(path, place, validate(ParameterSpec, entry, place))}
         if twice := found.keys() & more.keys():
             raise SettingError(place, f"{min(twice)} is given twice. Remove one.")
         found |= more
     return found
 
 
-def _parameter(path: str, place: Place, entry: Entry) -> Parameter:
+def _parameter(path: str, place: Place, entry: ParameterSpec) -> Parameter:
     kind = _kind(place, entry)
     if kind == "constant" or kind.startswith("categorical"):
         return _choice(path, place, entry)
@@ -117,7 +117,7 @@ def _parameter(path: str, place: Place, entry: Entry) -> Parameter:
     return Parameter(path, place, distribution, rounded, [rounded(low), rounded(high)], grid)
 
 
-def _kind(place: Place, entry: Entry) -> str:
+def _kind(place: Place, entry: ParameterSpec) -> str:
     stated = entry.model_fields_set - {"distribution"}
     kind = entry.distribution
     if kind is None and stated & {"value", "values"}:
@@ -137,7 +137,7 @@ def _kind(place: Place, entry: Entry) -> str:
     return kind
 
 
-def _choice(path: str, place: Place, entry: Entry) -> Parameter:
+def _choice(path: str, place: Place, entry: ParameterSpec) -> Parameter:
     values, shares = entry.values or [entry.value], entry.probabilities
     if shares:
         if len(shares) != len(values) or min(shares) < 0 or not math.isclose(sum(shares), 1, abs_tol=1e-6):
@@ -150,7 +150,7 @@ def _choice(path: str, place: Place, entry: Entry) -> Parameter:
     return Parameter(path, place, CategoricalDistribution(labels), by_label.__getitem__, values, labels)
 
 
-def _inverse_cdf(base: str, entry: Entry) -> Callable[[float], float]:
+def _inverse_cdf(base: str, entry: ParameterSpec) -> Callable[[float], float]:
     from scipy.special import betaincinv, ndtri
 
     def inverse(u: float) -> float:
