@@ -18,9 +18,19 @@ def show_messages() -> None:
     logger.setLevel(logging.INFO)
 
 
-def print_table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> None:
-    cells = [[str(cell) for cell in row] for row in [header, *rows]]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    cells.insert(1, ["-" * width for width in widths])
-    for row in cells:
-        print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+def print_table(header: Sequence[object], rows: Iterable[Sequence[object]], *, counts: bool = False) -> None:
+    """No cell is cut or wrapped. `counts` sets all columns but the first flush right, with no rule."""
+    from rich.console import Console, Group
+    from rich.rule import Rule
+    from rich.table import Table
+    from rich.text import Text
+
+    table, cells = Table.grid(padding=(0, 2)), []
+    for index, (name, *column) in enumerate(zip(header, *rows, strict=True)):
+        table.add_column(justify="right" if counts and index else "left", no_wrap=True)
+        # A whole column is one cell, since rich takes about a second to lay out a thousand rows.
+        body = [Text("\n".join(" ".join(str(cell).splitlines()) for cell in column))] if column else []
+        cells.append(Group(Text(str(name)), *([] if counts else [Rule(characters="-")]), *body))
+    table.add_row(*cells)
+    for line in Console(width=1_000_000, height=1).render_lines(table, pad=False):
+        print("".join(segment.text for segment in line).rstrip())
