@@ -16,6 +16,8 @@ from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from pydantic import TypeAdapter, ValidationError
+
 from ablate.errors import InputError, RunError, SettingError, suggest
 from ablate.store import files
 from ablate.store.integrity import lost
@@ -221,14 +223,14 @@ def _annotation(cls: type, parameter: inspect.Parameter) -> Any:
 
 
 def _fits(value: Any, wanted: Any) -> bool:
-    """Only plain types are judged: of any other, the class knows best."""
-    origin = typing.get_origin(wanted)
-    if origin in (typing.Union, types.UnionType):
+    """Only plain types are judged: of any other, and of a list's items, the class knows best."""
+    kind = typing.get_origin(wanted) or wanted
+    if kind in (typing.Union, types.UnionType):
         return any(_fits(value, branch) for branch in typing.get_args(wanted))
-    if origin is typing.Literal:
-        return value in typing.get_args(wanted)
-    if wanted is float:
-        return type(value) in (int, float)
-    if wanted in (int, str, bool, types.NoneType):
-        return type(value) is wanted
-    return isinstance(value, list | tuple) if (origin or wanted) in (list, tuple) else True
+    if kind not in (bool, int, float, str, types.NoneType, typing.Literal, list, tuple):
+        return True
+    try:
+        TypeAdapter(list | tuple if kind in (list, tuple) else wanted).validate_python(value, strict=True)
+    except ValidationError:
+        return False
+    return True
