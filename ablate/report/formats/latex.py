@@ -4,6 +4,8 @@ import re
 import unicodedata
 from itertools import groupby
 
+from pylatexenc.latexencode import unicode_to_latex
+
 from ablate.report.document import Table
 
 MAX_ROWS = 42
@@ -15,39 +17,28 @@ _WRAP = 36
 _NARROW = 48
 """A table of more characters than this spans both columns of a two-column paper."""
 
-_GREEK = (
-    r"\alpha \beta \gamma \delta \epsilon \zeta \eta \theta \iota \kappa \lambda \mu \nu \xi o \pi \rho "
-    r"\varsigma \sigma \tau \upsilon \phi \chi \psi \omega"
-)
-_CAPITALS = r"A B \Gamma \Delta E Z H \Theta I K \Lambda M N \Xi O \Pi P \Sigma T \Upsilon \Phi X \Psi \Omega"
-_SIGNS = (
-    r"< > | - \backslash \{ \} \sim \pm \times \cdot \leq \geq \approx \neq \rightarrow \leftarrow "
-    r"\leftrightarrow \infty ^\circ \uparrow \downarrow \circ ^\dagger ^\ddagger ^2 ^3 ' \bullet"
-)
-_LETTERS = "ae AE oe OE o O l L ss i"
-
-
-def _spelt(characters: str, commands: str, form: str) -> dict[str, str]:
-    return {character: form % word for character, word in zip(characters, commands.split(), strict=True)}
-
-
+_PLAIN_LATEX = re.compile(r"[Α-ΡΣ-Ωα-ω<>−\\{}~±×·≤≥≈≠→←↔∞°²³•æÆœŒøØłŁßı&%$#_^…§–—‘’“”]")
+"""Of the characters that pylatexenc knows, those that need no package and no other font encoding."""
 _SYMBOLS = {
-    **_spelt("αβγδεζηθικλμνξοπρςστυφχψω", _GREEK, "$%s$"),
-    **_spelt("ΑΒΓΔΕΖΗΘΙΚΛΜΝΞΟΠΡΣΤΥΦΧΨΩ", _CAPITALS, r"$\mathrm{%s}$"),
-    **_spelt("<>|−\\{}~±×·≤≥≈≠→←↔∞°▲▼○†‡²³′•", _SIGNS, "$%s$"),
-    **_spelt("æÆœŒøØłŁßı", _LETTERS, r"\%s{}"),
-    **_spelt("&%$#_", "& % $ # _", r"\%s"),
-    # The braces keep a `[` or `*` out of the `\\` that ends the row above, and quotes out of ligatures.
-    **_spelt("[]*–—‘’“”", "[ ] * -- --- ` ' `` ''", "{%s}"),
-    **_spelt("^`…", "^ ` ldots", r"\%s{}"),
-    "§": r"\S{}",
-    '"': r"\texttt{\char34}",
+    "▲": r"$\uparrow$",
+    "▼": r"$\downarrow$",
+    "○": r"$\circ$",
+    "†": r"$^\dagger$",
+    "‡": r"$^\ddagger$",
     "✓": r"\ifdefined\checkmark\checkmark\else$\surd$\fi{}",
+    "|": "$|$",
+    "′": "$'$",
+    "`": r"\`{}",
+    '"': r"\texttt{\char34}",
+    # The braces keep a `[` or `*` out of the `\\` that ends the row above.
+    **{mark: f"{{{mark}}}" for mark in "[]*"},
 }
-_ACCENTS = _spelt(
-    "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0323\u0327",
-    "` ' ^ ~ = u . \" r H v d c",
-    r"\%s",
+_ACCENTS = dict(
+    zip(
+        "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0323\u0327",
+        "`'^~=u.\"rHvdc",
+        strict=True,
+    )
 )
 
 
@@ -62,12 +53,14 @@ def escape(text: str) -> str:
         else:
             codes = "\\allowbreak".join(f"{{[U+{ord(character):04X}]}}" for character in run)
             parts.append(rf"\ifdefined\Umathcode{{}}{run}\else{codes}\fi{{}}" if run.isprintable() else codes)
-    return re.sub(r"(?<!\{)(?<!\{-)-(?=-)", "-{}", "".join(parts))
+    return re.sub("-(?=-)", "-{}", "".join(parts))
 
 
 def _set(character: str) -> str | None:
     if character in _SYMBOLS:
         return _SYMBOLS[character]
+    if _PLAIN_LATEX.match(character):
+        return unicode_to_latex(character)
     if character.isascii():
         return character if character.isprintable() else None
     base, *marks = list(unicodedata.normalize("NFKD", character))
@@ -78,7 +71,7 @@ def _set(character: str) -> str | None:
     if not (base.isascii() and base.isalpha()):
         return None
     for mark in marks:
-        base = f"{_ACCENTS[mark]}{{{base}}}"
+        base = rf"\{_ACCENTS[mark]}{{{base}}}"
     return base
 
 
