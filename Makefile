@@ -1,16 +1,20 @@
 PYTHON ?= python3
 EXTRAS ?= test
 BIN := .venv/bin
+PYTEST := $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
 comma := ,
 INSTALLED := .venv/installed-$(subst $(comma),-,$(EXTRAS))
 
-.PHONY: demo test lint setup parser
+.PHONY: demo test test-fast lint setup parser
 
 demo: setup
 	$(BIN)/ablate run sweeps/demo.yaml
 
 test: setup
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(PYTEST)
+
+test-fast: setup
+	$(PYTEST) -m "not slow"
 
 lint: setup
 	$(BIN)/ruff check .

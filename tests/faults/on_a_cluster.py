@@ -8,7 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.faults.lab import LIT, LIT_SEARCH, TOY, ended, snapshot, until
+from tests.harness.lab import snapshot
+from tests.harness.processes import ended, until
+from tests.harness.studies import LIT, LIT_SEARCH, TOY
 from tests.needs import ROOT
 
 assert [name for _, name in socket.if_nameindex() if name.startswith(("eth", "en", "wl"))] == []

@@ -7,7 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.faults.lab import LIT, LIT_SEARCH, TOY, TOY_SEARCH, snapshot, unshare
+from tests.harness.lab import snapshot
+from tests.harness.processes import unshare
+from tests.harness.studies import LIT, LIT_SEARCH, TOY, TOY_SEARCH
 
 
 class Disk:

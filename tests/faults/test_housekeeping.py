@@ -10,7 +10,9 @@ from ablate.api.cleaning import clean
 from ablate.api.merging import merge
 from ablate.errors import InputError
 from ablate.study.loading import load
-from tests.faults.lab import LIT, LIT_SEARCH, TOY, TOY_SEARCH, cut, ended, snapshot, until
+from tests.harness.lab import cut, snapshot
+from tests.harness.processes import ended, until
+from tests.harness.studies import LIT, LIT_SEARCH, TOY, TOY_SEARCH
 
 
 def kinds(found):

@@ -12,7 +12,8 @@ import pytest
 
 from ablate.engine.executors.cluster import RayOptions, room
 from ablate.errors import InputError
-from tests.faults.lab import PATIENCE, TOY, unshare
+from tests.harness.processes import PATIENCE, unshare
+from tests.harness.studies import TOY
 from tests.needs import ROOT, need
 
 

@@ -7,7 +7,8 @@ import pytest
 import torch
 
 from ablate.errors import InputError, RunError
-from tests.faults.lab import LIT, LIT_SEARCH, cut
+from tests.harness.lab import cut
+from tests.harness.studies import LIT, LIT_SEARCH
 
 
 @pytest.fixture

@@ -8,7 +8,8 @@ import sys
 import pytest
 
 from ablate.errors import InputError
-from tests.faults.lab import PATIENCE, TOY, TOY_SEARCH
+from tests.harness.processes import PATIENCE
+from tests.harness.studies import TOY, TOY_SEARCH
 from tests.needs import ROOT
 
 SBATCH = """#!/usr/bin/env bash

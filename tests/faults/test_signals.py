@@ -6,7 +6,8 @@ import signal
 
 from ablate.api import overview
 from ablate.study.loading import load
-from tests.faults.lab import ended, snapshot, until
+from tests.harness.lab import snapshot
+from tests.harness.processes import ended, until
 from tests.needs import ROOT
 
 KEY = "5ec4e7" * 6 + "abcd"

@@ -10,7 +10,8 @@ from ablate.api.designs import design_of
 from ablate.engine.messages import RunRequest, request_for
 from ablate.study.loading import load
 from ablate.study.plan import Plan
-from tests.faults.lab import QUIET, TOY, cut
+from tests.harness.lab import cut
+from tests.harness.studies import QUIET, TOY
 
 THREADS = {"datasets": ["sample"], "seeds": 1, "threads": 2, "variants": {"dictionary": {}}, **QUIET}
 

@@ -13,8 +13,10 @@ from ablate.engine.messages import request_for
 from ablate.errors import InputError, RunError
 from ablate.study.loading import load
 from ablate.study.plan import Plan
-from tests.faults import toy
-from tests.faults.lab import TOY, TOY_SEARCH, ended, snapshot, state_of, until
+from tests.harness import toy_task as toy
+from tests.harness.lab import snapshot
+from tests.harness.processes import ended, state_of, until
+from tests.harness.studies import TOY, TOY_SEARCH
 
 
 @pytest.fixture(scope="module")

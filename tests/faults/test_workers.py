@@ -11,7 +11,8 @@ from ablate.api import overview
 from ablate.engine import machine
 from ablate.errors import InputError
 from ablate.study.loading import load
-from tests.faults.lab import TOY, TOY_SEARCH, ended, state_of, until
+from tests.harness.processes import ended, state_of, until
+from tests.harness.studies import TOY, TOY_SEARCH
 
 
 def test_a_killed_worker_costs_only_its_own_run(new_lab):

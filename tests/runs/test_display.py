@@ -12,13 +12,13 @@ from ablate.engine.messages import Outcome, request_for
 from ablate.store.results import Epoch, Progress
 from ablate.study.loading import load
 from ablate.study.plan import Plan
-from tests.study.bench import TINY
+from tests.harness.studies import TINY
 
 
 @pytest.fixture
-def halfway(bench, caplog, monkeypatch):
+def halfway(lab, caplog, monkeypatch):
     """A display of two runs, of which one has had two of its four epochs in a minute."""
-    bench.write(TINY + "variants: {'[b]ours': {model: char}}")
+    lab.write(TINY + "variants: {'[b]ours': {model: char}}")
     design = design_of(load("study.yaml"))
     requests = [request_for(run, design, "cpu") for run in Plan(design).fixed()]
     curve = [Epoch(epoch=1, loss=1, dev=30), Epoch(epoch=2, loss=1, dev=61.5)]

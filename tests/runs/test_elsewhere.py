@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.study.bench import TINY
+from tests.harness.studies import TINY
 
 SENTENCES = 200
 CORPUS = "{name: 'my [set]', train: train.tsv, dev: dev.tsv, test: test.tsv}"
@@ -20,79 +20,79 @@ def tagged(word, found=SENTENCES, step=37):
 
 
 @pytest.fixture
-def bench(bench, monkeypatch):
+def lab(lab, monkeypatch):
     monkeypatch.setattr("ablate.report.plots.draw", lambda plot, data: {"png": b"png", "pdf": b"pdf"})
-    bench.write(STUDY)
+    lab.write(STUDY)
     for split in "train", "dev", "test":
-        bench.write(tagged(split), f"{split}.tsv")
+        lab.write(tagged(split), f"{split}.tsv")
     for seed, found in (1, 50), (2, 52), (10, 54):
-        bench.write(tagged("test", found), f"weak/seed{seed}.tsv")
-        bench.write(tagged("test", found + 130), f"strong/seed{seed}.tsv")
-    return bench
+        lab.write(tagged("test", found), f"weak/seed{seed}.tsv")
+        lab.write(tagged("test", found + 130), f"strong/seed{seed}.tsv")
+    return lab
 
 
-def test_each_file_is_a_seed(bench):
-    assert "6 runs, of which 0 are done" in bench.dry_run().out
-    bench.run()
-    rows = bench.report("runs.csv")
+def test_each_file_is_a_seed(lab):
+    assert "6 runs, of which 0 are done" in lab.dry_run().out
+    lab.run()
+    rows = lab.report("runs.csv")
     assert [float(row["test_recall"]) for row in rows if row["variant"] == "weak"] == [25, 26, 27]
     assert {(float(row["test_precision"]), row["dev_f1"]) for row in rows} == {(100, "")}
-    (pair,) = bench.report("comparisons.csv")
+    (pair,) = lab.report("comparisons.csv")
     assert (pair["variant"], pair["against"], pair["verdict"]) == ("strong", "weak", "better")
-    assert "strong †" in bench.report()
-    assert str(bench.folder) not in bench.report()
-    lines = Path(bench.status(state="done")[0]["path"], "test.predictions.tsv").read_text().splitlines()
+    assert "strong †" in lab.report()
+    assert str(lab.folder) not in lab.report()
+    lines = Path(lab.status(state="done")[0]["path"], "test.predictions.tsv").read_text().splitlines()
     assert lines[:4] == ["test0\tB-Disease\tB-Disease", "spreads\tO\tO", "", "test1\tB-Disease\tB-Disease"]
 
 
-def test_an_edited_file_is_scored_again(bench):
-    bench.run()
-    bench.write(tagged("test", 100), "weak/seed1.tsv")
-    assert "5 of 6 runs were already in the store" in bench.run().err
-    assert float(bench.report("runs.csv")[0]["test_recall"]) == 50
+def test_an_edited_file_is_scored_again(lab):
+    lab.run()
+    lab.write(tagged("test", 100), "weak/seed1.tsv")
+    assert "5 of 6 runs were already in the store" in lab.run().err
+    assert float(lab.report("runs.csv")[0]["test_recall"]) == 50
 
 
-def test_one_file_gets_a_p_value_only_if_it_is_deterministic(bench):
+def test_one_file_gets_a_p_value_only_if_it_is_deterministic(lab):
     one = "variants.weak.predictions=weak/seed1.tsv"
-    bench.run(one)
-    assert bench.report("comparisons.csv")[0]["p"] == ""
-    bench.run(one, "variants.weak.deterministic=true")
-    assert float(bench.report("comparisons.csv")[0]["p"]) < 0.01
+    lab.run(one)
+    assert lab.report("comparisons.csv")[0]["p"] == ""
+    lab.run(one, "variants.weak.deterministic=true")
+    assert float(lab.report("comparisons.csv")[0]["p"]) < 0.01
 
 
-def test_copies_of_one_file_are_pointed_out(bench):
-    bench.write(tagged("test", 50), "weak/copy.tsv")
-    assert "hold equal predictions: copy.tsv, seed1.tsv" in bench.run().err
-    assert "hold equal predictions" in bench.report()
+def test_copies_of_one_file_are_pointed_out(lab):
+    lab.write(tagged("test", 50), "weak/copy.tsv")
+    assert "hold equal predictions: copy.tsv, seed1.tsv" in lab.run().err
+    assert "hold equal predictions" in lab.report()
 
 
-def test_the_dataset_is_filled_into_the_path(bench, monkeypatch):
-    monkeypatch.setenv("HOME", str(bench.folder))
-    bench.write(tagged("test", 20), "out/my [set]/deep/a.tsv")
-    bench.run("variants.weak.predictions='~/out/{dataset}/**/*.tsv'")
-    assert float(bench.report("runs.csv")[0]["test_recall"]) == 10
+def test_the_dataset_is_filled_into_the_path(lab, monkeypatch):
+    monkeypatch.setenv("HOME", str(lab.folder))
+    lab.write(tagged("test", 20), "out/my [set]/deep/a.tsv")
+    lab.run("variants.weak.predictions='~/out/{dataset}/**/*.tsv'")
+    assert float(lab.report("runs.csv")[0]["test_recall"]) == 10
 
 
-def test_exported_folds_come_back_as_predictions(bench):
-    bench.write(TINY.replace("sample", "{name: cv, all: test.tsv, folds: 2}") + "variants: {char: }")
-    bench.ablate("data", "export", "study.yaml", "out")
-    first = min(path for path in (bench.folder / "out").rglob("test.tsv"))
-    pattern = str(first.relative_to(bench.folder)).replace("1", "{fold}")
-    bench.run(f"variants={{gold: {{predictions: '{pattern}'}}}}")
-    assert [(row["fold"], float(row["test_f1"])) for row in bench.report("runs.csv")] == [
+def test_exported_folds_come_back_as_predictions(lab):
+    lab.write(TINY.replace("sample", "{name: cv, all: test.tsv, folds: 2}") + "variants: {char: }")
+    lab.ablate("data", "export", "study.yaml", "out")
+    first = min(path for path in (lab.folder / "out").rglob("test.tsv"))
+    pattern = str(first.relative_to(lab.folder)).replace("1", "{fold}")
+    lab.run(f"variants={{gold: {{predictions: '{pattern}'}}}}")
+    assert [(row["fold"], float(row["test_f1"])) for row in lab.report("runs.csv")] == [
         ("1", 100),
         ("2", 100),
     ]
 
 
-def test_it_stands_beside_a_searched_model_and_is_left_out_on_dev(bench):
+def test_it_stands_beside_a_searched_model_and_is_left_out_on_dev(lab):
     sets = ["variants.char={against: weak, seeds: 1}", "train.max_epochs=1"]
     sets += ["search={trials: 1, space: {train.lr: [0.01]}}"]
-    assert "are left out of a study on dev" in bench.run(*sets, "evaluate=dev").err
-    assert {row["variant"] for row in bench.report("runs.csv")} == {"char"}
-    assert "incomplete" not in bench.report()
-    bench.run(*sets)
-    assert [bool(row["delta"]) for row in bench.report("comparisons.csv")] == [True, True]
+    assert "are left out of a study on dev" in lab.run(*sets, "evaluate=dev").err
+    assert {row["variant"] for row in lab.report("runs.csv")} == {"char"}
+    assert "incomplete" not in lab.report()
+    lab.run(*sets)
+    assert [bool(row["delta"]) for row in lab.report("comparisons.csv")] == [True, True]
 
 
 @pytest.mark.parametrize(
@@ -106,6 +106,6 @@ def test_it_stands_beside_a_searched_model_and_is_left_out_on_dev(bench):
         ("factors={weak: {encoding: [utf-8]}}", "'weak' ran elsewhere"),
     ],
 )
-def test_a_fault_is_met_before_any_run(bench, override, words):
-    assert words in bench.run(override, code=2).err
-    assert not (bench.home / "runs").exists()
+def test_a_fault_is_met_before_any_run(lab, override, words):
+    assert words in lab.run(override, code=2).err
+    assert not (lab.home / "runs").exists()

@@ -73,7 +73,7 @@ def test_a_finished_study_loads_neither_torch_nor_spacy(installed, command):
     assert results == {path: path.stat().st_mtime_ns for path in work.glob("data/runs/**/result.json")}
 
 
-def test_init_keeps_an_edited_file(bench):
-    bench.write("mine", "new/sweeps/demo.yaml")
-    assert "Kept your new/sweeps/demo.yaml" in bench.ablate("init", "new").out
-    assert (bench.folder / "new/sweeps/demo.yaml").read_text() == "mine"
+def test_init_keeps_an_edited_file(lab):
+    lab.write("mine", "new/sweeps/demo.yaml")
+    assert "Kept your new/sweeps/demo.yaml" in lab.ablate("init", "new").out
+    assert (lab.folder / "new/sweeps/demo.yaml").read_text() == "mine"

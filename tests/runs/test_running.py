@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.study.bench import TINY
+from tests.harness.studies import TINY
 
 STUDY = TINY + "variants:\n  char: {}\n  gat: {against: char}\n"
 

@@ -7,9 +7,9 @@ from statistics import fmean
 import pytest
 
 from ablate.report import plots
-from tests.registering import register
-from tests.study.bench import TINY
-from tests.study.toy import Toy, skill
+from tests.harness.registering import register
+from tests.harness.studies import TINY
+from tests.harness.toy_tagger import Toy, skill
 
 STUDY = TINY + "variants: {gat: }\nfactors:\n  gat: {graph.layers: [1, 2, 3], words: {dim: [4, 8]}}\n"
 
@@ -65,14 +65,14 @@ def test_factors_vary_around_the_untuned_settings(toy):
 
 
 @pytest.mark.parametrize("trials", ["[0.001, 0.01, 5]", "[5, 6]"])
-def test_the_figures_of_factors_and_searches_are_drawn_without_a_warning(bench, monkeypatch, trials):
+def test_the_figures_of_factors_and_searches_are_drawn_without_a_warning(lab, monkeypatch, trials):
     register(monkeypatch, "ner", Toy)
-    bench.write(TINY + "variants: {gat: }\nfactors: {gat: {graph.layers: [1, 2]}}")
+    lab.write(TINY + "variants: {gat: }\nfactors: {gat: {graph.layers: [1, 2]}}")
     with warnings.catch_warnings():
         warnings.filterwarnings("error", category=UserWarning, module="ablate|matplotlib")
-        bench.run(f"search.space.train.lr={trials}", code=int("0.01" not in trials))
+        lab.run(f"search.space.train.lr={trials}", code=int("0.01" not in trials))
     for name in "factor-gat-graph-layers", "search-sample":
-        assert (bench.folder / "reports/study/figures" / f"{name}.png").read_bytes().startswith(b"\x89PNG")
+        assert (lab.folder / "reports/study/figures" / f"{name}.png").read_bytes().startswith(b"\x89PNG")
 
 
 @pytest.mark.filterwarnings("error::UserWarning")

@@ -6,8 +6,8 @@ import pytest
 
 from ablate.search.journal import read_storage
 from ablate.store.store import Store
+from tests.harness.toy_tagger import Toy
 from tests.search.test_search import STUDY, search, stored
-from tests.study.toy import Toy
 
 SETS = "variants.gcn={}", "search.trials=4", "search.sampler=random"
 

@@ -13,9 +13,9 @@ from optuna.storages import JournalStorage
 from optuna.storages.journal import JournalFileBackend
 
 from ablate.store.store import Store
-from tests.registering import register
-from tests.study.bench import TINY
-from tests.study.toy import Toy, skill
+from tests.harness.registering import register
+from tests.harness.studies import TINY
+from tests.harness.toy_tagger import Toy, skill
 
 STUDY = (
     TINY

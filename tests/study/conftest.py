@@ -1,3 +1,6 @@
-from tests.study.bench import bench, toy, undrawn
+import pytest
 
-__all__ = ["bench", "toy", "undrawn"]
+
+@pytest.fixture
+def bench(lab):
+    return lab

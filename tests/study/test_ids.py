@@ -7,19 +7,19 @@ import pytest
 from ablate.api.designs import design_of
 from ablate.study.loading import load
 from ablate.study.plan import Plan
-from tests.study.bench import TINY
+from tests.harness.studies import TINY
 
 CORPUS = "Colon\tB-Disease\ncancer\tI-Disease\nspreads\tO\n\n"
 STUDY = TINY.replace("sample", "{name: mine, train: train.tsv, dev: dev.tsv, test: test.tsv}")
 
 
 @pytest.fixture
-def ids(bench):
+def ids(lab):
     for split in "train", "dev", "test":
-        bench.write(f"{CORPUS}{split}\tO\n", f"{split}.tsv")
+        lab.write(f"{CORPUS}{split}\tO\n", f"{split}.tsv")
 
     def ids(variants, *sets, file="study.yaml"):
-        bench.write(f"{STUDY}variants: {{{variants}}}", file)
+        lab.write(f"{STUDY}variants: {{{variants}}}", file)
         return [run.job.id for run in Plan(design_of(load(file, sets))).fixed()]
 
     return ids
@@ -60,15 +60,15 @@ def test_a_further_seed_adds_one_id(ids):
     assert ids("gcn: ", "seeds=3")[:-1] == ids("gcn: ")
 
 
-def test_the_contents_of_train_and_dev_count_but_not_their_place_nor_test(ids, bench):
+def test_the_contents_of_train_and_dev_count_but_not_their_place_nor_test(ids, lab):
     first = ids("gcn: ")
-    bench.write(CORPUS, "test.tsv")
-    (bench.folder / "moved").mkdir()
+    lab.write(CORPUS, "test.tsv")
+    (lab.folder / "moved").mkdir()
     for split in "train", "dev", "test":
         shutil.copy(f"{split}.tsv", "moved")
-    bench.move_home("another")
+    lab.move_home("another")
     assert ids("gcn: ", file="moved/study.yaml") == first
-    bench.write(CORPUS, "dev.tsv")
+    lab.write(CORPUS, "dev.tsv")
     second = ids("gcn: ")
-    bench.write(CORPUS, "train.tsv")
+    lab.write(CORPUS, "train.tsv")
     assert len({*first, *second, *ids("gcn: ")}) == 6

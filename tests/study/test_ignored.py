@@ -4,7 +4,7 @@ import pytest
 
 from ablate.api.designs import design_of
 from ablate.study.loading import load
-from tests.study.bench import TINY
+from tests.harness.studies import TINY
 from tests.study.test_shipped import STUDIES
 
 GRAPH = "components: {graph: {graph.layer: gcn}, skip: {graph.skip: true}}\nbase: {model: char}\n"
@@ -38,21 +38,21 @@ CASES = {
 }
 
 
-def ignored(bench, text):
-    bench.write(text)
+def ignored(lab, text):
+    lab.write(text)
     return design_of(load("study.yaml")).ignored
 
 
 @pytest.mark.parametrize("text", CASES)
-def test_a_warning_names_each_idle_place_and_no_other(bench, text):
-    found = ignored(bench, f"datasets: [sample]\n{text}")
+def test_a_warning_names_each_idle_place_and_no_other(lab, text):
+    found = ignored(lab, f"datasets: [sample]\n{text}")
     assert len(found) == len(CASES[text]), found
     for warning, place in zip(found, CASES[text], strict=True):
         assert warning.startswith("study.yaml, line ") and warning.split(": ")[1].startswith(place)
 
 
-def test_the_shipped_studies_get_no_warning(bench):
-    assert {name: found for name, text in STUDIES.items() if (found := ignored(bench, text))} == {}
+def test_the_shipped_studies_get_no_warning(lab):
+    assert {name: found for name, text in STUDIES.items() if (found := ignored(lab, text))} == {}
 
 
 def test_a_warning_stands_once_in_a_dry_run_a_run_and_the_report(toy):
@@ -70,8 +70,8 @@ def test_a_warning_stands_once_in_a_dry_run_a_run_and_the_report(toy):
     assert "no variant uses" not in toy.report()
 
 
-def test_a_component_that_is_out_of_use_has_no_tick(bench):
-    bench.write(f"datasets: [sample]\n{GRAPH}generate: leave-one-out")
+def test_a_component_that_is_out_of_use_has_no_tick(lab):
+    lab.write(f"datasets: [sample]\n{GRAPH}generate: leave-one-out")
     design = design_of(load("study.yaml"))
     ticks = {name: design.components(name, {}) for name in design.untuned}
     assert ticks == {"full": ["graph", "skip"], "without-graph": [], "without-skip": ["graph"]}

@@ -12,8 +12,8 @@ from ablate.api.starters import STARTERS
 from ablate.study.loading import load
 from ablate.study.spec import Spec
 from ablate.study.yaml_file import parse_yaml
+from tests.harness.studies import TINY
 from tests.needs import ROOT
-from tests.study.bench import TINY
 
 
 def _studies():
@@ -41,8 +41,8 @@ def test_studies_are_found():
 
 
 @pytest.mark.parametrize("name", STUDIES)
-def test_a_study_loads(bench, name):
-    bench.write(STUDIES[name])
+def test_a_study_loads(lab, name):
+    lab.write(STUDIES[name])
     assert design_of(load("study.yaml")).untuned
 
 
@@ -84,9 +84,9 @@ def test_the_starters_are_their_twins_in_sweeps():
     assert starters == {name: (ROOT / "sweeps" / name).read_bytes() for name in starters}
 
 
-def test_the_reference_is_current(bench):
+def test_the_reference_is_current(lab):
     page = (ROOT / "docs" / "settings.md").read_text(encoding="utf-8")
-    printed = bench.ablate("schema", "--markdown").out
+    printed = lab.ablate("schema", "--markdown").out
     assert page == printed, "Rewrite it: ablate schema --markdown > docs/settings.md"
 
 
@@ -100,5 +100,5 @@ def test_the_manual_names_every_top_level_key():
     assert [key for key in Spec.model_fields if f"`{key}`" not in page] == []
 
 
-def test_the_schema_command_prints_json(bench):
-    assert json.loads(bench.ablate("schema").out)["properties"].keys() == Spec.model_fields.keys()
+def test_the_schema_command_prints_json(lab):
+    assert json.loads(lab.ablate("schema").out)["properties"].keys() == Spec.model_fields.keys()

@@ -12,9 +12,9 @@ import ablate
 from ablate.api.cleaning import clean
 from ablate.api.merging import merge
 from ablate.ner.api.locating import locate
-from tests.faults.lab import cut, snapshot
-from tests.study.bench import TINY
-from tests.study.toy import Toy
+from tests.harness.lab import cut, snapshot
+from tests.harness.studies import TINY
+from tests.harness.toy_tagger import Toy
 
 STUDY = TINY.replace("[sample]", "[{name: mine, train: train.tsv, dev: train.tsv, test: train.tsv}]")
 STUDY += "variants: {glove: {}}\n"
@@ -26,19 +26,19 @@ class Mine(nn.Module):
 """
 
 
-def project(bench, folder, word="gout", study=STUDY):
-    bench.write(study, f"{folder}/study.yaml")
-    bench.write(f"Has\tO\n{word}\tB-Disease\n\n", f"{folder}/train.tsv")
+def project(lab, folder, word="gout", study=STUDY):
+    lab.write(study, f"{folder}/study.yaml")
+    lab.write(f"Has\tO\n{word}\tB-Disease\n\n", f"{folder}/train.tsv")
     return f"{folder}/study.yaml"
 
 
-def run(bench, file, *sets):
-    bench.ablate("run", file, "--workers", 0, sets=sets)
-    return done(bench, file, *sets)
+def run(lab, file, *sets):
+    lab.ablate("run", file, "--workers", 0, sets=sets)
+    return done(lab, file, *sets)
 
 
-def done(bench, file, *sets):
-    runs = json.loads(bench.ablate("status", file, "--json", sets=sets).out)["runs"]
+def done(lab, file, *sets):
+    runs = json.loads(lab.ablate("status", file, "--json", sets=sets).out)["runs"]
     return [run["id"] for run in runs if run["state"] == "done"]
 
 
@@ -64,7 +64,7 @@ def test_studies_of_one_name_stay_apart(toy):
     assert (done(toy, a), done(toy, b)) == (first, second) and len(toy.calls()) == 6
 
 
-def test_moved_copied_merged_and_unrecorded_studies_are_found(toy):
+def test_moved_copied_merged_and_unrecorded_studies_are_found(toy, monkeypatch):
     toy.move_home("a/data")
     old = run(toy, project(toy, "a"), "train.lr=0.5")
     ids = run(toy, "a/study.yaml", "seeds=1")
@@ -85,12 +85,12 @@ def test_moved_copied_merged_and_unrecorded_studies_are_found(toy):
 
     made = yaml.safe_load(TINY) | {"name": "made", "variants": {"glove": {"train.lr": 0.01}}}
     runs = ablate.run(made, workers=0).runs
-    toy.monkeypatch.chdir("copy")
+    monkeypatch.chdir("copy")
     assert ablate.results(made).runs.equals(runs)
 
 
-def test_edits_are_named_and_a_revert_finds_and_keeps_its_runs(toy):
-    toy.monkeypatch.setattr("ablate.usercode.modules.may_import", lambda: False)
+def test_edits_are_named_and_a_revert_finds_and_keeps_its_runs(toy, monkeypatch):
+    monkeypatch.setattr("ablate.usercode.modules.may_import", lambda: False)
     own = "{glove: {encoder.layer: 'layer:Mine', words: {vectors: words.vec, dim: 2}}}"
     file = project(toy, ".", study=STUDY.replace("{glove: {}}", own))
     toy.write(LAYER, "layer.py")
@@ -123,14 +123,14 @@ def test_edits_are_named_and_a_revert_finds_and_keeps_its_runs(toy):
     subprocess.run([sys.executable, "-c", script], check=True)
 
 
-def test_wrong_and_damaged_runs_are_not_done(toy):
+def test_wrong_and_damaged_runs_are_not_done(toy, monkeypatch, capsys):
     file = project(toy, ".", study=STUDY.replace("seeds: 2", "seeds: 3"))
     bad, broken, sound = run(toy, file)
     shutil.copytree(toy.home, "other")
     for path in (toy.home / "runs" / bad).rglob("result.json"):
         path.write_text(json.dumps(json.loads(path.read_text()) | {"revision": 0}))
     cut(toy.home / "runs" / broken / "result.json")
-    toy.monkeypatch.setattr(Toy, "known_fault", lambda *_: "its text was garbled", raising=False)
+    monkeypatch.setattr(Toy, "known_fault", lambda *_: "its text was garbled", raising=False)
 
     assert [run["state"] for run in toy.status()] == ["wrong", "damaged", "done"]
     assert f"Wrong, since its text was garbled: {bad}" in toy.ablate("status", file).out
@@ -139,7 +139,7 @@ def test_wrong_and_damaged_runs_are_not_done(toy):
     assert bad in told and broken in told and "its text was garbled" in toy.report()
     assert [row["id"] for row in toy.report("runs.csv")] == [broken, sound]
     locate(bad)
-    assert f"The run {bad} is wrong, since" in toy.capsys.readouterr().err
+    assert f"The run {bad} is wrong, since" in capsys.readouterr().err
 
     assert "is wrong there" in merge(toy.home, home="other").notes[-1]
     assert merge("other").copied["runs"] == 2 and len(done(toy, file)) == 3

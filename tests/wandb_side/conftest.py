@@ -2,12 +2,12 @@ import logging
 
 import pytest
 
-from tests.wandb_side.lab import open_lab
+from tests.harness.wandb_lab import WandbLab
 
 
 @pytest.fixture
 def lab(tmp_path):
-    with open_lab(tmp_path) as opened:
+    with WandbLab(tmp_path) as opened:
         yield opened
 
 

@@ -12,7 +12,8 @@ from ablate.engine.messages import Outcome
 from ablate.errors import InputError, RunError
 from ablate.study.loading import load
 from ablate.tracking.wandb.sweeps import commands
-from tests.wandb_side.lab import TIMEOUT, config, wait_for
+from tests.harness.processes import PATIENCE, until
+from tests.harness.wandb_lab import config
 
 SWEEP = """\
 program: study.yaml
@@ -32,7 +33,7 @@ ENDLESS = {"train": {"lr": 0.04, "max_epochs": 100000, "patience": 100000}}
 @pytest.fixture
 def sweep(lab):
     lab.log_in()
-    return commands.load_sweep(lab.write("sweep.yaml", SWEEP))
+    return commands.load_sweep(lab.write(SWEEP, "sweep.yaml"))
 
 
 def has_an_epoch(lab, name):
@@ -64,7 +65,7 @@ def test_an_agents_job_is_one_wandb_run_and_one_stored_run_in_the_report(lab, sw
 
 
 def test_a_stock_agents_job_that_the_store_holds_still_logs_its_objective(lab, sweep):
-    lab.run(
+    lab.train(
         "name=earlier",
         "evaluate=dev",
         "seeds=[1000]",
@@ -86,7 +87,8 @@ def test_a_stock_agents_job_that_the_store_holds_still_logs_its_objective(lab, s
 def test_a_job_that_wandb_stops_is_pruned(lab, sweep, way):
     name = commands.create(sweep)
     lab.server.jobs = [ENDLESS]
-    setattr(lab.server, way, lambda run: has_an_epoch(lab, run))
+    # The server holds its answer back, since W&B's client would ask again only after 15 seconds.
+    setattr(lab.server, way, lambda run: until(lambda: has_an_epoch(lab, run)))
     lab.call("ablate", "sweep", "agent", name, "--count", 1)
     (run,), (stored,) = lab.server.runs.values(), lab.status()[1:]
     folder = lab.store.run(stored["id"])
@@ -98,13 +100,13 @@ def test_a_job_that_wandb_stops_is_pruned(lab, sweep, way):
 @pytest.mark.parametrize("stopped", [False, True])
 def test_a_terminated_job_is_requeued_unless_the_server_has_stopped_it(lab, sweep, stopped):
     variables = {"WANDB_SWEEP_ID": "sw1", "WANDB_RUN_ID": "job1", "WANDB_PROJECT": "ablate"}
-    with lab.start("ablate", "sweep", "job", "study.yaml", json.dumps(ENDLESS), **variables) as job:
+    with lab.start("sweep", "job", "study.yaml", json.dumps(ENDLESS), **variables) as job:
         try:
-            wait_for(lambda: has_an_epoch(lab, "job1"))
+            until(lambda: has_an_epoch(lab, "job1"))
             lab.server.stop_by_run = lambda run: stopped
         finally:
             job.terminate()
-        _, messages = job.communicate(timeout=TIMEOUT)
+        messages, _ = job.communicate(timeout=PATIENCE)
     run, (stored,) = lab.server.runs["job1"], lab.status()[1:]
     found = job.returncode, run["exit_code"], "preempting" in run, stored["state"]
     assert found == ((0, 0, False, "pruned") if stopped else (1, 1, True, "interrupted")), messages
@@ -127,24 +129,24 @@ def test_a_job_honours_wandb_mode(lab, sweep, monkeypatch):
 def test_ctrl_c_ends_the_agent_and_its_job_which_is_not_pruned(lab, sweep):
     name = commands.create(sweep)
     lab.server.jobs = [ENDLESS]
-    with lab.start("ablate", "sweep", "agent", name) as agent:
+    with lab.start("sweep", "agent", name) as agent:
         try:
-            wait_for(lambda: has_an_epoch(lab, "job1"))
+            until(lambda: has_an_epoch(lab, "job1"))
         finally:
             agent.send_signal(signal.SIGINT)
-        _, messages = agent.communicate(timeout=TIMEOUT)  # The job holds the same pipes.
+        messages, _ = agent.communicate(timeout=PATIENCE)  # The job holds the same pipes.
     assert (agent.returncode, "Traceback" in messages) == (130, False)
     assert [run["state"] for run in lab.status()[1:]] == ["interrupted"]
 
 
 def test_registering_needs_a_key_and_names_the_way_without(lab):
     with pytest.raises(InputError, match=r"no API key.*ablate sweep run"):
-        commands.create(commands.load_sweep(lab.write("sweep.yaml", SWEEP)))
+        commands.create(commands.load_sweep(lab.write(SWEEP, "sweep.yaml")))
     assert lab.server.requests == []
 
 
 def test_a_sweep_on_a_test_score_is_not_registered(lab, sweep):
-    lab.write("sweep.yaml", SWEEP.replace("dev_f1", "test_f1"))
+    lab.write(SWEEP.replace("dev_f1", "test_f1"), "sweep.yaml")
     _, messages = lab.call("ablate", "sweep", "create", "sweep.yaml", code=2)
     assert "sweep.yaml, line 3" in messages and "test score" in messages
     assert lab.server.requests == []

@@ -2,6 +2,7 @@
 
 import json
 import signal
+import subprocess
 from importlib.util import find_spec
 
 import pytest
@@ -11,8 +12,8 @@ from ablate.api import dashboards
 from ablate.errors import InputError
 from ablate.search.journal import journal_path, open_study
 from ablate.study.loading import load
+from tests.harness.processes import PATIENCE
 from tests.needs import need
-from tests.wandb_side.lab import TIMEOUT
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:wandb_workspaces")
 
@@ -20,7 +21,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:wandb_worksp
 def test_optunas_dashboard_follows_a_search_and_cannot_change_it(lab):
     need(find_spec("optuna_dashboard"), "optuna-dashboard")
     search = open_study(lab.store, "a search", "max")
-    with lab.start("ablate", "dashboard", "study.yaml", "--optuna", "--port", 0) as server:
+    with lab.start("dashboard", "study.yaml", "--optuna", "--port", 0, stderr=subprocess.DEVNULL) as server:
         try:
             url = server.stdout.readline().strip().removesuffix("/dashboard")
             assert url.startswith("http://127.0.0.1:")
@@ -29,10 +30,10 @@ def test_optunas_dashboard_follows_a_search_and_cannot_change_it(lab):
             journal = journal_path(lab.store).read_bytes()
             with requests.Session() as browser:
                 browser.trust_env = False
-                trials = browser.get(f"{url}/api/studies/0", timeout=TIMEOUT).json()["trials"]
+                trials = browser.get(f"{url}/api/studies/0", timeout=PATIENCE).json()["trials"]
                 assert [trial.get("values") for trial in trials] == [[61.5], None]
-                assert browser.delete(f"{url}/api/studies/0", timeout=TIMEOUT).status_code == 403
-                told = browser.post(f"{url}/api/trials/1/tell", json={"state": "Fail"}, timeout=TIMEOUT)
+                assert browser.delete(f"{url}/api/studies/0", timeout=PATIENCE).status_code == 403
+                told = browser.post(f"{url}/api/trials/1/tell", json={"state": "Fail"}, timeout=PATIENCE)
                 assert told.status_code == 403
             assert journal_path(lab.store).read_bytes() == journal
             with pytest.raises(InputError, match="Choose another"):
@@ -52,7 +53,7 @@ def test_with_nothing_to_show_it_says_what_to_run(lab):
 
 def test_the_workspace_is_saved_once_and_its_filters_fit_the_logged_runs(lab):
     need(find_spec("wandb_workspaces"), "wandb-workspaces")
-    lab.run()
+    lab.train(report=True)
     logged = json.loads(lab.leet("summary", lab.folders()[0]))
     lab.log_in()
     url = lab.call("ablate", "dashboard", "study.yaml", "--online")[0].strip()

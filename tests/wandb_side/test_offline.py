@@ -6,7 +6,7 @@ from collections import defaultdict
 
 import pytest
 
-from tests.wandb_side.lab import STUDY, open_lab
+from tests.harness.wandb_lab import STUDY, WandbLab
 
 EXPLORING = """\
   char: {model: char, against: glove, space: {chars.dim: [4]}}
@@ -29,11 +29,11 @@ class TestAStudyWithEveryKindOfRun:
     @pytest.fixture(scope="class")
     @classmethod
     def lab(cls, tmp_path_factory):
-        with open_lab(tmp_path_factory.mktemp("offline")) as lab:
-            lab.write("study.yaml", STUDY + EXPLORING)
+        with WandbLab(tmp_path_factory.mktemp("offline")) as lab:
+            lab.write(STUDY + EXPLORING)
             lab.log_in()  # A key alone must put nothing online.
-            lab.run()
-            lab.finished = lab.run("seeds=2")
+            lab.train(report=True)
+            lab.finished = lab.train("seeds=2", report=True)
             yield lab
 
     @pytest.fixture(scope="class")
@@ -96,7 +96,7 @@ class TestAStudyWithEveryKindOfRun:
 
     def test_a_second_call_logs_nothing(self, lab):
         before = lab.folders()
-        lab.run("seeds=2")
+        lab.train("seeds=2", report=True)
         assert lab.folders() == before
 
     def test_nothing_reaches_a_server_or_the_home_folder(self, lab, logged):
@@ -108,7 +108,7 @@ class TestAStudyWithEveryKindOfRun:
 def test_it_can_be_switched_off(lab, by_variable):
     if by_variable:
         os.environ["WANDB_MODE"] = "disabled"
-    lab.run("wandb.mode=online" if by_variable else "wandb.mode=disabled")
+    lab.train("wandb.mode=online" if by_variable else "wandb.mode=disabled", report=True)
     assert [run["state"] for run in lab.status()] == ["done"]
     assert lab.folders() == lab.server.requests == []
 
@@ -116,6 +116,6 @@ def test_it_can_be_switched_off(lab, by_variable):
 def test_a_folder_that_wandb_cannot_use_costs_one_warning(lab, warnings):
     lab.store.home.mkdir()
     (lab.store.home / "wandb").write_text("in the way")
-    lab.run("seeds=2")
+    lab.train("seeds=2", report=True)
     assert [run["state"] for run in lab.status("seeds=2")] == ["done", "done"]
     assert len([warning for warning in warnings() if "W&B failed" in warning]) == 1

@@ -8,7 +8,7 @@ import pytest
 
 from ablate.api import running
 from ablate.study.loading import load
-from tests.wandb_side.lab import config
+from tests.harness.wandb_lab import config
 
 ONLINE = "wandb.mode=online"
 
@@ -79,7 +79,7 @@ def test_if_wandb_fails_training_goes_on_and_the_runs_can_be_sent_later(lab, war
 
 
 def test_an_offline_study_can_be_sent_later_with_its_summary(lab):
-    lab.run()
+    lab.train(report=True)
     lab.log_in()
     lab.call("wandb", "sync", lab.store.home / "wandb")
     (run,), (summary,) = lab.server.of_type("final"), lab.server.of_type("summary")

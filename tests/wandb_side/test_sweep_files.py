@@ -14,8 +14,8 @@ from ablate.search.journal import open_storage
 from ablate.study.loading import load
 from ablate.tracking.wandb.sweeps import commands
 from ablate.tracking.wandb.sweeps.parameters import read_parameters
+from tests.harness.wandb_lab import STUDY
 from tests.needs import ROOT, SHARED, need
-from tests.wandb_side.lab import STUDY
 
 HEAD = "program: study.yaml\nmetric: {name: dev_f1, goal: maximize}\n"
 QUIET = ["wandb.mode=disabled", "train.max_epochs=2"]
@@ -28,7 +28,7 @@ SHIPPED = {
 
 
 def run(lab, text, *overrides, count=None):
-    sweep = commands.load_sweep(lab.write("sweep.yaml", text), None, [*QUIET, *overrides])
+    sweep = commands.load_sweep(lab.write(text, "sweep.yaml"), None, [*QUIET, *overrides])
     return commands.run(sweep, commands.RunOptions(workers=0), count=count)
 
 
@@ -44,7 +44,7 @@ def trials(lab):
 
 def export(lab, search, study=STUDY, **narrowed):
     """Read as W&B reads it, in YAML 1.1."""
-    lab.write("study.yaml", f"{study}search: {search}\n")
+    lab.write(f"{study}search: {search}\n")
     return yaml.safe_load(commands.export(load("study.yaml"), **narrowed))
 
 

@@ -3,7 +3,7 @@
 import os
 
 if toy := os.environ.get("TOY_TASK"):
-    from tests.registering import TASKS, package
+    from tests.harness.registering import TASKS, package
 
     name, _, path = toy.partition("=")
     TASKS[name] = package(path)

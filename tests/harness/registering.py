@@ -18,5 +18,5 @@ def register(monkeypatch, name, task):
     path = f"{task.__module__}:{task.__qualname__}"
     monkeypatch.setitem(TASKS, name, package(path))
     monkeypatch.setenv("TOY_TASK", f"{name}={path}")
-    monkeypatch.setenv("PYTHONPATH", f"{STARTUP}{os.pathsep}{STARTUP.parents[1]}", prepend=os.pathsep)
+    monkeypatch.setenv("PYTHONPATH", f"{STARTUP}{os.pathsep}{STARTUP.parents[2]}", prepend=os.pathsep)
     monkeypatch.syspath_prepend(STARTUP)
