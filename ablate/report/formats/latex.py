@@ -17,7 +17,7 @@ _WRAP = 36
 _NARROW = 48
 """A table of more characters than this spans both columns of a two-column paper."""
 
-_PLAIN_LATEX = re.compile(r"[Α-ΡΣ-Ωα-ω<>−\\{}~±×·≤≥≈≠→←↔∞°²³•æÆœŒøØłŁßı&%$#_^…§–—‘’“”]")
+_PLAIN_LATEX = re.compile(r"[Α-ΡΣ-Ωα-ω<>−\\{}~±×·≤≥≈≠→←↔∞°²³•æÆœŒøØłŁßı&%$#_^…–—‘’“”]")
 """Of the characters that pylatexenc knows, those that need no package and no other font encoding."""
 _SYMBOLS = {
     "▲": r"$\uparrow$",
@@ -25,6 +25,7 @@ _SYMBOLS = {
     "○": r"$\circ$",
     "†": r"$^\dagger$",
     "‡": r"$^\ddagger$",
+    "§": r"\S{}",
     "✓": r"\ifdefined\checkmark\checkmark\else$\surd$\fi{}",
     "|": "$|$",
     "′": "$'$",
