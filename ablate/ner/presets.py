@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol, cast
 
 from ablate.errors import SettingError, suggest
-from ablate.ner import usage
 from ablate.ner.corpus.sentence import Sentence
+from ablate.ner.layers import components as usage
 from ablate.ner.models import external
 from ablate.ner.parses.parses import Parse
 from ablate.ner.settings import Settings

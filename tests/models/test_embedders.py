@@ -5,9 +5,9 @@ import torch
 
 from ablate.ner import settings
 from ablate.ner.inputs.features import Role, abbreviation_roles
-from ablate.ner.layers.embedders.transformer import PretrainedEncoder
 from ablate.ner.pretrained.contextual import Contextual
 from ablate.ner.pretrained.encoders import KIND, prepare_encoder
+from ablate.ner.pretrained.word_encoder import PretrainedEncoder
 from ablate.store.store import Store
 
 

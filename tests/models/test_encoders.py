@@ -11,11 +11,11 @@ import torch
 from ablate.api.merging import merge
 from ablate.errors import InputError
 from ablate.ner import kit, settings
-from ablate.ner.layers.embedders.transformer import PretrainedEncoder
 from ablate.ner.models import stored
 from ablate.ner.pretrained import encoders
 from ablate.ner.pretrained.encoder_keys import differ
 from ablate.ner.pretrained.encoders import KIND, RECORD, prepare_encoder
+from ablate.ner.pretrained.word_encoder import PretrainedEncoder
 from ablate.ner.task import NerTask
 from ablate.store.cache import content_digest, remember
 from ablate.store.files import digest, file_digest, write_json

@@ -13,11 +13,11 @@ from ablate.ner.data.splits import read_split
 from ablate.ner.inputs.batch import CHUNK, Encoded
 from ablate.ner.inputs.data_module import InOrder, NerData
 from ablate.ner.inputs.lexicon import Lexicon
+from ablate.ner.layers.stack import Outside
 from ablate.ner.models import own_layers
 from ablate.ner.models.stored import check_model
 from ablate.ner.models.tagger import NeuralTagger
 from ablate.ner.parses.parses import Parse, read_parses
-from ablate.ner.parts import Outside
 from ablate.ner.pretrained import encoders
 from ablate.ner.pretrained.contextual import Contextual
 from ablate.ner.settings import Settings

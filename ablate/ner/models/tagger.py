@@ -16,9 +16,9 @@ from ablate.ner.fast.precision import computing_in
 from ablate.ner.inputs.batch import Batch
 from ablate.ner.inputs.data_module import NerData
 from ablate.ner.inputs.lexicon import Lexicon
-from ablate.ner.layers.embedders.transformer import PretrainedEncoder
+from ablate.ner.layers.stack import Outside, Parts
 from ablate.ner.models.averaging import Average
-from ablate.ner.parts import Outside, Parts
+from ablate.ner.pretrained.word_encoder import PretrainedEncoder
 from ablate.ner.settings import SCHEMES, Settings
 
 

@@ -12,8 +12,8 @@ from filelock import FileLock
 from ablate.ner.corpus.sentence import Sentence
 from ablate.ner.fast.precision import computing_in
 from ablate.ner.inputs.batch import CHUNK
-from ablate.ner.layers.embedders.transformer import PretrainedEncoder
 from ablate.ner.pretrained.encoders import KIND, encoder_width
+from ablate.ner.pretrained.word_encoder import PretrainedEncoder
 from ablate.ner.settings import Settings
 from ablate.store.files import committing, digest, file_digest
 from ablate.store.store import Store

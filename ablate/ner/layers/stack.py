@@ -18,12 +18,12 @@ from ablate.ner.layers.decoders.softmax import Softmax
 from ablate.ner.layers.embedders.char_cnn import CharCNN
 from ablate.ner.layers.embedders.char_lstm import CharLSTM
 from ablate.ner.layers.embedders.features import TokenFeatures
-from ablate.ner.layers.embedders.transformer import FrozenTransformer, PretrainedEncoder
 from ablate.ner.layers.embedders.words import WordVectors
 from ablate.ner.layers.graph.gat import GAT
 from ablate.ner.layers.graph.gcn import GCN
 from ablate.ner.models import own_layers
 from ablate.ner.pretrained.encoders import encoder_width
+from ablate.ner.pretrained.word_encoder import FrozenTransformer, PretrainedEncoder
 from ablate.ner.settings import Settings
 
 ACTIVATIONS = {"relu": nn.ReLU, "elu": nn.ELU, "tanh": nn.Tanh}
