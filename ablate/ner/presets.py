@@ -1,14 +1,13 @@
 """What `model:` can name: presets of settings, each trained by a family of code."""
 
-import importlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol, cast
+from typing import Any, Protocol
 
 from ablate.errors import SettingError, suggest
 from ablate.ner.corpus.sentence import Sentence
-from ablate.ner.layers import components as usage
-from ablate.ner.models import external
+from ablate.ner.layers.components import describe
+from ablate.ner.models import dictionary, external
 from ablate.ner.parses.parses import Parse
 from ablate.ner.settings import Settings
 from ablate.store.results import Job, Training
@@ -18,8 +17,7 @@ from ablate.study.schema import validate
 from ablate.study.task import Loop, Resolved
 
 VERSIONS = {"neural": 1, "dictionary": 1, "crfsuite": 1, external.FAMILY: external.VERSION}
-"""Each family is the module of its name here. Raise its version when a change alters its results."""
-ACTIVATIONS = {"gcn": "relu", "gat": "elu"}
+"""The families' names and versions enter run ids. Raise a version when a change alters its results."""
 
 
 @dataclass(frozen=True)
@@ -81,10 +79,17 @@ class Family(Protocol):
 
 
 def family(job: Job) -> Family:
+    if job.family == "neural":
+        from ablate.ner.models import neural
+
+        return neural
+    if job.family == "crfsuite":
+        from ablate.ner.models import crfsuite
+
+        return crfsuite
     if job.family not in VERSIONS:
         raise SettingError((), f"the model family '{job.family}' is unknown. Upgrade ablate.")
-    module = "external" if job.family == external.FAMILY else job.family
-    return cast(Family, importlib.import_module(f"ablate.ner.models.{module}"))
+    return dictionary if job.family == "dictionary" else external
 
 
 def resolve(name: str, base: dict[str, Any], own: dict[str, Any]) -> Resolved:
@@ -96,11 +101,13 @@ def resolve(name: str, base: dict[str, Any], own: dict[str, Any]) -> Resolved:
         raise SettingError((), f"it names no model. Add `model:` with one of {', '.join(MODELS)}.")
     preset = MODELS[model]
     settings = validate(Settings, paths.merge(preset.defaults, base, preset.settings, own, {"model": model}))
-    used, components = usage.of(settings, preset.family)
+    uses, components = describe(settings, preset.family)
+    # Sorted so that a whole part is laid over single settings of it.
+    used = settings.model_dump(include=paths.merge(dict.fromkeys(sorted({"model", *uses})[::-1], True)))
     defaults = paths.flatten(Settings(model=model).model_dump())
-    if activation := ACTIVATIONS.get(used.get("graph", {}).get("layer")):
+    if "graph.activation" in uses:
+        defaults["graph.activation"] = activation = settings.layers["graph"].activation
         used["graph"]["activation"] = settings.graph.activation or activation
-        defaults["graph.activation"] = activation
     changed = {
         path: value for path, value in paths.flatten(used).items() if (path, value) not in defaults.items()
     }

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from ablate.errors import suggest
+from ablate.ner.layers.layer import LAYERS, Layer, named
 from ablate.study.schema import AnyCase, Listed, Schema
 
 Off = BeforeValidator(lambda value: "none" if value is None or value is False else value)
@@ -16,6 +17,9 @@ Width = Annotated[int, Field(ge=1, le=8192)]
 OwnClass = Annotated[str, Field(pattern=":")]
 SCHEMES = {"iob2": "iob2", "bioes": "iobes"}
 """What `corpus.tags` calls each value of `decoder.scheme`."""
+EMBEDDERS = ("words", "chars", "features", "transformer", "embedder")
+PARTS = (*EMBEDDERS, "encoder", "attention", "graph", "decoder")
+"""From the bottom of a tagger to its top. The `layer` of each names one of `LAYERS`."""
 
 
 def _one_of(*built_in: str) -> BeforeValidator:
@@ -36,10 +40,6 @@ class Replaceable(Schema):
     layer: str
     options: dict[str, Any] = Field(default_factory=dict)
     """The arguments of your own layer."""
-
-    @property
-    def own(self) -> bool:
-        return ":" in self.layer
 
 
 class Words(Schema):
@@ -66,7 +66,7 @@ class Words(Schema):
 
 
 class Chars(Schema):
-    layer: Annotated[Literal["cnn", "lstm", "none"], AnyCase, Off] = "cnn"
+    layer: Annotated[Literal[*LAYERS["chars"], "none"], AnyCase, Off] = "cnn"  # type: ignore[valid-type]
     """What reads a word's characters."""
     dim: Width = 30
     """The width of a character's vector, and of the word vector made from them."""
@@ -84,6 +84,10 @@ class Features(Schema):
     dim: Width = 16
     """The width of each feature's vector."""
 
+    @property
+    def layer(self) -> str:
+        return "tables" if self.pos or self.abbreviations else "none"
+
 
 class Transformer(Schema):
     name: Annotated[str, Off] = "none"
@@ -97,14 +101,18 @@ class Transformer(Schema):
     window: int = Field(512, ge=8)
     """More pieces than this, or than the encoder takes, are read in overlapping windows."""
 
+    @property
+    def layer(self) -> str:
+        return "none" if self.name == "none" else "tuned" if self.tune else "frozen"
+
 
 class Embedder(Replaceable):
-    layer: Annotated[str, _one_of("none"), Off] = "none"
+    layer: Annotated[str, _one_of(*LAYERS["embedder"], "none"), Off] = "none"
     """Your own embedder, as `module:Class`. Its vectors join the others."""
 
 
 class Encoder(Replaceable):
-    layer: Annotated[str, _one_of("bilstm", "none"), Off] = "bilstm"
+    layer: Annotated[str, _one_of(*LAYERS["encoder"], "none"), Off] = "bilstm"
     """What reads the sentence: `bilstm`, `none`, or your own as `module:Class`."""
 
 
@@ -129,16 +137,20 @@ class Attention(Schema):
     units: Width = 50
     """The width of a head."""
 
+    @property
+    def layer(self) -> str:
+        return "scaled" if self.heads else "none"
+
 
 class Graph(Replaceable):
-    layer: Annotated[str, _one_of("gcn", "gat", "none"), Off] = "none"
-    """`gcn`, `gat`, `none`, or your own as `module:Class`. The models `gcn` and `gat` set it."""
+    layer: Annotated[str, _one_of(*LAYERS["graph"], "none"), Off] = "none"
+    """A graph layer, `none`, or your own as `module:Class`. The models `gcn` and `gat` set it."""
     layers: int = Field(2, ge=1, le=64)
     """How many are stacked."""
     units: Width = 50
-    """The width of a GCN layer, or of a GAT head."""
+    """The width of a layer, or of each of its attention heads."""
     heads: int = Field(6, ge=1, le=256)
-    """Attention heads, whose outputs are joined. GAT only."""
+    """Attention heads, whose outputs are joined. Only for graph attention."""
     units_per: Annotated[Literal["head", "layer"], AnyCase] = "head"
     """With `layer`, the heads share `units` between them, so that their number leaves the width alone."""
     source: Annotated[Literal["parse", "self", "chain", "random"], AnyCase] = "parse"
@@ -148,23 +160,25 @@ class Graph(Replaceable):
     norm: Annotated[Literal["row", "symmetric"], AnyCase] = "row"
     """`row` is D^-1 A, and `symmetric` is D^-1/2 A D^-1/2. GCN only."""
     activation: Annotated[Literal["relu", "elu", "tanh"] | None, AnyCase] = None
-    """By default ReLU for GCN, and ELU for GAT."""
+    """By default ReLU for GCN, and ELU for graph attention."""
     skip: bool = False
     """Join the encoder's output to the graph layers' output."""
     labels: bool = False
     """Each dependency label, in each direction, adds a learned vector to what is gathered. Parse only."""
 
+    @property
+    def head_units(self) -> int:
+        return self.units if self.units_per == "head" else self.units // self.heads
+
     @model_validator(mode="after")
-    def _divides(self) -> Self:
-        if self.layer == "gat" and self.units_per == "layer" and self.units % self.heads:
-            raise ValueError(
-                f"{self.units} units cannot be shared by {self.heads} heads. Change one of them."
-            )
+    def _suits_its_layer(self) -> Self:
+        if self.layer != "none" and (check := named("graph", self.layer).check):
+            check(self)
         return self
 
 
 class Decoder(Replaceable):
-    layer: Annotated[str, _one_of("softmax", "crf", "semi-crf")] = "softmax"
+    layer: Annotated[str, _one_of(*LAYERS["decoder"])] = "softmax"
     """`softmax` scores tokens, `crf` legal sequences, `semi-crf` whole spans; or `module:Class`."""
     scheme: Annotated[Literal["iob2", "bioes"], AnyCase] = "iob2"
     """The tags that the model learns. `bioes` also marks a mention's end. Predictions are written as IOB2."""
@@ -236,4 +250,10 @@ class Settings(Schema):
 
     @property
     def own_layers(self) -> dict[str, Replaceable]:
-        return {name: part for name, part in self if isinstance(part, Replaceable) and part.own}
+        return {name: part for name, part in self if isinstance(part, Replaceable) and ":" in part.layer}
+
+    @property
+    def layers(self) -> dict[str, Layer]:
+        """By part, those that a neural model has."""
+        chosen = {part: getattr(self, part).layer for part in PARTS}
+        return {part: named(part, name) for part, name in chosen.items() if name != "none"}

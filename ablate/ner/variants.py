@@ -1,4 +1,4 @@
-"""The paper's four variants as LightningModules. Each is the tagger under one preset of `models.MODELS`."""
+"""The paper's four variants as LightningModules. Each is the tagger under one preset of `presets.MODELS`."""
 
 from typing import Any, ClassVar, Self
 
@@ -45,6 +45,4 @@ class GATTagger(Variant):
     model = "gat"
 
 
-def module_class(model: str) -> type[NeuralTagger]:
-    variants: dict[str, type[NeuralTagger]] = {variant.model: variant for variant in Variant.__subclasses__()}
-    return variants.get(model, NeuralTagger)
+MODULES = {variant.model: variant for variant in (GloveTagger, CharTagger, GCNTagger, GATTagger)}

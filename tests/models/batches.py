@@ -3,6 +3,7 @@
 from ablate.ner.corpus.sentence import Sentence, Span
 from ablate.ner.inputs.batch import Encoded
 from ablate.ner.inputs.lexicon import Lexicon
+from ablate.ner.layers.stack import Outside, Stack
 from ablate.ner.parses.parses import Parse
 from ablate.ner.settings import Settings
 
@@ -19,6 +20,12 @@ def encoded(sentences, heads=None, **settings):
     ]
     lexicon = Lexicon.fit(sentences, settings.words, None)[0].extended(settings, parses)
     return Encoded(sentences, parses, lexicon, None, settings), lexicon
+
+
+def made(part, width, lexicon=None, **settings):
+    """The layer that these settings of the part choose."""
+    settings = Settings.model_validate({"model": "char", part: settings})
+    return Stack(settings, lexicon, None, Outside(), width).make(part)
 
 
 def whole(split):

@@ -8,10 +8,8 @@ from torch import nn
 
 from ablate.ner.corpus.sentence import Span
 from ablate.ner.corpus.tags import encode
-from ablate.ner.layers.decoders.crf import CRF
-from ablate.ner.layers.decoders.semi_crf import SemiCRF
 from ablate.ner.settings import SCHEMES
-from tests.models.batches import encoded, sentence, whole
+from tests.models.batches import encoded, made, sentence, whole
 
 SENTENCES = [
     sentence(5, (0, 3, "A"), (3, 4, "A")),
@@ -55,7 +53,7 @@ def check(decoder, split, lexicon, longest, score_of):
 def test_crf(scheme, seed):
     torch.manual_seed(seed)
     split, lexicon = encoded(SENTENCES, decoder={"scheme": scheme})
-    crf = CRF(4, lexicon.tags)
+    crf = made("decoder", 4, lexicon, layer="crf")
 
     def score_of(scores, spans):
         tags = [lexicon.tags.index(tag) for tag in encode(spans, len(scores), SCHEMES[scheme])]
@@ -76,4 +74,4 @@ def test_semi_crf(seed):
         mentions = sum(scores[end - 1, end - start - 1, 1 + "AB".index(kind)] for start, end, kind in spans)
         return mentions + scores[outside, 0, 0].sum()
 
-    check(SemiCRF(4, lexicon.tags, 3), split, lexicon, 3, score_of)
+    check(made("decoder", 4, lexicon, layer="semi-crf"), split, lexicon, 3, score_of)

@@ -1,5 +1,9 @@
 """Each fast layer against the plain formula that it stands for."""
 
+import pickle
+import subprocess
+import sys
+
 import pytest
 import torch
 from torch import nn
@@ -9,10 +13,8 @@ from ablate.ner.fast.dropout import Dropout
 from ablate.ner.fast.linear import linear
 from ablate.ner.fast.optimizers import FusedNAdam, rate_factor
 from ablate.ner.inputs.graphs import heads_of
-from ablate.ner.layers.graph.gat import GAT
-from ablate.ner.layers.graph.gcn import GCN, edge_weights
 from benchmarks import plain
-from tests.models.batches import encoded, sentence, whole
+from tests.models.batches import encoded, made, sentence, whole
 
 PAPER = [1, 2, 2, 5, 5, 2]
 TREES = [PAPER, [0], [2, 2, 2, 2]]
@@ -31,7 +33,8 @@ def forest(gather):
 
 def test_the_papers_worked_example():
     edges = whole(encoded([sentence(6)], [PAPER])[0]).edges
-    matrix = torch.zeros(6, 6).index_put(tuple(edges), edge_weights(edges, 6, "row"), accumulate=True)
+    weights = made("graph", 1, layer="gcn", activation="relu").edge_weights(edges, 6)
+    matrix = torch.zeros(6, 6).index_put(tuple(edges), weights, accumulate=True)
     expected = [
         [1, 0, 0, 0, 0, 0],
         [1 / 2, 1 / 2, 0, 0, 0, 0],
@@ -47,7 +50,8 @@ def test_the_papers_worked_example():
 @pytest.mark.parametrize("norm", ["row", "symmetric"])
 def test_gcn_equals_its_dense_formula(gather, norm):
     batch, a = forest(gather)
-    layer, x, degree = GCN(7, 30, norm, nn.ReLU()), torch.randn(len(a), 7), a.sum(1)
+    layer = made("graph", 7, layer="gcn", units=30, norm=norm, activation="relu")
+    x, degree = torch.randn(len(a), 7), a.sum(1)
     nn.init.normal_(layer.bias)
     a = a / degree[:, None] if norm == "row" else degree.rsqrt().diag() @ a @ degree.rsqrt().diag()
     torch.testing.assert_close(layer(x, batch), (a @ x @ layer.linear.weight.T + layer.bias).relu())
@@ -56,13 +60,27 @@ def test_gcn_equals_its_dense_formula(gather, norm):
 @pytest.mark.parametrize("gather", ["children", "head", "both"])
 def test_gat_equals_its_dense_formula(gather):
     batch, a = forest(gather)
-    layer, x, heads = GAT(7, 10, 3, nn.ELU()), torch.randn(len(a), 7), []
+    layer = made("graph", 7, layer="gat", units=10, heads=3, activation="elu")
+    x, heads = torch.randn(len(a), 7), []
     for weight, vector in zip(layer.linear.weight.split(10), layer.attention, strict=True):
         z = x @ weight.T
         pairs = torch.cat([z[:, None].expand(-1, len(z), -1), z[None].expand(len(z), -1, -1)], dim=2)
         e = functional.leaky_relu(pairs @ vector.T.flatten(), 0.2)
         heads.append(functional.elu(e.masked_fill(a == 0, -torch.inf).softmax(1) @ z))
     torch.testing.assert_close(layer(x, batch), torch.cat(heads, dim=1))
+
+
+def test_a_tagger_survives_pickling(built):
+    tagger, data = built({"model": "gat", "graph": {"source": "chain"}, "decoder": {"layer": "crf"}})
+    batch = whole(data.train)
+    assert torch.equal(pickle.loads(pickle.dumps(tagger.eval()))(batch), tagger(batch))
+
+
+def test_layers_are_declared_without_torch():
+    code = "from ablate.ner.presets import MODELS, resolve; [resolve(name, {}, {}) for name in MODELS]"
+    subprocess.run(
+        [sys.executable, "-c", f"import sys; {code}; assert 'torch' not in sys.modules"], check=True
+    )
 
 
 def test_the_controls_are_trees_that_ignore_the_parse():

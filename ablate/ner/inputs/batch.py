@@ -87,6 +87,13 @@ class Batch:
             0, (self.lengths - 1) * count + torch.arange(count, device=x.device)
         )
 
+    def edge_softmax(self, logits: Tensor) -> Tensor:
+        """[E, heads] to the same: weights that sum to 1 over the edges along which a token gathers."""
+        to, fixed = self.edges[0], logits.detach()
+        peaks = fixed[: len(self.words)].scatter_reduce(0, to[:, None].expand_as(fixed), fixed, "amax")
+        weights = (logits - peaks.index_select(0, to)).exp()
+        return weights / torch.zeros_like(peaks).index_add_(0, to, weights).index_select(0, to)
+
     @property
     def mask(self) -> Tensor:
         """[T, B]: true on tokens, false on padding."""

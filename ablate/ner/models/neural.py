@@ -21,7 +21,7 @@ from ablate.ner.parses.parses import Parse, read_parses
 from ablate.ner.pretrained import encoders
 from ablate.ner.pretrained.contextual import Contextual
 from ablate.ner.settings import Settings
-from ablate.ner.variants import module_class
+from ablate.ner.variants import MODULES
 from ablate.ner.vectors.vectors import VectorSource, source_of
 from ablate.store.files import FORMAT, check_format, committing
 from ablate.store.results import Job, Training
@@ -51,7 +51,7 @@ def build(job: Job, store: Store, device: str = "cpu") -> tuple[NeuralTagger, Ne
 
     others = [encoded(helper, number) for number, helper in enumerate(helpers, 1)]
     data = NerData(encoded("train"), encoded("dev"), job.seed, others)
-    return module_class(settings.model)(settings, lexicon, table, _outside(job, store)), data
+    return _tagger(job, store, lexicon, table), data
 
 
 def train(job: Job, store: Store, loop: Loop) -> Training:
@@ -106,7 +106,7 @@ def load(job: Job, store: Store, device: str) -> NeuralModel:
     settings, lexicon = Settings.model_validate(job.settings), Lexicon(**saved["lexicon"])
     table = torch.empty(1 + len(lexicon.words), settings.words.dim)
     with modules.kept() as code:
-        tagger = module_class(settings.model)(settings, lexicon, table, _outside(job, store))
+        tagger = _tagger(job, store, lexicon, table)
         tagger.load_state_dict(saved["weights"])
     return NeuralModel(tagger.to(device), source_of(job, store), _frozen(job, store, device), code)
 
@@ -131,6 +131,7 @@ def _frozen(job: Job, store: Store, device: str) -> Contextual | None:
     return Contextual(store, key, settings, device) if key and not settings.transformer.tune else None
 
 
-def _outside(job: Job, store: Store) -> Outside:
-    key = job.inputs.get("transformer")
-    return Outside(own_layers.classes(job, store), store.input(encoders.KIND, key) if key else Path())
+def _tagger(job: Job, store: Store, lexicon: Lexicon, table: torch.Tensor) -> NeuralTagger:
+    settings, key = Settings.model_validate(job.settings), job.inputs.get("transformer")
+    outside = Outside(own_layers.classes(job, store), store.input(encoders.KIND, key) if key else Path())
+    return MODULES.get(settings.model, NeuralTagger)(settings, lexicon, table, outside)

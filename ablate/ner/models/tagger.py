@@ -1,6 +1,7 @@
 """The neural tagger: embedders, an encoder, graph layers and a decoder, as the settings choose."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -16,10 +17,10 @@ from ablate.ner.fast.precision import computing_in
 from ablate.ner.inputs.batch import Batch
 from ablate.ner.inputs.data_module import NerData
 from ablate.ner.inputs.lexicon import Lexicon
-from ablate.ner.layers.stack import Outside, Parts
+from ablate.ner.layers.stack import Outside, Stack
 from ablate.ner.models.averaging import Average
 from ablate.ner.pretrained.word_encoder import PretrainedEncoder
-from ablate.ner.settings import SCHEMES, Settings
+from ablate.ner.settings import EMBEDDERS, SCHEMES, Settings
 
 
 class NeuralTagger(LightningModule):
@@ -29,15 +30,18 @@ class NeuralTagger(LightningModule):
         """`table` holds the word table's starting rows."""
         super().__init__()
         self.settings, self.lexicon = settings, lexicon
-        parts = Parts(settings, lexicon, outside or Outside())
-        self.embedders = nn.ModuleList(parts.embedders(table))
+        stack, layers = Stack(settings, lexicon, table, outside or Outside()), settings.layers
+        embedders = [stack.make(part) for part in EMBEDDERS if part in layers]
+        self.embedders, stack.width = nn.ModuleList(embedders), sum(layer.width for layer in embedders)
         self.dropout = Dropout(settings.lstm.dropout)
-        self.encoder = parts.encoder()
-        self.attention = parts.attention()
-        encoded = parts.width
-        self.graph = nn.ModuleList(parts.graph())
-        self.skip = settings.graph.skip and len(self.graph) > 0
-        self.decoder, *others = parts.decoders(parts.width + self.skip * encoded)
+        self.encoder = stack.push("encoder")
+        self.attention = stack.push("attention")
+        encoded, depth = stack.width, settings.graph.layers if "graph" in layers else 0
+        self.graph = nn.ModuleList(stack.push("graph") for _ in range(depth))
+        self.skip = settings.graph.skip and depth > 0
+        stack.width += self.skip * encoded
+        corpora = map(lexicon.of_corpus, range(1 + len(lexicon.helper_types)))
+        self.decoder, *others = (replace(stack, lexicon=corpus).make("decoder") for corpus in corpora)
         self.helper_decoders = nn.ModuleList(others)
         self.average: Average | None = None
 

@@ -1,4 +1,4 @@
-"""A Hugging Face encoder as an embedder."""
+"""A Hugging Face encoder that gives each word a vector."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -8,21 +8,9 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
 from ablate.ner import settings
-from ablate.ner.inputs.batch import Batch
 from ablate.ner.pretrained.encoders import open_encoder, word_prefix
 
 PIECES_PER_PASS = 8192
-
-
-class FrozenTransformer(nn.Module):
-    """Its vectors come with the batch."""
-
-    def __init__(self, width: int) -> None:
-        super().__init__()
-        self.width = width
-
-    def forward(self, batch: Batch) -> Tensor:
-        return batch.contextual.float()
 
 
 class PretrainedEncoder(nn.Module):
@@ -43,9 +31,6 @@ class PretrainedEncoder(nn.Module):
         # RoBERTa's first two positions hold no text.
         positions = getattr(self.model.config, "max_position_embeddings", settings.window + 2) - 2
         self.room = min(settings.window, positions) - len(self.opening) - len(self.closing)
-
-    def forward(self, batch: Batch) -> Tensor:
-        return self.read(batch.tokens)
 
     def read(self, sentences: Sequence[Sequence[str]]) -> Tensor:
         """[tokens, width]"""

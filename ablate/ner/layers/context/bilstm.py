@@ -1,25 +1,34 @@
 """The sentence encoder."""
 
-import torch
-from torch import Tensor, nn
-
-from ablate.ner.fast.precision import states_of
-from ablate.ner.inputs.batch import Batch
+from ablate.ner.layers.layer import Layer
 
 
-class BiLSTM(nn.Module):
-    """Two one-way LSTMs, one of them on each sentence reversed.
+@Layer("encoder", "bilstm", "BiLSTM", {"lstm"})
+def bilstm() -> type:
+    import torch
+    from torch import Tensor, nn
 
-    Padding follows the tokens in both, so it reaches none of them. A packed sequence does the same, but on a
-    CPU it misses the fused kernel.
-    """
+    from ablate.ner.fast.precision import states_of
+    from ablate.ner.inputs.batch import Batch
+    from ablate.ner.layers.stack import Stack
 
-    def __init__(self, width: int, hidden: int) -> None:
-        super().__init__()
-        self.width = 2 * hidden
-        self.forwards, self.backwards = nn.LSTM(width, hidden), nn.LSTM(width, hidden)
+    class BiLSTM(nn.Module):
+        """Two one-way LSTMs, one of them on each sentence reversed.
 
-    def forward(self, x: Tensor, batch: Batch) -> Tensor:
-        forwards = states_of(self.forwards, batch.pad(x))
-        backwards = states_of(self.backwards, batch.pad(x, reverse=True))
-        return torch.cat([batch.unpad(forwards), batch.unpad(backwards, reverse=True)], dim=1)
+        Padding follows the tokens in both, so it reaches none of them. A packed sequence does the same, but
+        on a CPU it misses the fused kernel.
+        """
+
+        def __init__(self, stack: Stack) -> None:
+            super().__init__()
+            lstm, width = stack.settings.lstm, stack.width
+            hidden = lstm.hidden if lstm.hidden_per == "direction" else lstm.hidden // 2
+            self.width = 2 * hidden
+            self.forwards, self.backwards = nn.LSTM(width, hidden), nn.LSTM(width, hidden)
+
+        def forward(self, x: Tensor, batch: Batch) -> Tensor:
+            forwards = states_of(self.forwards, batch.pad(x))
+            backwards = states_of(self.backwards, batch.pad(x, reverse=True))
+            return torch.cat([batch.unpad(forwards), batch.unpad(backwards, reverse=True)], dim=1)
+
+    return BiLSTM

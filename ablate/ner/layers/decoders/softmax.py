@@ -1,25 +1,32 @@
 """The decoder that tags each token on its own."""
 
-from torch import Tensor, nn
-from torch.nn import functional
-
-from ablate.ner.fast.linear import Linear
-from ablate.ner.inputs.batch import Batch
+from ablate.ner.layers.layer import Layer
 
 
-class Softmax(nn.Module):
-    def __init__(self, width: int, tags: list[str]) -> None:
-        super().__init__()
-        self.linear = Linear(width, len(tags))
+@Layer("decoder", "softmax", None, {"decoder.scheme"})
+def softmax() -> type:
+    from torch import Tensor, nn
+    from torch.nn import functional
 
-    def forward(self, x: Tensor, batch: Batch) -> Tensor:
-        """[tokens, tags]"""
-        return self.linear(x).float()
+    from ablate.ner.fast.linear import Linear
+    from ablate.ner.inputs.batch import Batch
+    from ablate.ner.layers.stack import Stack
 
-    def loss(self, scores: Tensor, batch: Batch) -> Tensor:
-        """Summed over the batch."""
-        return functional.cross_entropy(scores, batch.tags, reduction="sum")
+    class Softmax(nn.Module):
+        def __init__(self, stack: Stack) -> None:
+            super().__init__()
+            self.linear = Linear(stack.width, len(stack.lexicon.tags))
 
-    def decode(self, scores: Tensor, batch: Batch) -> Tensor:
-        """[tokens]: the numbers of the predicted tags."""
-        return scores.argmax(1)
+        def forward(self, x: Tensor, batch: Batch) -> Tensor:
+            """[tokens, tags]"""
+            return self.linear(x).float()
+
+        def loss(self, scores: Tensor, batch: Batch) -> Tensor:
+            """Summed over the batch."""
+            return functional.cross_entropy(scores, batch.tags, reduction="sum")
+
+        def decode(self, scores: Tensor, batch: Batch) -> Tensor:
+            """[tokens]: the numbers of the predicted tags."""
+            return scores.argmax(1)
+
+    return Softmax

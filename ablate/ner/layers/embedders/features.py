@@ -1,25 +1,27 @@
 """Learned vectors for a token's part of speech and its role in an abbreviation."""
 
-import torch
-from torch import Tensor, nn
-
-from ablate.ner.inputs.batch import Batch
-from ablate.ner.inputs.features import PARTS_OF_SPEECH, Role
-from ablate.ner.settings import Features
+from ablate.ner.layers.layer import Layer
 
 
-class TokenFeatures(nn.Module):
-    def __init__(self, settings: Features) -> None:
-        super().__init__()
-        sizes = {"pos": 1 + len(PARTS_OF_SPEECH), "abbreviations": len(Role)}
-        self.tables = nn.ModuleDict(
-            {
-                name: nn.Embedding(size, settings.dim)
-                for name, size in sizes.items()
-                if getattr(settings, name)
-            }
-        )
-        self.width = len(self.tables) * settings.dim
+@Layer("features", "tables", None, {"features"}, {"pos": "POS", "abbreviations": "abbreviations"})
+def features() -> type:
+    import torch
+    from torch import Tensor, nn
 
-    def forward(self, batch: Batch) -> Tensor:
-        return torch.cat([table(getattr(batch, name)) for name, table in self.tables.items()], dim=1)
+    from ablate.ner.inputs.batch import Batch
+    from ablate.ner.inputs.features import PARTS_OF_SPEECH, Role
+    from ablate.ner.layers.stack import Stack
+
+    class TokenFeatures(nn.Module):
+        def __init__(self, stack: Stack) -> None:
+            super().__init__()
+            settings = stack.settings.features
+            sizes = {"pos": 1 + len(PARTS_OF_SPEECH), "abbreviations": len(Role)}
+            chosen = [name for name in sizes if getattr(settings, name)]
+            self.tables = nn.ModuleDict({name: nn.Embedding(sizes[name], settings.dim) for name in chosen})
+            self.width = len(self.tables) * settings.dim
+
+        def forward(self, batch: Batch) -> Tensor:
+            return torch.cat([table(getattr(batch, name)) for name, table in self.tables.items()], dim=1)
+
+    return TokenFeatures
