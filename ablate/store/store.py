@@ -4,7 +4,7 @@ import logging
 import os
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -35,6 +35,15 @@ class Store:
         self.optuna = self.home / "optuna"
         self.commands = self.home / "commands"
         """A held lock for each command that is adding to the store."""
+        self.snapshots: dict[Hashable, str] = {}
+        """The digests of the users' code that was copied through this object, which serves one command."""
+        self._sources: dict[Path, bytes] = {}
+
+    def read_source(self, path: Path) -> bytes:
+        """A user's file as this object first read it, so that a later edit splits no study in two."""
+        if path not in self._sources:
+            self._sources[path] = path.read_bytes()
+        return self._sources[path]
 
     @contextmanager
     def in_use(self) -> Iterator[Path]:

@@ -11,7 +11,7 @@ from ablate.store.results import REVISION, Job, Metric, Result, Scores, Test, Tr
 from ablate.store.store import Store
 from ablate.study import paths
 from ablate.study.spec import Spec
-from ablate.usercode import habits, modules
+from ablate.usercode import habits
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,6 @@ class Task(ABC):
     """
 
     def __init__(self, store: Store, folder: Path = Path(), spec: Spec | None = None) -> None:
-        modules.pin(store)
         self.store = store
         self.folder = folder
         """What the study's file names are relative to."""

@@ -8,13 +8,11 @@ import re
 import traceback
 import types
 import typing
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from functools import cache
 from pathlib import Path
 from typing import Any
-from weakref import WeakKeyDictionary
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -27,12 +25,6 @@ from ablate.usercode.scopes import Copy, Scope
 
 KIND = "modules"
 _IMPORTING = ContextVar("importing", default=True)
-_PINNED: WeakKeyDictionary[Store, tuple[Callable[[Path], bytes], dict[Any, str]]] = WeakKeyDictionary()
-
-
-def pin(store: Store) -> None:
-    """From now on, snapshots through this object read each file once: a later edit splits no study in two."""
-    _PINNED[store] = cache(Path.read_bytes), {}
 
 
 def snapshot(store: Store, folder: Path, name: str, options: Any = None) -> str:
@@ -41,10 +33,9 @@ def snapshot(store: Store, folder: Path, name: str, options: Any = None) -> str:
     Runs none of it. Strings in `options`, such as a `_target_`, may name further modules. An installed
     package is not copied: if the class is in one, its name and version stand for it.
     """
-    read, known = _PINNED.get(store, (Path.read_bytes, {}))
-    if (question := (folder, name, frozenset(sources.strings_in(options)))) not in known:
-        known[question] = _keep(store, sources.gather(*question, read, store.home))
-    return known[question]
+    if (question := (folder, name, frozenset(sources.strings_in(options)))) not in store.snapshots:
+        store.snapshots[question] = _keep(store, sources.gather(*question, store.read_source, store.home))
+    return store.snapshots[question]
 
 
 def _keep(store: Store, code: sources.Code) -> str:

@@ -8,7 +8,7 @@ import threading
 import types
 from collections.abc import Mapping
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from importlib import machinery, util
 from pathlib import Path
@@ -31,6 +31,7 @@ class Copy:
 
     path: Path
     index: dict[str, Any]
+    _compared: dict[tuple[Path, str], bool] = field(default_factory=dict, compare=False)
 
     @classmethod
     def read(cls, path: Path) -> Self | None:
@@ -85,10 +86,6 @@ class Copy:
                 if not file.endswith(".py") and (file.split("/")[0] if "/" in file else "") == top
             )
         return self._compared[root, top]
-
-    @cached_property
-    def _compared(self) -> dict[tuple[Path, str], bool]:
-        return {}
 
 
 def active() -> "Scope | None":

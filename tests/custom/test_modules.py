@@ -13,8 +13,8 @@ import pytest
 
 from ablate.errors import InputError, RunError, SettingError
 from ablate.store.store import Store
-from ablate.usercode import sources
-from ablate.usercode.modules import check_arguments, load, pin, plain, scope, snapshot, uncovered
+from ablate.usercode import modules, sources
+from ablate.usercode.modules import check_arguments, load, plain, scope, uncovered
 from ablate.usercode.scopes import Copy
 
 CODE = {
@@ -31,6 +31,11 @@ CODE = {
 @pytest.fixture
 def store(tmp_path):
     return Store(tmp_path / "home")
+
+
+def snapshot(store, *arguments):
+    """As a new command takes it."""
+    return modules.snapshot(Store(store.home), *arguments)
 
 
 def write(folder, code):
@@ -298,10 +303,9 @@ def test_names_that_are_taken_still_mean_each_folders_own_code(store, tmp_path):
 
 def test_an_edit_during_a_command_changes_no_digest(store, tmp_path):
     write(tmp_path, CODE)
-    pin(store)
-    key = snapshot(store, tmp_path, "mine:Thing", {"mode": "a"})
+    key = modules.snapshot(store, tmp_path, "mine:Thing", {"mode": "a"})
     write(tmp_path, {"late.py": "MORE = 5"})
-    assert snapshot(store, tmp_path, "mine:Thing", {"mode": "b"}) == key
+    assert modules.snapshot(store, tmp_path, "mine:Thing", {"mode": "b"}) == key
     assert snapshot(Store(store.home), tmp_path, "mine:Thing") != key
 
 
