@@ -6,7 +6,7 @@ from functools import reduce
 from operator import getitem
 from typing import Annotated, Any, TypeVar, cast, get_args
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError
 
 from ablate.errors import Place, SettingError, suggest
 
@@ -23,6 +23,15 @@ def as_text(value: Any) -> Any:
     return str(value) if type(value) in (int, float) else value
 
 
+def _folder_name(name: str) -> str:
+    if not re.fullmatch(r'(?!\.)[^\x00-\x1f/\\:*?"<>|]{1,80}', name):
+        raise ValueError(
+            f"{name!r} cannot name a folder. Use up to 80 characters, no dot in front, "
+            'and none of / \\ : * ? " < > |.'
+        )
+    return name
+
+
 S = TypeVar("S", bound=BaseModel)
 
 AnyCase = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
@@ -31,6 +40,7 @@ Listed = BeforeValidator(lambda value: value if isinstance(value, list) else [va
 """For a list: one item needs no brackets."""
 Text = Annotated[str, BeforeValidator(as_text)]
 """Text that YAML may have read as a number, as in `name: 2024`."""
+FolderName = Annotated[Text, AfterValidator(_folder_name)]
 
 _SHAPES = {
     "model_type": "keys and values, as in {key: value}",

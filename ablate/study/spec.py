@@ -1,25 +1,15 @@
 """The schema of a study file. What `datasets` and a variant's settings hold is the task's business."""
 
-import re
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
 
 from ablate.study import paths
-from ablate.study.schema import AnyCase, Listed, Schema, Text
+from ablate.study.schema import AnyCase, FolderName, Listed, Schema, Text
 from ablate.study.wandb_spec import WandbSpec
 
 MAX_SEEDS = 10_000
 MAX_COMPONENTS = 200
-
-
-def _file_name(name: str) -> str:
-    if not re.fullmatch(r'[^\x00-\x1f/\\:*?"<>|.][^\x00-\x1f/\\:*?"<>|]{0,79}', name):
-        raise ValueError(
-            f"{name!r} cannot name a folder. Use up to 80 characters, no dot in front, "
-            'and none of / \\ : * ? " < > |.'
-        )
-    return name
 
 
 def _seed_list(seeds: Any) -> Any:
@@ -147,7 +137,7 @@ class VariantSpec(Schema):
 
 
 class Spec(Schema):
-    name: Annotated[Text, AfterValidator(_file_name)]
+    name: FolderName
     """Names the report's folder. By default, the file's stem."""
     notes: Text = ""
     """Printed at the report's top."""

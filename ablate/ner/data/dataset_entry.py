@@ -2,7 +2,6 @@
 
 import codecs
 import math
-import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -13,21 +12,12 @@ from ablate.errors import SettingError, suggest
 from ablate.ner.corpus import FORMATS
 from ablate.ner.corpus.source import Columns, Options
 from ablate.ner.data.catalogue import CORPORA
-from ablate.study.schema import AnyCase, Listed, Schema, Text, validate
+from ablate.study.schema import AnyCase, FolderName, Listed, Schema, Text, validate
 
 FILE_KEYS = ("train", "dev", "test", "all")
 MAX_FOLDS = 100
 
 Filled = Annotated[Text, Field(min_length=1)]
-
-
-def _name(name: str) -> str:
-    if not re.fullmatch(r'(?!\.)[^\x00-\x1f/\\:*?"<>|]{1,80}', name):
-        raise ValueError(
-            f"{name!r} cannot name a folder. Use up to 80 characters, no dot in front, "
-            'and none of / \\ : * ? " < > |.'
-        )
-    return name
 
 
 def _format(name: str) -> str:
@@ -91,7 +81,7 @@ class TableColumns(Schema):
 
 
 class CorpusEntry(Schema):
-    name: Annotated[Text, AfterValidator(_name)] | None = None
+    name: FolderName | None = None
     """Its name in tables. By default, that of `corpus`."""
     corpus: Annotated[Text, AnyCase] | None = None
     """A corpus from the catalogue, in place of files."""

@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from ablate.errors import InputError, RunError, SettingError, about, suggest
+from ablate.errors import InputError, SettingError, about, suggest
 from ablate.ner.corpus import Sentence, read
 from ablate.ner.corpus.formats import brat
 from ablate.ner.corpus.paths import find_files
@@ -18,6 +18,7 @@ from ablate.ner.data.splits import write_split
 from ablate.ner.data.splitting import Splits
 from ablate.store.cache import content_digest, recall, remember
 from ablate.store.files import digest, file_digest
+from ablate.store.integrity import intact
 from ablate.store.manifest import Dataset
 from ablate.store.store import Store
 
@@ -57,7 +58,7 @@ def _load(entry: CorpusEntry, folder: Path, store: Store) -> Dataset:
     question = [entry.model_dump(), {key: list(named.items()) for key, named in files.items()}, _code()]
     if known := recall(store, "datasets", question):
         dataset = Dataset.model_validate(known)
-        if all(_stored(store, key) for fold in dataset.folds for key in fold.values()):
+        if all(intact(store.input("splits", key), key) for fold in dataset.folds for key in fold.values()):
             return dataset
     dataset = _build(entry, paths, store)
     if _digests(paths, store) != files:
@@ -110,14 +111,6 @@ def _code() -> str:
     here = Path(__file__).parent
     paths = sorted([*here.glob("*.py"), *here.parent.glob("corpus/**/*.py")])
     return digest([file_digest(path) for path in paths])
-
-
-def _stored(store: Store, key: str) -> bool:
-    try:
-        store.get("splits", key)
-    except RunError:
-        return False
-    return True
 
 
 def _build(entry: CorpusEntry, paths: dict[str, Path], store: Store) -> Dataset:
