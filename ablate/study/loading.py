@@ -15,11 +15,11 @@ from ablate.study import paths
 from ablate.study.schema import validate
 from ablate.study.spec import Spec, VariantSpec
 from ablate.study.variants import all_variants
-from ablate.study.yaml_file import MAX_DEPTH, Located, parse_yaml, read_yaml
+from ablate.study.yaml_file import MAX_DEPTH, SettingsFile, parse_yaml, read_yaml
 
 
 @dataclass
-class Study(Located):
+class Study(SettingsFile):
     """A study, checked against its schema. Its task checks the settings."""
 
     data: dict[str, Any]

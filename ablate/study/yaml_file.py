@@ -17,7 +17,7 @@ MAX_VALUES = 200_000
 """With every alias written out."""
 
 
-class Located:
+class SettingsFile:
     """Settings from a file, which can say on which line a fault stands."""
 
     path: Path | None

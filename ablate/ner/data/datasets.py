@@ -22,8 +22,6 @@ from ablate.store.integrity import intact
 from ablate.store.manifest import Dataset
 from ablate.store.store import Store
 
-__all__ = ["CorpusEntry", "Types", "load", "note_repairs", "parse_entries"]
-
 _PART = {"train": "the training split", "dev": "the dev split", "test": "the test split", "all": "the corpus"}
 
 

@@ -7,7 +7,8 @@ from pathlib import Path
 from ablate.errors import RunError
 from ablate.ner.data.splits import read_split
 from ablate.ner.pretrained import encoders
-from ablate.store.files import file_digest, read_json
+from ablate.store.files import read_json
+from ablate.store.integrity import intact
 from ablate.store.results import Result
 from ablate.store.store import Store
 
@@ -59,7 +60,7 @@ def damaged_model(store: Store, run_id: str, family: str) -> Path | None:
             return None if "entries" in record else path
         wanted, path = record["digest"], folder.path / CRF_WEIGHTS
         # CRFsuite checks nothing that it reads, and may crash the process.
-        return None if file_digest(path) == wanted else path
+        return None if intact(path, wanted) else path
     except (FileNotFoundError, ValueError, KeyError):
         return path
 

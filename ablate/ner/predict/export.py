@@ -8,6 +8,7 @@ from ablate.errors import InputError
 from ablate.ner.parses.parses import GOLD
 from ablate.ner.parses.pipelines import find_pipeline
 from ablate.store.files import read_json, write_json
+from ablate.store.integrity import intact
 from ablate.store.results import Result
 from ablate.store.store import Store
 
@@ -53,7 +54,7 @@ def read(folder: Path) -> Located:
     try:
         record = read_json(folder / RECORD)
         for name, size in record["files"].items():
-            if (folder / name).stat().st_size != size:
+            if not intact(folder / name, size):
                 raise ValueError(name)
         result = store.run(record["run"]).result()
     except (FileNotFoundError, ValueError, KeyError):

@@ -21,8 +21,6 @@ from ablate.store.files import digest
 from ablate.store.results import Job
 from ablate.store.store import Store
 
-__all__ = ["VectorSource", "check_vectors", "coverage", "describe", "prepare_vectors", "source_of"]
-
 log = logging.getLogger(__name__)
 
 # Raised by hand when a change alters the vectors that `fit` learns, or those that a file is read as.

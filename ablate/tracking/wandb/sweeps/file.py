@@ -14,7 +14,7 @@ from ablate.study.design import Design
 from ablate.study.plan import Plan
 from ablate.study.schema import Schema, Text, validate
 from ablate.study.wandb_spec import Name
-from ablate.study.yaml_file import Located
+from ablate.study.yaml_file import SettingsFile
 from ablate.tracking.wandb.sweeps.jobs import CHOOSERS, choose
 from ablate.tracking.wandb.sweeps.parameters import Parameter, read_parameters
 
@@ -48,7 +48,7 @@ class Config(Schema):
 
 
 @dataclass
-class SweepFile(Located):
+class SweepFile(SettingsFile):
     data: dict[str, Any]
     path: Path
     lines: dict[Place, int] = field(default_factory=dict)
