@@ -63,6 +63,8 @@ def test_transformers(tune, tiny_bert):
         {"model": "gat", "graph": {"skip": True, "labels": True, "gather": "both"}},
         {"model": "gcn", "graph": {"labels": True, "norm": "symmetric"}, "words": {"tune": False}},
         {"model": "gat", "graph": {"source": "random"}, "train": {"precision": "bfloat16"}},
+        {"graph": {"layer": "gatv2", "labels": True, "gather": "both", "units_per": "layer"}},
+        {"graph": {"layer": "gatv2", "source": "chain"}, "train": {"precision": "bfloat16"}},
         {"model": "attention-crf", "train": {"precision": "bfloat16", "optimizer": "adamw"}},
         {"model": "semi-crf", "train": {"precision": "bfloat16", "optimizer": "adam"}},
     ],
@@ -72,6 +74,7 @@ def test_switches(settings, parser):
     check_model(settings)
 
 
+@pytest.mark.slow
 def test_bfloat16_on_a_processor_without_it():
     settings = {"chars.layer": "lstm", "train.precision": "bfloat16"}
     code = f"from ablate.ner.kit import check_model; check_model({settings})"

@@ -9,10 +9,12 @@ import torch
 from torch import nn
 from torch.nn import functional
 
+from ablate.errors import SettingError
 from ablate.ner.fast.dropout import Dropout
 from ablate.ner.fast.linear import linear
 from ablate.ner.fast.optimizers import FusedNAdam, rate_factor
 from ablate.ner.inputs.graphs import heads_of
+from ablate.ner.presets import resolve
 from benchmarks import plain
 from tests.models.batches import encoded, made, sentence, whole
 
@@ -68,6 +70,35 @@ def test_gat_equals_its_dense_formula(gather):
         e = functional.leaky_relu(pairs @ vector.T.flatten(), 0.2)
         heads.append(functional.elu(e.masked_fill(a == 0, -torch.inf).softmax(1) @ z))
     torch.testing.assert_close(layer(x, batch), torch.cat(heads, dim=1))
+
+
+@pytest.mark.parametrize("gather", ["children", "head", "both"])
+@pytest.mark.parametrize("labels", [False, True])
+def test_gatv2_equals_its_dense_formula(gather, labels):
+    a = forest(gather)[1]
+    graph = {"layer": "gatv2", "heads": 3, "units": 30, "units_per": "layer", "activation": "elu"}
+    graph |= {"gather": gather, "labels": labels}
+    split, lexicon = encoded([sentence(len(tree)) for tree in TREES], TREES, graph=graph)
+    batch, layer, x = whole(split), made("graph", 7, lexicon, **graph), torch.randn(len(a), 7)
+    arcs = torch.zeros(len(a), len(a), 30)
+    if labels:
+        arcs[*batch.edges] = nn.init.normal_(layer.labels)[batch.edge_labels]
+    pairs = torch.cat([x[:, None].expand(-1, len(x), -1), x[None].expand(len(x), -1, -1)], dim=2)
+    weights, heads = torch.cat([layer.query.weight, layer.linear.weight], dim=1).split(10), []
+    for weight, vector, arc in zip(weights, layer.attention, arcs.split(10, 2), strict=True):
+        e = functional.leaky_relu(pairs @ weight.T + arc, 0.2) @ vector
+        alpha = e.masked_fill(a == 0, -torch.inf).softmax(1)
+        heads.append(functional.elu((alpha[:, :, None] * (x @ weight[:, 7:].T + arc)).sum(1)))
+    torch.testing.assert_close(layer(x, batch), torch.cat(heads, dim=1))
+
+
+def test_gatv2_declares_its_settings_and_its_name():
+    resolved = resolve("gat", {}, {"graph": {"layer": "GATv2", "heads": 2, "norm": "symmetric"}})
+    assert resolved.changed == {"graph.layer": "gatv2", "graph.heads": 2}
+    assert resolved.settings["graph"]["activation"] == "elu"
+    assert resolved.components == ["words", "char CNN", "BiLSTM", "GATv2", "parse"]
+    with pytest.raises(SettingError, match="50 units cannot be shared by 6 heads"):
+        resolve("gat", {}, {"graph": {"layer": "gatv2", "units_per": "layer"}})
 
 
 def test_a_tagger_survives_pickling(built):
