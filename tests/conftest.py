@@ -34,7 +34,7 @@ def pytest_collection_modifyitems(items):
 
 @pytest.fixture(scope="session", autouse=True)
 def _isolated(tmp_path_factory):
-    """W&B is pointed at a loopback port that this session holds and that accepts nothing."""
+    """W&B is off, and pointed at a loopback port that this session holds and that accepts nothing."""
     # A shell's background job ignores Ctrl-C, and would hand that down to the commands that tests stop so.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     with socket.socket() as closed, pytest.MonkeyPatch.context() as patch:
@@ -42,6 +42,7 @@ def _isolated(tmp_path_factory):
         nowhere = f"http://127.0.0.1:{closed.getsockname()[1]}"
         for name in [name for name in os.environ if name.startswith(("WANDB_", "ABLATE_"))]:
             patch.delenv(name)
+        patch.setenv("WANDB_MODE", "disabled")  # An offline run costs a second or two.
         patch.setenv("WANDB_ERROR_REPORTING", "false")
         patch.setenv("WANDB_BASE_URL", nowhere)
         patch.setenv("WANDB_X_STATS_COREWEAVE_METADATA_BASE_URL", nowhere)

@@ -54,6 +54,7 @@ def tag_lists(prefixes):
     return st.lists(st.sampled_from(tags), min_size=1, max_size=8)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("scheme", SCHEMES)
 @seeded
 @given(corpus=st.lists(sentences(), min_size=1, max_size=3))
@@ -126,6 +127,7 @@ def test_character_spans_come_back_exactly(text, data, saved):
     assert [(s.offsets[a][0], s.offsets[b - 1][1]) for s in corpus.sentences for a, b, _ in s.spans] == spans
 
 
+@pytest.mark.slow
 @settings(seeded, max_examples=400)
 @given(path=st.sampled_from(sorted(CASES.glob("[a-z]*.*"))), data=st.data())
 def test_a_damaged_file_is_read_or_refused_and_never_crashes(path, data, saved):

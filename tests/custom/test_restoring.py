@@ -106,6 +106,7 @@ def release(tmp_path):
     shutil.unpack_archive(HERE / "release-habits.tar.xz", tmp_path)
 
 
+@pytest.mark.slow
 def test_the_releases_wrong_runs_are_named_and_trained_again(release):
     (manifest,), task = Store().manifests("finished"), CustomTask(Store())
     ids = {ref.variant: ref.id for ref in manifest.uses}
@@ -124,6 +125,7 @@ def test_the_releases_wrong_runs_are_named_and_trained_again(release):
     assert all(len(set(scores(result))) == 1 for result in results.values())
 
 
+@pytest.mark.slow
 def test_the_releases_checkpoints_go_on_unless_a_fault_touched_them(release):
     results, afresh = (trained(ablate.load_study("unfinished.yaml"), home) for home in (None, "afresh"))
     resumed = {name: result["resumed_from_epoch"] for name, result in results.items()}

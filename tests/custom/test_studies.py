@@ -96,7 +96,8 @@ def edit(path, old, new):
     path.write_text(path.read_text().replace(old, new))
 
 
-def test_the_digits_example_runs_from_a_plain_script_and_loads_no_spacy(tmp_path):
+@pytest.mark.slow
+def test_the_digits_example_runs_from_a_plain_script_and_loads_no_spacy(tmp_path, cold):
     shutil.copytree(ROOT / "examples" / "digits", tmp_path / "mine")
     (tmp_path / "barred").mkdir()
     (tmp_path / "barred" / "spacy.py").write_text("raise SystemExit('spaCy was imported')")

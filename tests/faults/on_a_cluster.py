@@ -8,10 +8,11 @@ from pathlib import Path
 
 import pytest
 
+from tests.harness import toy_task, warm
 from tests.harness.lab import snapshot
 from tests.harness.processes import ended, until
+from tests.harness.registering import register
 from tests.harness.studies import LIT, LIT_SEARCH, TOY
-from tests.needs import ROOT
 
 assert [name for _, name in socket.if_nameindex() if name.startswith(("eth", "en", "wl"))] == []
 assert (Path.home() / "ray_bootstrap_config.yaml").read_text() == "{}"
@@ -39,13 +40,15 @@ def cluster(faults):
     from ray.cluster_utils import Cluster
 
     with pytest.MonkeyPatch.context() as patch:
-        for name, value in {"FAULT": "hold 2", "FAULTS": faults, "PYTHONPATH": ROOT}.items():
+        for name, value in {"FAULT": "hold 2", "FAULTS": faults, "WARM_SERVER": warm.address()}.items():
             patch.setenv(name, str(value))
+        register(patch, "toy", toy_task.Toy)
         # Ray would take a quarter of a minute to miss a node.
         watchful = {"health_check_period_ms": 1000, "health_check_initial_delay_ms": 0}
         cluster = Cluster(initialize_head=True, head_node_args={**NODE, "_system_config": watchful})
         cluster.add_node(**NODE)
         patch.delenv("FAULT")
+        patch.delenv("WARM_SERVER")
         yield cluster
         cluster.shutdown()
 
@@ -87,7 +90,7 @@ def test_no_task_outlives_a_killed_driver(new_lab, cluster, faults):
     _, worker = until(
         lambda: (faults / "trained").exists() and (faults / "trained").read_text().split(), driver
     )[:2]
-    assert b"WANDB_NOTES=the driver's" in Path(f"/proc/{worker}/environ").read_bytes().split(b"\0")
+    assert (faults / "notes").read_text() == "the driver's"
     driver.kill()
     ended(driver, -9)
     until(lambda: not alive(worker))

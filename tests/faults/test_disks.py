@@ -36,6 +36,7 @@ def new_disk():
         disk.holder.communicate()
 
 
+@pytest.mark.slow
 def test_a_full_disk_stops_the_command_and_changes_no_search(new_lab, new_disk):
     alone, lab = new_lab(LIT, search=LIT_SEARCH), new_lab(LIT, search=LIT_SEARCH)
     alone.train()
@@ -52,6 +53,7 @@ def test_a_full_disk_stops_the_command_and_changes_no_search(new_lab, new_disk):
     assert lab.result(lab.status()[0])["resumed_from_epoch"] == 3
 
 
+@pytest.mark.slow
 def test_a_read_only_store_is_refused_for_training_and_still_reports(new_lab, new_disk):
     lab = new_lab(TOY, search=TOY_SEARCH | {"trials": 2})
     disk = new_disk(lab)

@@ -19,6 +19,7 @@ def kinds(found):
     return sorted(item.kind for item in found)
 
 
+@pytest.mark.slow
 def test_clean_removes_only_when_told_and_only_what_is_unused(new_lab):
     lab = new_lab(TOY, seeds=1)
     for overrides in ["x=5"], [], ["seeds=2"]:
@@ -65,6 +66,7 @@ def test_clean_keeps_the_inputs_that_other_inputs_name_and_drops_unused_scores(n
     assert kinds(clean("study", home=lab.home, yes=True)) == ["manifest", "scores"]
 
 
+@pytest.mark.slow
 def test_clean_refuses_to_guess(new_lab):
     lab = new_lab(TOY, seeds=1)
     with pytest.raises(InputError, match="holds no studies"):
@@ -84,6 +86,7 @@ def test_clean_refuses_to_guess(new_lab):
         clean(home=lab.home, yes=True)
 
 
+@pytest.mark.slow
 def test_seeds_from_two_homes_give_the_report_of_one_study(new_lab):
     whole, lab, other = (new_lab(TOY, seeds=5) for _ in range(3))
     whole.train()
@@ -100,6 +103,7 @@ def test_seeds_from_two_homes_give_the_report_of_one_study(new_lab):
     assert (again.copied.total(), again.shared, again.notes) == (0, 4, [])
 
 
+@pytest.mark.slow
 def test_merge_extends_a_search_and_adds_scores(new_lab):
     lab, other = new_lab(LIT, search=LIT_SEARCH), new_lab(LIT, search=LIT_SEARCH)
     lab.train("search.trials=2", "evaluate=dev")

@@ -17,6 +17,7 @@ from tests.harness.studies import TOY
 from tests.needs import ROOT, need
 
 
+@pytest.mark.slow
 def test_on_a_real_cluster(tmp_path):
     """A head node asks cloud metadata addresses unless all of this is set. Here it could reach none."""
     need(find_spec("ray") and shutil.which("ip"), "Ray and iproute2")

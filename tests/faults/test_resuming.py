@@ -23,6 +23,7 @@ def interrupt(monkeypatch):
     return interrupt
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("loaders", [0, 1])
 def test_a_users_module_resumes_exactly_from_every_epoch(new_lab, interrupt, loaders):
     base = LIT["base"] | {"data": {"loaders": loaders}}
@@ -37,6 +38,7 @@ def test_a_users_module_resumes_exactly_from_every_epoch(new_lab, interrupt, loa
     assert not lab.run_folder().checkpoint.exists()
 
 
+@pytest.mark.slow
 def test_sigterm_in_a_users_step_fails_no_trial(new_lab):
     lab = new_lab(LIT, search=LIT_SEARCH)
     lab.command("run", lab.file, "--workers", 0, code=143, FAULT="SIGTERM 2")
@@ -59,6 +61,7 @@ def plant(path):
     torch.save(torch.load(path, weights_only=True) | {"more": Payload()}, path)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("spoil", [cut, flip, plant, lambda path: path.write_bytes(b"")])
 def test_a_spoilt_checkpoint_is_reported_and_not_used(new_lab, interrupt, caplog, spoil):
     alone, lab = new_lab(LIT), new_lab(LIT)
@@ -82,6 +85,7 @@ def test_a_cut_file_of_a_finished_run_is_reported_and_made_again(new_lab, caplog
     assert lab.results() == before and not lab.run_folder().damaged()
 
 
+@pytest.mark.slow
 def test_cut_inputs_caches_and_journal_are_made_again(new_lab, caplog):
     lab = new_lab(LIT, search=LIT_SEARCH)
     lab.train()
@@ -115,6 +119,7 @@ def test_a_newer_checkpoint_stops_the_command_and_is_kept(new_lab, interrupt):
     assert path.exists() and lab.status()[0]["state"] == "interrupted"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("pattern", ["studies/*/*.json", "runs/*/result.json", "optuna/*.journal"])
 def test_newer_records_are_refused(new_lab, pattern):
     lab = new_lab(LIT, search=LIT_SEARCH | {"trials": 1})

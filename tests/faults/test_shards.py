@@ -50,6 +50,7 @@ def test_a_shard_refuses_what_it_cannot_do(new_lab):
     assert not lab.trained()
 
 
+@pytest.mark.slow
 def test_the_slurm_example_chains_search_shards_and_report(new_lab):
     alone, lab = (new_lab(TOY, search=TOY_SEARCH) for _ in range(2))
     alone.train("seeds=3")

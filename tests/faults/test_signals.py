@@ -4,6 +4,8 @@ import os
 import shutil
 import signal
 
+import pytest
+
 from ablate.api import overview
 from ablate.study.loading import load
 from tests.harness.lab import snapshot
@@ -40,7 +42,9 @@ def tagger_lab(new_lab, **changes):
     return lab
 
 
-def test_stopped_in_three_ways_it_ends_like_a_run_left_alone(new_lab):
+@pytest.mark.slow
+def test_stopped_in_three_ways_it_ends_like_a_run_left_alone(new_lab, monkeypatch):
+    monkeypatch.delenv("WANDB_MODE")
     alone, lab = tagger_lab(new_lab, wandb={"mode": "disabled"}), tagger_lab(new_lab)
     alone.train()
     command, env, reached = ["run", lab.file, "--workers", 1], {"WANDB_API_KEY": KEY, **SLURM}, 0

@@ -52,6 +52,7 @@ def states(lab):
     return [run["state"] for run in lab.status()]
 
 
+@pytest.mark.slow
 def test_only_ablates_own_runs_share_a_process(pooled):
     owns = [False, False, True, True, False]
     lab = pooled({f"v{x}": {"x": x, "own": own} for x, own in enumerate(owns)})
@@ -134,6 +135,7 @@ def test_a_devices_error_in_this_process_stops_the_command(new_lab, monkeypatch)
     assert len(lab.trained()) == 1 and not snapshot(lab.home, "failure.json")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("worker_too", [False, True])
 def test_a_run_stuck_in_c_stops_and_ends_with_its_command(new_lab, worker_too):
     lab = new_lab(TOY, seeds=1, variants={"stuck": {"fault": "stuck"}})

@@ -15,6 +15,7 @@ from tests.harness.processes import ended, state_of, until
 from tests.harness.studies import TOY, TOY_SEARCH
 
 
+@pytest.mark.slow
 def test_a_killed_worker_costs_only_its_own_run(new_lab):
     lab = new_lab(TOY)
     (lab.folder / "hold").touch()
@@ -41,6 +42,7 @@ def test_a_run_that_always_loses_its_worker_fails_after_three_tries(new_lab, fau
         assert len(children) == 3 and until(lambda: not any(map(state_of, children)))
 
 
+@pytest.mark.slow
 def test_a_failed_run_keeps_its_log_is_reported_and_is_tried_again(new_lab):
     lab = new_lab(TOY, seeds=1, variants={"bad": {"fault": "raises"}, "good": {}})
     assert "ValueError: it broke" in lab.command("run", lab.file, "--workers", 1, code=1)
@@ -53,6 +55,7 @@ def test_a_failed_run_keeps_its_log_is_reported_and_is_tried_again(new_lab):
     assert "it broke" not in str(overview.report(load(lab.file), home=lab.home).warnings)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("search", [None, TOY_SEARCH])
 def test_two_commands_train_no_run_twice(new_lab, search):
     alone, lab = (new_lab(TOY, seeds=6, search=search) for _ in range(2))

@@ -12,7 +12,7 @@ A test should cost a fraction of a second. Take the first of these that proves t
 5. The fixture `cold` makes every process start afresh, for up to ten seconds each. It is for claims about
    imports, threads and hash seeds.
 
-Leave W&B off, as studies.py does, unless it is the subject (wandb_lab.py). Put many cases in one study, and
+W&B is off, except where it is the subject (wandb_lab.py). Put many cases in one study, and
 share a finished one through a module's fixture. Wait with `until` (processes.py).
 Mark a test of over three seconds `slow`.
 """

@@ -68,6 +68,8 @@ class Toy(Task):
 
     def train(self, job, loop):
         folder, fault = Path(os.environ["FAULTS"]), job.settings["fault"]
+        if notes := os.environ.get("WANDB_NOTES"):
+            (folder / "notes").write_text(notes)
         with (folder / "trained").open("a") as lines:
             lines.write(f"{job.id} {os.getpid()}\n")
         while (folder / "hold").exists():

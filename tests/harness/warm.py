@@ -93,6 +93,16 @@ def _program(command, env):
             return {"module": "ablate", "arguments": rest, "path": []}
 
 
+def address():
+    """Of the server, for processes that the tests do not start themselves, to `join`."""
+    with Popen.connect() as connection:
+        return connection.getpeername()
+
+
+def join(address):
+    subprocess.Popen, Popen.connect = Popen, lambda: _connect(address)
+
+
 def _connect(address):
     connection = socket.socket(socket.AF_UNIX)
     connection.connect(address)
@@ -125,8 +135,7 @@ def forking():
 
 def _serve(listener):
     """Until the tests' process closes its input."""
-    address = listener.getsockname()
-    subprocess.Popen, Popen.connect = Popen, lambda: _connect(address)
+    join(listener.getsockname())
     for name in LIBRARIES:
         importlib.import_module(name)
     importlib.import_module("wandb.wandb_agent").Agent.POLL_INTERVAL = 0.5  # From 5 seconds.

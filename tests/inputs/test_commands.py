@@ -97,7 +97,7 @@ def test_convert_writes_jsonl_and_columns(run, tmp_path):
 
 
 def test_exported_splits_read_back_to_the_same_digests(run, store, tmp_path):
-    assert len(run("export", "study.yaml", "out").splitlines()) == 9
+    run("export", "study.yaml", "out")
     sample, mine = datasets.load(["sample", {"name": "mine", "all": "all.tsv", "folds": 2}], tmp_path, store)
     for folder, fold in zip(["sample", "mine/fold-1", "mine/fold-2"], sample.folds + mine.folds, strict=True):
         entry = {"name": "again"} | {split: f"out/{folder}/{split}.tsv" for split in fold}

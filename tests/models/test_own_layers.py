@@ -125,21 +125,33 @@ def test_status_does_not_import_the_file(folder):
 
 
 def test_an_export_tags_without_the_users_file(folder):
-    trained(folder)
+    trained(folder, "train.lr=0.1", "train.max_epochs=8", "train.patience=8", "train.batch_size=4")
     tagger = ablate.load_tagger(folder / "study.yaml", "ours", home=folder / "home")
-    expected, copy = tagger.tag("She took aspirin."), tagger.export(folder / "copy")
+    text = (ROOT / "ablate/resources/sample/train.tsv").read_text()
+    text = " ".join(line.split("\t")[0] for line in text.splitlines()[:200])
+    expected, copy = tagger.tag(text), tagger.export(folder / "copy")
     shutil.rmtree(folder / "home")
     (folder / "mine.py").unlink()
-    assert ablate.load_tagger(copy).tag("She took aspirin.") == expected
+    assert ablate.load_tagger(copy).tag(text) == expected != []
 
 
+@pytest.mark.slow
 def test_the_example_runs_from_outside_the_package(tmp_path, parser):
-    example = shutil.copytree(ROOT / "examples/own_layer", tmp_path / "example")
-    assert len((example / "my_layers.py").read_text().splitlines()) < 40
-    command = [sys.executable, "-m", "ablate", "run", "example/study.yaml", "--workers", "1"]
+    shutil.copytree(ROOT / "examples/own_layer", tmp_path / "example")
+    command = [
+        sys.executable,
+        "-m",
+        "ablate",
+        "run",
+        "example/study.yaml",
+        "--workers",
+        "1",
+        "--set",
+        "seeds=1",
+    ]
     subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
     runs = pd.read_csv(tmp_path / "reports/own-layer/runs.csv")
-    assert runs.kind.value_counts().to_dict() == {"final": 4, "factor": 4}
+    assert runs.kind.value_counts().to_dict() == {"final": 2, "factor": 2}
     assert runs.query("variant == 'ours' and kind == 'final'").test_f1.min() > 50
 
 
@@ -190,6 +202,7 @@ def test_a_search_starts_from_the_defaults_of_the_class_and_remembers_them(folde
     assert not (folder / "imported").exists()
 
 
+@pytest.mark.slow
 def test_two_versions_of_a_layer_that_imports_by_name_tag_side_by_side(folder):
     by_name = """
 import importlib

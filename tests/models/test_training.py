@@ -47,12 +47,14 @@ def weights(folder):
     return torch.load(path, weights_only=True)["weights"]
 
 
+@pytest.mark.slow
 def test_a_seed_decides_all_and_the_test_file_nothing(tmp_path, parser):
     variants = {
         "gat": {"words": {"dropout": 0.05}, "train": {"average": 0.9, "clip": 1, "schedule": "cosine"}}
     }
     first = run(tmp_path / "first", seeds=2, variants=variants)
     again = run(tmp_path / "again", variants=variants)["gat", 0]
+    assert read_json(again / "result.json")["test"]["values"]["f1"] > 0
     assert predictions(again) == predictions(first["gat", 0]) != predictions(first["gat", 1])
 
     shutil.copytree(SAMPLE, tmp_path / "corpus")
@@ -82,6 +84,7 @@ def test_training_stops_when_dev_stalls(home):
     assert (result["best_epoch"], result["epochs"]) == (1, 3)
 
 
+@pytest.mark.slow
 def test_every_baseline_on_the_five_types_of_jnlpba(tmp_path, parser, tiny_bert):
     need((SHARED / "mirror").is_dir(), "../shared")
     variants = {name: {} for name in MODELS if name not in ("glove", "char", "gcn", "gat")}
@@ -94,12 +97,14 @@ def test_every_baseline_on_the_five_types_of_jnlpba(tmp_path, parser, tiny_bert)
     assert len(runs) == len(variants)
     for (name, _), folder in runs.items():
         scores = read_json(folder / "result.json")["test"]
-        assert set(scores["breakdowns"]["type"]) <= {"protein", "DNA", "RNA", "cell_line", "cell_type"}, name
+        types = set(scores["breakdowns"]["type"])
+        assert "protein" in types and types <= {"protein", "DNA", "RNA", "cell_line", "cell_type"}, name
         assert len(predictions(folder).split("\n\n")) == 121, name
     for name in "dictionary", "crf", "crf-clusters":
         assert read_json(runs[name, 0] / "result.json")["test"]["values"]["f1"] > 0
 
 
+@pytest.mark.slow
 def test_deterministic_baselines_run_once_and_stand_on_either_side(home, parser, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     study = {

@@ -41,6 +41,7 @@ def test_the_test_file_gives_the_stored_predictions(cli, trained, row):
 def test_its_output_can_be_scored(cli, trained):
     run = trained.runs.iloc[0]
     wanted = json.loads(Path(run.path, "result.json").read_text())["test"]["values"]["f1"]
+    assert wanted > 0
     for out in "found.jsonl", "found.tsv":
         cli("predict", run.id, SAMPLE / "test.tsv", "-o", out)
         assert json.loads(cli("score", SAMPLE / "test.tsv", out, "--json").stdout)["f1"] == pytest.approx(
@@ -147,6 +148,7 @@ def test_the_page_keeps_text_labels_and_ids_as_text(tmp_path):
     assert re.search(r"&lt;s&gt;.*&lt;i&gt; \s*<mark.*a&amp;b x\s*<span.*&lt;u&gt;", html, re.DOTALL)
 
 
+@pytest.mark.slow
 def test_an_export_needs_nothing_else_and_holds_no_corpus(cli, trained, tmp_path):
     run = trained.runs[trained.runs.variant == "gat"].iloc[0]
     cli("export", f"{trained.study}:gat", "first")
@@ -167,6 +169,7 @@ def test_an_export_needs_nothing_else_and_holds_no_corpus(cli, trained, tmp_path
         hidden.rename(trained.home)
     assert (done.returncode, done.stderr) == (0, b"")
     assert tags(done.stdout.decode()) == tags(Path(run.path, "test.predictions.tsv").read_text())
+    assert "B-Disease" in tags(done.stdout.decode())
 
     with pytest.raises(InputError, match="exists, and is left as it is"):
         cli("export", run.id, moved)

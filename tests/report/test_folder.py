@@ -16,6 +16,7 @@ def contents(folder):
     }
 
 
+@pytest.mark.slow
 def test_the_same_store_gives_the_same_bytes_wherever_it_lies(tmp_path):
     first, second = (contents(ladder(tmp_path / name).report().folder) for name in ("one", "two"))
     assert first == second

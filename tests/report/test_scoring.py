@@ -2,8 +2,6 @@
 
 import json
 import random
-import subprocess
-import sys
 
 import pytest
 from hypothesis import given, settings
@@ -15,7 +13,6 @@ from ablate.errors import InputError
 from ablate.ner.api.scoring import compare, score
 from ablate.ner.corpus.predictions import read_gold, read_predictions
 from ablate.ner.scoring import score as score_sentences
-from tests.needs import ROOT
 from tests.report.synthetic import Made
 
 TAGS = st.sampled_from(["O", "O", "B-DNA", "I-DNA", "B-cell-line", "I-cell-line"])
@@ -36,11 +33,6 @@ def system(folder, skill, seeds):
             folder / f"{seed}.tsv", [tags if draw() < skill else ["O", "B-X", "O", "O", "O"] for tags in GOLD]
         )
     return folder
-
-
-def ablate(*arguments):
-    command = [sys.executable, "-m", "ablate", *map(str, arguments)]
-    return subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
 
 
 @settings(max_examples=150, derandomize=True, deadline=None, database=None)
@@ -80,11 +72,11 @@ def test_compare_gives_what_a_report_gives_for_the_same_predictions(tmp_path, dr
     assert compare(gold, tmp_path / "b", tmp_path / "a/*.tsv").verdict == "worse"
 
 
-def test_one_file_needs_the_deterministic_flag(tmp_path):
+def test_one_file_needs_the_deterministic_flag(tmp_path, lab):
     files = save(tmp_path / "gold.tsv", GOLD), system(tmp_path / "a", 0.3, 1), system(tmp_path / "b", 0.9, 3)
     untested = compare(*files)
     assert (untested.p, untested.verdict) == (None, "inconclusive") and "--deterministic" in untested.finding
-    printed = json.loads(ablate("compare", *files, "--deterministic", "--json").stdout)
+    printed = json.loads(lab.ablate("compare", *files, "--deterministic", "--json").out)
     assert (
         printed["verdict"] == "better"
         and printed["low"] < printed["delta"] == untested.delta < printed["high"]
@@ -98,22 +90,21 @@ def test_copies_of_one_file_are_pointed_out(tmp_path, caplog):
     assert "score exactly alike" in caplog.text
 
 
-def test_files_that_do_not_line_up_are_refused_at_the_line(tmp_path):
+def test_files_that_do_not_line_up_are_refused_at_the_line(tmp_path, lab):
     gold, other = save(tmp_path / "gold.tsv", GOLD), save(tmp_path / "b" / "1.tsv", GOLD)
     lines = other.read_text().split("\n")
     other.write_text("\n".join([*lines[:7], "other\tB-X", *lines[8:]]))
     with pytest.raises(InputError, match=r"1\.tsv\D+8\b"):
         compare(gold, gold, tmp_path / "b")
-    done = ablate("score", gold, other)
-    assert done.returncode == 2 and "Traceback" not in done.stderr
+    assert "1.tsv" in lab.ablate("score", gold, other, code=2).err
 
 
-def test_score_prints_a_table_or_json(tmp_path):
+def test_score_prints_a_table_or_json(tmp_path, lab):
     files = (
         save(tmp_path / "gold.tsv", GOLD),
         save(tmp_path / "mine.tsv", [["O", "I-X", "I-X", "O", "O"]] * 200),
     )
-    printed = json.loads(ablate("score", *files, "--json").stdout)
+    printed = json.loads(lab.ablate("score", *files, "--json").out)
     assert (printed["precision"], printed["recall"], printed["strict"]["f1"]) == (100, 50, 0)
     assert printed["errors"]["missed"] == printed["types"]["Y"]["gold"] == 200
-    assert "66.67" in ablate("score", *files).stdout
+    assert "66.67" in lab.ablate("score", *files).out

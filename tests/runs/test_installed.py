@@ -11,6 +11,8 @@ import pytest
 
 from tests.needs import ROOT, need
 
+pytestmark = pytest.mark.slow
+
 QUICK = ["sweeps/demo.yaml", "--set", "seeds=1", "--set", "train.max_epochs=2"]
 HEAVY = {"torch", "spacy", "pytorch_lightning"}
 
@@ -22,7 +24,9 @@ def installed(tmp_path_factory):
     root = tmp_path_factory.mktemp("installed")
     site, work = root / "site", root / "work"
     work.mkdir()
-    env = {name: value for name, value in os.environ.items() if not name.startswith("ABLATE_")}
+    env = {
+        name: value for name, value in os.environ.items() if not name.startswith(("ABLATE_", "WANDB_MODE"))
+    }
 
     def python(*words, **more):
         done = subprocess.run(

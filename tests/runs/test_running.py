@@ -124,7 +124,8 @@ def test_status_and_report_need_no_corpus(toy):
     assert len(toy.status(state="done")) == 4
 
 
-def test_two_workers_give_the_runs_of_one(toy):
+@pytest.mark.slow
+def test_two_workers_give_the_runs_of_one(toy, cold):
     def scores():
         return [row | {"seconds": ""} for row in toy.report("runs.csv")]
 

@@ -116,6 +116,7 @@ def test_an_interrupted_search_goes_on_and_repeats_no_trial(toy, monkeypatch, st
     assert (search(toy), toy.calls()) == (whole, calls)
 
 
+@pytest.mark.slow
 def test_one_worker_or_two_give_the_same_trials(toy):
     alone = search(toy)
     toy.move_home("pool")
@@ -133,6 +134,7 @@ class Overtaken(Toy):
         return super().train(job, loop)
 
 
+@pytest.mark.slow
 def test_a_slow_search_holds_up_no_other_and_changes_no_trial(toy, monkeypatch):
     sets = "variants={gat: , glove: }", "search.trials=3", "search.batch=1"
     search(toy, *sets)

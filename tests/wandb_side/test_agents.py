@@ -15,6 +15,8 @@ from ablate.tracking.wandb.sweeps import commands
 from tests.harness.processes import PATIENCE, until
 from tests.harness.wandb_lab import config
 
+pytestmark = pytest.mark.slow
+
 SWEEP = """\
 program: study.yaml
 method: random

@@ -51,6 +51,7 @@ def test_with_nothing_to_show_it_says_what_to_run(lab):
         dashboards.show_in_terminal()
 
 
+@pytest.mark.slow
 def test_the_workspace_is_saved_once_and_its_filters_fit_the_logged_runs(lab):
     need(find_spec("wandb_workspaces"), "wandb-workspaces")
     lab.train(report=True)

@@ -8,6 +8,8 @@ import pytest
 
 from tests.harness.wandb_lab import STUDY, WandbLab
 
+pytestmark = pytest.mark.slow
+
 EXPLORING = """\
   char: {model: char, against: glove, space: {chars.dim: [4]}}
 factors: {glove: {lstm.hidden: [8]}}

@@ -10,6 +10,8 @@ from ablate.api import running
 from ablate.study.loading import load
 from tests.harness.wandb_lab import config
 
+pytestmark = pytest.mark.slow
+
 ONLINE = "wandb.mode=online"
 
 

@@ -7,3 +7,8 @@ if toy := os.environ.get("TOY_TASK"):
 
     name, _, path = toy.partition("=")
     TASKS[name] = package(path)
+
+if address := os.environ.get("WARM_SERVER"):
+    from tests.harness import warm
+
+    warm.join(address)
