@@ -140,7 +140,7 @@ def _serve(listener):
         importlib.import_module(name)
     importlib.import_module("wandb.wandb_agent").Agent.POLL_INTERVAL = 0.5  # From 5 seconds.
     gc.freeze()
-    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    signal.signal(signal.SIGCHLD, _reap)
     while 0 not in select.select([0, listener], [], [])[0]:
         with listener.accept()[0] as caller:
             if not os.fork():
@@ -150,10 +150,17 @@ def _serve(listener):
     os._exit(0)
 
 
+def _reap(*_):
+    """Rather than ignore them, so that `time` counts their processor time."""
+    with suppress(ChildProcessError):
+        while os.waitpid(-1, os.WNOHANG)[0]:
+            pass
+
+
 def _parent(caller):
     """Stands in for the caller as the program's parent: passes the exit code on, and dies with the caller."""
     try:
-        ends = socket.recv_fds(caller, 1, 3)[1]
+        _, ends, *_ = socket.recv_fds(caller, 1, 3)
         with caller.makefile("rb") as lines:
             request = json.loads(lines.readline())
         if not (child := os.fork()):
