@@ -66,7 +66,7 @@ def test_a_dead_workers_last_output_is_shown(pooled, caplog):
     lab = pooled({"bad": {"fault": "crashes"}})
     (failure,) = lab.train(workers=1).failures
     assert "Aborted" in failure and "its last words" in lab.run_folder().log.read_text()
-    assert caplog.text.count("its last words") == 3 and 'toy.py", line' in caplog.text
+    assert caplog.text.count("its last words") == 3 and 'toy_task.py", line' in caplog.text
 
 
 def test_a_run_stuck_in_c_is_stopped_at_its_time_limit(pooled, pool):
