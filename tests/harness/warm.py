@@ -195,6 +195,7 @@ def _become(request, ends, caller):
         sys.modules["wandb.sdk.data_types._private"].MEDIA_TMP.name = tempfile.mkdtemp()
         os.environ.clear()
         os.environ.update(request["env"])
+        os.environ.pop("WARM_SERVER", None)  # It has joined already.
         tempfile.tempdir = None
         sys.stdin = open(0, closefd=False)  # noqa: SIM115
         sys.stdout = open(1, "w", 1 if os.environ.get("PYTHONUNBUFFERED") else -1, closefd=False)  # noqa: SIM115
