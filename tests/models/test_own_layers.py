@@ -125,10 +125,9 @@ def test_status_does_not_import_the_file(folder):
 
 
 def test_an_export_tags_without_the_users_file(folder):
-    trained(folder, "train.lr=0.1", "train.max_epochs=8", "train.patience=8", "train.batch_size=4")
+    trained(folder, "train.lr=1e-9")  # Random weights find mentions. After one epoch it would find none.
     tagger = ablate.load_tagger(folder / "study.yaml", "ours", home=folder / "home")
-    text = (ROOT / "ablate/resources/sample/train.tsv").read_text()
-    text = " ".join(line.split("\t")[0] for line in text.splitlines()[:200])
+    text = "She took aspirin for asthma."
     expected, copy = tagger.tag(text), tagger.export(folder / "copy")
     shutil.rmtree(folder / "home")
     (folder / "mine.py").unlink()
