@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.study.bench import TINY
+from tests.harness.studies import TINY
 
 GAT = TINY + "variants:\n  gat: {}\n"
 """Ten lines."""

@@ -1,3 +1,0 @@
-from tests.harness.studies import TINY
-
-__all__ = ["TINY"]

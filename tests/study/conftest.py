@@ -1,6 +1,0 @@
-import pytest
-
-
-@pytest.fixture
-def bench(lab):
-    return lab
