@@ -40,7 +40,8 @@ from ablate.ner.parses.parses import read_parses
 from ablate.store.store import Store
 from ablate.study.loading import load
 from ablate.study.plan import Plan
-from ablate.tracking.wandb.tracker import Tracker
+from ablate.study.wandb_spec import WandbSpec
+from ablate.tracking.wandb.tracker import WandbTracker
 
 BEST = [] if machine.lacks_bfloat16("cpu") else ["train.precision=bfloat16"]
 FLAIR = "flair==0.15.1"
@@ -77,12 +78,13 @@ def ours(request: RunRequest) -> Contestant:
         set_up(request.job)
         tagger, data = neural.build(request.job, Store())
         with tempfile.TemporaryDirectory() as home:
-            tracker, watch = Tracker(request.model_copy(update={"home": home})), Stopwatch()
+            tracker = WandbTracker(home=home, spec=WandbSpec().in_effect())
+            mirror, watch = tracker.start(request.model_copy(update={"home": home})), Stopwatch()
             loop = LightningLoop(
-                request.job, Store(home).run("turn"), request.metric, "cpu", tracker.log_curve
+                request.job, Store(home).run("turn"), request.metric, "cpu", mirror.log_curve
             )
             loop.fit(tagger, data, monitor="dev_f1", max_epochs=1, patience=None, callbacks=[watch])
-            tracker.finish(Outcome(state="done"), None)
+            mirror.finish(Outcome(state="done"), None)
         return int(data.train.lengths.sum()) / watch.seconds
 
     return turn

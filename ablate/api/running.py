@@ -1,13 +1,14 @@
 """Run what a study lacks."""
 
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ablate.api.designs import design_of
-from ablate.api.mirroring import check_tracking, log_summary
 from ablate.engine import machine
 from ablate.engine.executors import cluster
 from ablate.engine.executors.local import Executor, InProcess, Pool
@@ -18,6 +19,8 @@ from ablate.store.manifest import Manifest, by_run
 from ablate.store.store import Store
 from ablate.study.loading import Study
 from ablate.study.plan import Plan, Planned
+from ablate.tracking.protocol import Tracker
+from ablate.tracking.trackers import trackers_of
 
 if TYPE_CHECKING:
     from ablate.api.reporting import Report
@@ -27,6 +30,7 @@ if TYPE_CHECKING:
 class Finished:
     manifest: Manifest
     store: Store
+    trackers: list[Tracker]
     failures: list[str]
     """A line for each final or factor run that failed, and for each search in which every trial did."""
     report: "Report | None" = None
@@ -77,6 +81,19 @@ class RunOptions:
         return Pool(self.workers or machine.default_workers(self.device, threads))
 
 
+@contextmanager
+def keeping_environment() -> Iterator[None]:
+    """Undo what trackers, libraries and users' code write to the environment: it may be a notebook's."""
+    before = dict(os.environ)
+    try:
+        yield
+    finally:
+        for name in os.environ.keys() - before:
+            del os.environ[name]
+        os.environ.update(before)
+
+
+@keeping_environment()
 def run(study: Study, options: RunOptions, *, examples: bool = False) -> Finished:
     """Search if the study asks for it, train and score what the store lacks, and write the report.
 
@@ -85,12 +102,17 @@ def run(study: Study, options: RunOptions, *, examples: bool = False) -> Finishe
     finished = train(study, options)
     if options.shard:
         return finished
+    finished.manifest.uses += finished.store.sweep_refs(finished.manifest)
+    return reported(study, finished, examples=examples)
+
+
+def reported(study: Study, finished: Finished, *, examples: bool = False) -> Finished:
+    """Write the report, and hand it to the trackers."""
     from ablate.api.reporting import write_report
 
-    manifest, store = finished.manifest, finished.store
-    manifest.uses += store.sweep_refs(manifest)
-    report = write_report(study, manifest, store, examples=examples)
-    log_summary(study, manifest, report, store)
+    report = write_report(study, finished.manifest, finished.store, examples=examples)
+    for tracker in finished.trackers:
+        tracker.summarize(finished.manifest, report)
     return replace(finished, report=report)
 
 
@@ -103,12 +125,13 @@ def search(study: Study, options: RunOptions) -> Finished:
     return train(study, options, finals=False)
 
 
+@keeping_environment()
 def train(study: Study, options: RunOptions, *, finals: bool = True) -> Finished:
     design = design_of(study, options.home)
     store, shard, device = design.task.store, options.shard, options.device
     start_executor = options.executor(study)
-    check_tracking(study, store)
-    with Runner(store, start_executor) as runner:
+    trackers = trackers_of(design)
+    with Runner(store, start_executor, trackers) as runner:
         plan = Plan(design)
         manifest, runs, failures = plan.manifest(), plan.fixed(), []
         if design.spaces:
@@ -126,11 +149,11 @@ def train(study: Study, options: RunOptions, *, finals: bool = True) -> Finished
         for request, outcome in zip(requests, runner.run(requests), strict=True):
             if outcome.state == "failed":
                 failures.append(f"{request.title}: {outcome.reason}")
-    return Finished(manifest, store, failures)
+    return Finished(manifest, store, trackers, failures)
 
 
 def _share(runs: list[Planned], shard: tuple[int, int] | None) -> list[Planned]:
-    """Dealt out by id, so that the uses of one run fall to one shard."""
+    """Dealt out by id, so that the entries of one run fall to one shard."""
     index, count = shard or (0, 1)
     ours = set(list(by_run(run.ref for run in runs))[index % count :: count])
     return [run for run in runs if run.job.id in ours]

@@ -20,19 +20,21 @@ def dashboard(
     port: Annotated[int, typer.Option(min=0, max=65535, help="For --optuna. 0 takes a free one.")] = 8080,
 ) -> None:
     """Open W&B: its site if the study is online, and else its viewer for the terminal."""
-    from ablate.api import dashboards
+    from ablate.search.dashboard import optuna_server
+    from ablate.store.store import Store
     from ablate.study.loading import load
+    from ablate.tracking.wandb import dashboards
 
     study = load(file, [*(overrides or []), *(["wandb.mode=online"] if online else [])])
     if optuna:
-        with dashboards.optuna_server(port) as server, suppress(KeyboardInterrupt):
+        with optuna_server(Store(), port) as server, suppress(KeyboardInterrupt):
             _open(f"http://127.0.0.1:{server.server_port}/dashboard")
             typer.echo("Read-only. Ctrl-C ends it.", err=True)
             server.serve_forever()
     elif study.spec.wandb.in_effect().mode == "online":
         _open(dashboards.wandb_url(study))
     else:
-        raise typer.Exit(dashboards.show_in_terminal())
+        raise typer.Exit(dashboards.show_in_terminal(Store()))
 
 
 def _open(url: str) -> None:

@@ -3,15 +3,14 @@
 import signal
 from typing import Literal, Self
 
-from pydantic import BaseModel, Field, model_validator
+from pydantic import BaseModel, model_validator
 
 from ablate.engine.pruning import Pruner
 from ablate.store.manifest import RunRef
 from ablate.store.results import Job, Metric, Test
 from ablate.study.design import Design
 from ablate.study.plan import Planned
-from ablate.study.wandb_spec import WandbSpec
-from ablate.tracking.wandb import client
+from ablate.tracking.protocol import AnyTracker
 
 
 class RunRequest(BaseModel):
@@ -25,11 +24,10 @@ class RunRequest(BaseModel):
     metric: Metric
     pruner: Pruner | None = None
     device: str = "auto"
-    wandb: WandbSpec = WandbSpec()
+    trackers: list[AnyTracker] = []
+    """The runner fills them in."""
     external: bool = False
     """It ran elsewhere, so its inputs differ from seed to seed."""
-    command: str = Field(default_factory=client.current_command)
-    """Names the command that gave the request, whose workers share one warning if W&B fails."""
     isolated: bool = False
     """It runs a user's code, so it gets a process that no other run shares."""
     timeout_minutes: float | None = None
@@ -89,7 +87,6 @@ def request_for(run: Planned, design: Design, device: str, pruner: Pruner | None
         metric=design.metric,
         pruner=pruner,
         device=device,
-        wandb=design.spec.wandb.in_effect(),
         external=design.untuned[run.ref.variant].external,
         isolated=design.task.runs_user_code(run.job),
         timeout_minutes=design.spec.timeout_minutes,

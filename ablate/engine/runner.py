@@ -18,6 +18,7 @@ from ablate.engine.worker import flaw, settled
 from ablate.errors import RunError
 from ablate.store.manifest import by_run
 from ablate.store.store import Store
+from ablate.tracking.protocol import Tracker
 
 log = logging.getLogger(__name__)
 
@@ -47,9 +48,11 @@ Place = tuple[Submission, int]
 
 
 class Runner:
-    def __init__(self, store: Store, start_executor: Callable[[], Executor]) -> None:
+    def __init__(
+        self, store: Store, start_executor: Callable[[], Executor], trackers: Sequence[Tracker] = ()
+    ) -> None:
         """The executor starts only when there is something to train."""
-        self.store, self.start_executor = store, start_executor
+        self.store, self.start_executor, self.trackers = store, start_executor, list(trackers)
         self.executor: Executor | None = None
         self.display = Display(store)
         self.warned: set[str] = set()
@@ -132,6 +135,7 @@ class Runner:
                     self._warn([found.warning])
                 self._check_precision(request)
                 self.display.begin(request)
+                request.trackers = self.trackers
                 self.running[self.executor.submit(request)] = place
 
     def _receive(self, batch: Submission, index: int, outcome: Outcome) -> None:

@@ -1,7 +1,6 @@
 """Carry out one request. Every executor calls this, and calling it twice does no harm."""
 
 import errno
-import importlib
 import os
 import signal
 import sys
@@ -22,7 +21,7 @@ from ablate.store.results import REVISION, Epoch, Result
 from ablate.store.run_folder import RunFolder
 from ablate.store.store import Store
 from ablate.tasks import TASKS
-from ablate.tracking.wandb.tracker import Tracker
+from ablate.tracking.protocol import RunLog
 from ablate.usercode import modules
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
@@ -91,10 +90,10 @@ def _attempt(request: RunRequest, folder: RunFolder, supervised: bool) -> Outcom
         folder.log.open("a", encoding="utf-8", buffering=1) as log,
         _output_to(log) if supervised else nullcontext(),
     ):
-        tracker = Tracker(request)
+        mirrors = [tracker.start(request) for tracker in request.trackers]
         try:
             with nullcontext() if supervised else _time_limit(request, warnings):
-                _work(request, folder, tracker, warnings)
+                _work(request, folder, mirrors, warnings)
             outcome = Outcome(state="done")
         except Pruned as pruned:
             outcome = Outcome(state="pruned", pruned_at=pruned.epoch)
@@ -108,19 +107,22 @@ def _attempt(request: RunRequest, folder: RunFolder, supervised: bool) -> Outcom
                     folder.fail(outcome.reason)
             except OSError as unwritten:
                 outcome = outcome if outcome.state == "halted" else _halted(unwritten, request)
-        tracker.finish(outcome, folder.result(request.ref.test) if outcome.state == "done" else None)
-    outcome.warnings += warnings + tracker.warnings
+        result = folder.result(request.ref.test) if outcome.state == "done" else None
+        for mirror in mirrors:
+            warnings += mirror.finish(outcome, result)
+    outcome.warnings += warnings
     return outcome
 
 
-def _work(request: RunRequest, folder: RunFolder, tracker: Tracker, warnings: list[str]) -> None:
+def _work(request: RunRequest, folder: RunFolder, mirrors: list[RunLog], warnings: list[str]) -> None:
     from ablate.engine.fit import LightningLoop, check_restored, set_up
 
     job, task = request.job, TASKS[request.job.task].task_class()(Store(request.home))
     device = machine.pick_device(request.device)
 
     def on_epoch(curve: list[Epoch]) -> None:
-        tracker.log_curve(curve)
+        for mirror in mirrors:
+            mirror.log_curve(curve)
         if request.pruner:
             request.pruner.check(curve, start=len(curve))
 
@@ -171,7 +173,8 @@ def _time_limit(request: RunRequest, warnings: list[str]) -> Iterator[None]:
         warnings.append("`timeout_minutes` cannot be enforced here with --workers 0. Use --workers 1.")
         yield
     else:
-        importlib.import_module("ablate.engine.fit")  # An interrupted import of torch breaks it for good.
+        import ablate.engine.fit  # noqa: F401  An interrupted import of torch breaks it for good.
+
         before = signal.signal(signal.SIGALRM, ring)
         signal.setitimer(signal.ITIMER_REAL, 60 * request.timeout_minutes)
         try:

@@ -115,17 +115,17 @@ def test_a_terminated_job_is_requeued_unless_the_server_has_stopped_it(lab, swee
 
 
 def test_a_job_honours_wandb_mode(lab, sweep, monkeypatch):
-    requests = []
+    specs = []
     monkeypatch.setattr(
         "ablate.tracking.wandb.sweeps.agent.carry_out",
-        lambda request, *_: requests.append(request) or Outcome(state="done"),
+        lambda request, spec, *_: specs.append(spec) or Outcome(state="done"),
     )
     monkeypatch.setenv("WANDB_SWEEP_ID", "sw1")
     for mode in "", "offline", "disabled":
         monkeypatch.setenv("WANDB_MODE", mode)
         commands.job(load("study.yaml"), json.dumps(SHORT))
     monkeypatch.undo()
-    assert [request.wandb.mode for request in requests] == ["online", "offline", "disabled"]
+    assert [spec.mode for spec in specs] == ["online", "offline", "disabled"]
 
 
 def test_ctrl_c_ends_the_agent_and_its_job_which_is_not_pruned(lab, sweep):

@@ -8,10 +8,11 @@ from importlib.util import find_spec
 import pytest
 import requests
 
-from ablate.api import dashboards
 from ablate.errors import InputError
+from ablate.search.dashboard import optuna_server
 from ablate.search.journal import journal_path, open_study
 from ablate.study.loading import load
+from ablate.tracking.wandb import dashboards
 from tests.harness.processes import PATIENCE
 from tests.needs import need
 
@@ -37,7 +38,7 @@ def test_optunas_dashboard_follows_a_search_and_cannot_change_it(lab):
                 assert told.status_code == 403
             assert journal_path(lab.store).read_bytes() == journal
             with pytest.raises(InputError, match="Choose another"):
-                dashboards.optuna_server(int(url.rpartition(":")[2]))
+                optuna_server(lab.store, int(url.rpartition(":")[2]))
         finally:
             server.send_signal(signal.SIGINT)
     assert server.returncode == 0
@@ -46,9 +47,9 @@ def test_optunas_dashboard_follows_a_search_and_cannot_change_it(lab):
 def test_with_nothing_to_show_it_says_what_to_run(lab):
     need(find_spec("optuna_dashboard"), "optuna-dashboard")
     with pytest.raises(InputError, match="ablate search"):
-        dashboards.optuna_server(0)
+        optuna_server(lab.store, 0)
     with pytest.raises(InputError, match="Run the study first"):
-        dashboards.show_in_terminal()
+        dashboards.show_in_terminal(lab.store)
 
 
 @pytest.mark.slow

@@ -85,11 +85,6 @@ class Cluster:
         self.ray, self.workers = ray, workers
         self.running: dict[Future[Outcome], Any] = {}
         self.counted = (-float("inf"), 0)
-        # Sent with each task, since Ray logs and displays a runtime environment, and a key is among these.
-        # WANDB_SERVICE names a process on this machine.
-        self.wandb_env = tuple(
-            item for item in os.environ.items() if item[0].startswith("WANDB_") and item[0] != "WANDB_SERVICE"
-        )
         with ExitStack() as cleanup:
             # A node shares the store if it sees this file, which no copy of the store has.
             self.mark = str(cleanup.enter_context(store.in_use()))
@@ -118,7 +113,9 @@ class Cluster:
         # With no share of a GPU a task may still see the node's cards, which are other runs'.
         request = request.model_copy(update={"device": "cuda" if self.share["GPU"] else "cpu"})
         future: Future[Outcome] = Future()
-        arguments = request.model_dump_json(), self.mark, __version__, self.wandb_env
+        # Sent with each task, since Ray logs and displays a runtime environment, and a key is among these.
+        env = tuple(item for tracker in request.trackers for item in tracker.variables().items())
+        arguments = request.model_dump_json(), self.mark, __version__, env
         task = self.remote.options(name=request.title).remote(*arguments)
         self.running[future] = task
         task.future().add_done_callback(lambda ended: self._end(future, ended))

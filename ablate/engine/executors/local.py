@@ -12,6 +12,7 @@ from contextlib import ExitStack, suppress
 from queue import LifoQueue
 from typing import Protocol
 
+from ablate.engine.executors import serve
 from ablate.engine.machine import ONE_THREAD, SLOT
 from ablate.engine.messages import Outcome, RunRequest
 from ablate.engine.worker import execute
@@ -19,6 +20,8 @@ from ablate.store.store import Store
 
 LAST_LINES, LAST_BYTES = 12, 1 << 16
 """How much of a dead worker's output is shown."""
+DEFAULTS = {"PYTHONHASHSEED": "0", "PYTORCH_NVML_BASED_CUDA_CHECK": "1"}
+"""A set of strings has one order in all workers, and asking whether CUDA is available does not start it."""
 
 
 class Executor(Protocol):
@@ -111,12 +114,11 @@ class Worker:
         self.printed = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115
         """Its standard error, outside the runs' logs."""
         self.process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "ablate.engine.executors.serve"],
+            [sys.executable, "-P", "-m", serve.__name__],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self.printed,
-            # With a random hash seed, the order of a set of strings would differ from worker to worker.
-            env={"PYTHONHASHSEED": "0", **os.environ, **ONE_THREAD, **self.env, "PYTHONPATH": path},
+            env={**DEFAULTS, **os.environ, **ONE_THREAD, **self.env, "PYTHONPATH": path},
             # It must survive a SIGKILL to the command's process group, to end its run.
             start_new_session=True,
         )

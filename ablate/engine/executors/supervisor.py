@@ -5,7 +5,6 @@ It imports the libraries and never computes, so on Linux a new child is a fork, 
 
 import faulthandler
 import gc
-import importlib
 import multiprocessing
 import os
 import signal
@@ -21,15 +20,11 @@ from ablate.engine.messages import Outcome, RunRequest
 from ablate.engine.worker import execute, settled
 from ablate.store.store import Store
 from ablate.tasks import TASKS
-from ablate.tracking.wandb import client
 
 POSIX = os.name == "posix"
 TICK_SECONDS = 0.1
 EXIT_SECONDS = 1
 """For a process whose run has ended to remove its temporary files."""
-LIBRARIES = ("ablate.engine.fit",)
-USERS_LIBRARIES = ("torch._dynamo", "pytorch_lightning", "lightning.pytorch")
-"""What each run of a user's code would import anew. Optimizers import the first."""
 GUARD = "trap '' HUP INT TERM; read line; kill -s KILL 0"
 """Leads a child's process group, and kills it when its input closes: when the worker has died."""
 
@@ -157,16 +152,18 @@ def _follow_parent() -> None:
 
 
 def _import_libraries(request: RunRequest) -> None:
-    # A library that asks whether CUDA is available must not start it.
-    os.environ.setdefault("PYTORCH_NVML_BASED_CUDA_CHECK", "1")
-    for name in *LIBRARIES, *(USERS_LIBRARIES if request.isolated else ()):
-        with suppress(Exception):  # A run that needs it meets the error again, and reports it.
-            importlib.import_module(name)
-    with suppress(Exception):
+    with suppress(Exception):  # A run that needs one meets the error again, and reports it.
+        import ablate.engine.fit  # noqa: F401
+
         TASKS[request.job.task].task_class()
-    if request.wandb.mode != "disabled":
-        with suppress(Exception):
-            client.client(Store(request.home))
+        for tracker in request.trackers:
+            tracker.preload()
+        if request.isolated:  # Each such run would import them anew. Optimizers import `_dynamo`.
+            import pytorch_lightning  # noqa: F401
+            import torch._dynamo  # noqa: F401
+
+            # Last, since it need not be installed.
+            import lightning.pytorch  # noqa: F401  # isort: skip
 
 
 def _fail(request: RunRequest, reason: str) -> Outcome:

@@ -2,7 +2,6 @@
 
 import os
 import secrets
-import shlex
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -25,18 +24,7 @@ EMPTY_LOG_BYTES = 7
 
 T = TypeVar("T")
 
-_command = secrets.token_hex(6)
 _stuck: list[threading.Thread] = []
-
-
-def begin_command() -> None:
-    """Give W&B a new chance, whatever befell an earlier call in this process."""
-    global _command
-    _command = secrets.token_hex(6)
-
-
-def current_command() -> str:
-    return _command
 
 
 def patience() -> float:
@@ -95,8 +83,8 @@ def environment(store: Store) -> dict[str, str]:
 
 
 def client(store: Store) -> Any:
-    """The `wandb` module."""
-    os.environ.update({key: value for key, value in environment(store).items() if key not in os.environ})
+    """The `wandb` module, which takes some settings only from the environment. Commands restore that."""
+    os.environ.update(environment(store))
     import wandb
 
     return wandb
@@ -186,28 +174,6 @@ def stop_requested(store: Store, run: Any) -> bool:
     return False
 
 
-def fallback(store: Store, command: str, spec: WandbSpec) -> WandbSpec:
-    """Once W&B has failed a command, its further runs are offline, and wait for no server."""
-    failed = spec.mode == "online" and os.path.exists(_failure_mark(store, command))
-    return spec.model_copy(update={"mode": "offline"}) if failed else spec
-
-
-def note_failure(store: Store, command: str, spec: WandbSpec, reason: str) -> str | None:
-    """The warning to give, unless another process of the same command has given one."""
-    mark = _failure_mark(store, command)
-    with suppress(OSError):
-        mark.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            mark.touch(exist_ok=False)
-        except FileExistsError:
-            return None
-    warning = f"W&B failed: {reason}. Training and the report do not depend on it."
-    if spec.mode == "online":
-        sync = shlex.join(["wandb", "sync", "--include-online", str(store.home / "wandb")])
-        warning += f" Runs are kept offline from here on. Send them later: {sync}"
-    return warning
-
-
 def describe(error: BaseException) -> str:
     """An error's first line, without the key, should it quote that."""
     text = (str(error).strip() or type(error).__name__).splitlines()[0]
@@ -215,7 +181,3 @@ def describe(error: BaseException) -> str:
         return "it did not answer in time"
     key = os.environ.get("WANDB_API_KEY", "").strip()
     return (text.replace(key, "[key]") if len(key) > 8 else text)[:200].rstrip(".")
-
-
-def _failure_mark(store: Store, command: str) -> Path:
-    return store.cache / "wandb" / f"failed-{command}"

@@ -1,40 +1,64 @@
-"""The three dashboards: W&B's site, W&B's terminal viewer, and optuna-dashboard."""
+"""Look at a study's runs on W&B's site, or in its viewer for the terminal."""
 
-import json
+import logging
 import os
 import subprocess
 import sys
-from collections.abc import Callable, Iterable
 from contextlib import suppress
-from socketserver import ThreadingMixIn
+from importlib.util import find_spec
 from typing import Any
 from urllib.parse import quote
-from wsgiref.simple_server import WSGIRequestHandler, WSGIServer, make_server
 
-from ablate.errors import InputError
+from ablate.api.designs import design_of
+from ablate.api.running import keeping_environment
+from ablate.errors import InputError, RunError
 from ablate.store.files import digest, read_json, write_json
-from ablate.store.results import Metric
 from ablate.store.store import Store
+from ablate.study.design import Design
+from ablate.study.loading import Study
 from ablate.study.wandb_spec import WandbSpec
 from ablate.tracking.wandb import client
 
+log = logging.getLogger(__name__)
 
-def project_url(store: Store, spec: WandbSpec) -> str:
+
+@keeping_environment()
+def wandb_url(study: Study) -> str:
+    """The study's workspace on W&B's site, saved if it is new; failing that, its project's page."""
+    design = design_of(study)
+    store = design.task.store
+    client.require_key(store, ", or look at the local runs with --set wandb.mode=offline")
+    try:
+        url = client.in_time(lambda: _project_url(store, study.spec.wandb))
+    except Exception as error:
+        raise RunError(f"W&B failed: {client.describe(error)}.") from None
+    if not find_spec("wandb_workspaces"):
+        log.warning("For a saved view of the final runs by group: pip install wandb-workspaces")
+        return url
+    try:
+        return client.in_time(lambda: _workspace_url(design, url))
+    except Exception as error:
+        log.warning("W&B did not save the workspace: %s.", client.describe(error))
+        return url
+
+
+def _project_url(store: Store, spec: WandbSpec) -> str:
     wandb = client.client(store)
     return f"{wandb.Settings(base_url=wandb.Api().settings['base_url']).app_url}/{quote(_path(wandb, spec))}"
 
 
-def workspace_url(store: Store, spec: WandbSpec, study: str, metric: Metric, split: str) -> str:
+def _workspace_url(design: Design, project_url: str) -> str:
     """A saved view of the study's final runs by group. One saved before is kept, with the user's changes."""
+    store, study, metric, split = design.task.store, design.spec.name, design.metric, design.spec.evaluate
     wandb = client.client(store)
     import wandb_workspaces.reports.v2 as panels
     import wandb_workspaces.workspaces as ws
 
-    saved = client.notes(store) / f"workspace-{digest([project_url(store, spec), study, split])}.json"
+    saved = client.notes(store) / f"workspace-{digest([project_url, study, split])}.json"
     with suppress(FileNotFoundError, ValueError):  # The second, if the view has been deleted.
         ws.Workspace.from_url(url := read_json(saved)["url"])
         return str(url)
-    entity, project = _path(wandb, spec).split("/")
+    entity, project = _path(wandb, design.spec.wandb).split("/")
     curves = [
         panels.LinePlot(title=name, x="epoch", y=[name], groupby_aggfunc="mean", groupby_rangefunc="stddev")
         for name in (f"dev_{metric.name}", "train_loss")
@@ -74,39 +98,8 @@ def show_in_terminal(store: Store) -> int:
     return subprocess.call([sys.executable, "-P", "-m", "wandb", "leet", os.fspath(folder)], env=own)
 
 
-def optuna_server(store: Store, port: int) -> WSGIServer:
-    """On loopback, and read-only: its buttons could else delete a study, or end a trial, under a search."""
-    from optuna_dashboard import wsgi
-
-    from ablate.search.journal import journal_path, open_storage
-
-    if not journal_path(store).exists():
-        raise InputError(f"{store.home} has no searches yet. Start one with `ablate search STUDY`.")
-    app = wsgi(open_storage(store))
-
-    def read_only(request: dict[str, Any], respond: Callable[..., Any]) -> Iterable[bytes]:
-        if request["REQUEST_METHOD"] in ("GET", "HEAD"):
-            return app(request, respond)
-        respond("403 Forbidden", [("Content-Type", "application/json")])
-        return [json.dumps({"reason": "ablate shows its searches read-only."}).encode()]
-
-    try:
-        return make_server("127.0.0.1", port, read_only, _Server, _Quiet)
-    except OSError as error:
-        raise InputError(f"--port {port}: {error.strerror}. Choose another, or 0 for any free one.") from None
-
-
 def _path(wandb: Any, spec: WandbSpec) -> str:
     api = wandb.Api()
     if not (entity := spec.entity or api.settings["entity"] or api.default_entity):
         raise InputError("the key belongs to no entity. Set wandb.entity")
     return f"{entity}/{spec.project}"
-
-
-class _Server(ThreadingMixIn, WSGIServer):
-    daemon_threads = True
-
-
-class _Quiet(WSGIRequestHandler):
-    def log_message(self, *_: Any, **__: Any) -> None:
-        pass

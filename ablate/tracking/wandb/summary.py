@@ -1,23 +1,24 @@
 """A study's summary run. It is logged by a process of its own, which can be ended if W&B hangs."""
 
+import json
 import os
 import subprocess
 import sys
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel
 
+from ablate.store.files import digest, file_digest, write_json
+from ablate.store.manifest import Manifest
 from ablate.store.store import Store
 from ablate.study.wandb_spec import WandbSpec
 from ablate.tracking.wandb import client
 
+if TYPE_CHECKING:
+    from ablate.report.build import Report
+
 START_SECONDS = 30
 """For Python to start and import W&B on a busy machine."""
-
-
-class Table(BaseModel):
-    columns: list[str]
-    data: list[list[Any]]
 
 
 class Summary(BaseModel):
@@ -27,26 +28,49 @@ class Summary(BaseModel):
     key: str
     notes: str
     config: dict[str, Any]
-    tables: dict[str, Table]
+    tables: dict[str, dict[str, list[Any]]]
+    """Each with its `columns` and `data`."""
     figures: dict[str, str]
     """The PNG files, by name."""
 
 
-def send(summary: Summary) -> str | None:
-    """Log the run. Gives the reason if that failed."""
-    path = os.pathsep.join(os.path.abspath(entry) for entry in sys.path)
+def log_summary(store: Store, spec: WandbSpec, manifest: Manifest, report: "Report") -> str | None:
+    """Log the report's tables and figures as one run, unless the same are logged. Gives why that failed."""
+    frames = {"table": report.table, "comparisons": report.comparisons, "runs": report.runs}
     try:
-        ended = subprocess.run(
-            [sys.executable, "-P", "-m", __name__],
-            input=summary.model_dump_json().encode(),
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            env={**os.environ, "PYTHONPATH": path},
-            timeout=START_SECONDS + 2 * client.patience(),
+        summary = Summary(
+            home=str(store.home),
+            wandb=spec,
+            study=manifest.name,
+            key=manifest.key,
+            notes="\n".join(report.findings),
+            config={"study": manifest.name, "kind": "summary", "command": manifest.command},
+            tables={
+                name: {"columns": list(frame.columns), "data": json.loads(frame.to_json(orient="values"))}
+                for name, frame in frames.items()
+            },
+            figures={path.stem: str(path) for path in report.figures},
         )
+        content = summary.model_dump(exclude={"home", "figures", "config"})
+        logged = client.notes(store) / f"summary-{digest([content, *map(file_digest, report.figures)])}.json"
+        if not logged.exists():
+            subprocess.run(
+                [sys.executable, "-P", "-m", __name__],
+                input=summary.model_dump_json().encode(),
+                stdout=subprocess.PIPE,
+                stderr=subprocess.DEVNULL,
+                env={**os.environ, "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
+                timeout=START_SECONDS + 2 * client.patience(),
+                check=True,
+            )
+            write_json(logged, {})
     except subprocess.TimeoutExpired:
         return "it did not answer"
-    return (ended.stdout.decode(errors="replace") or "its process ended") if ended.returncode else None
+    except subprocess.CalledProcessError as error:
+        return error.stdout.decode(errors="replace") or "its process ended"
+    except Exception as error:
+        return client.describe(error)
+    return None
 
 
 def _log(summary: Summary) -> None:
@@ -62,10 +86,7 @@ def _log(summary: Summary) -> None:
         notes=summary.notes,
         config=summary.config,
     )
-    tables = {
-        name: wandb.Table(**table.model_dump(), allow_mixed_types=True)
-        for name, table in summary.tables.items()
-    }
+    tables = {name: wandb.Table(**table, allow_mixed_types=True) for name, table in summary.tables.items()}
     run.log(tables | {f"figures/{name}": wandb.Image(path) for name, path in summary.figures.items()})
     client.finish_run(run)
 

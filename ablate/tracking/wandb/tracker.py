@@ -1,26 +1,96 @@
-"""Mirror a run to W&B. The store is the record, so a fault here never stops training."""
+"""Mirror runs to W&B. The store is the record, so a fault here never stops training."""
 
+import logging
+import os
+import secrets
+import shlex
 from collections.abc import Callable
-from typing import Any
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from pydantic import Field
 
 from ablate.engine.messages import Outcome, RunRequest
 from ablate.store.files import digest
+from ablate.store.manifest import Manifest
 from ablate.store.results import Epoch, Result
 from ablate.store.store import Store
 from ablate.study.wandb_spec import WandbSpec
+from ablate.tracking.protocol import Tracker
 from ablate.tracking.wandb import client
+from ablate.tracking.wandb.summary import log_summary
+
+if TYPE_CHECKING:
+    from ablate.report.build import Report
+
+log = logging.getLogger(__name__)
 
 
-class Tracker:
-    def __init__(self, request: RunRequest, on_stop: Callable[[], None] = lambda: None) -> None:
+class WandbTracker(Tracker):
+    home: Path
+    spec: WandbSpec
+    failure_mark: str = Field(default_factory=lambda: f"wandb/failed-{secrets.token_hex(6)}")
+    """A file in the cache, by which the processes of one command learn that W&B has failed it."""
+
+    def check(self) -> None:
+        if self.spec.mode == "online":
+            client.require_key(Store(self.home), ", or stay offline with --set wandb.mode=offline")
+
+    def preload(self) -> None:
+        if self.spec.mode != "disabled":
+            client.client(Store(self.home))
+
+    def variables(self) -> dict[str, str]:
+        ours = {name: value for name, value in os.environ.items() if name.startswith("WANDB_")}
+        ours.pop("WANDB_SERVICE", None)  # It names a process on this machine.
+        return ours
+
+    def start(self, request: RunRequest) -> "WandbRun":
+        return WandbRun(self, request)
+
+    def summarize(self, manifest: Manifest, report: "Report") -> None:
+        for spec in self.attempts():
+            if report.runs.empty or not (problem := log_summary(Store(self.home), spec, manifest, report)):
+                return
+            if warning := self.note_failure(spec, problem):
+                log.warning("%s", warning)
+
+    def attempts(self) -> list[WandbSpec]:
+        """What to try, in order. Once W&B has failed a command, its runs wait for no server."""
+        online = self.spec.mode == "online" and not os.path.exists(Store(self.home).cache / self.failure_mark)
+        offline = [self.spec.model_copy(update={"mode": "offline"})] if self.spec.mode != "disabled" else []
+        return [self.spec, *offline] if online else offline
+
+    def note_failure(self, spec: WandbSpec, reason: str) -> str | None:
+        """The warning to give, unless another process of the same command has given one."""
+        mark = Store(self.home).cache / self.failure_mark
+        with suppress(OSError):
+            mark.parent.mkdir(parents=True, exist_ok=True)
+            try:
+                mark.touch(exist_ok=False)
+            except FileExistsError:
+                return None
+        warning = f"W&B failed: {reason}. Training and the report do not depend on it."
+        if spec.mode == "online":
+            sync = shlex.join(["wandb", "sync", "--include-online", str(self.home / "wandb")])
+            warning += f" Runs are kept offline from here on. Send them later: {sync}"
+        return warning
+
+
+class WandbRun:
+    def __init__(
+        self, tracker: WandbTracker, request: RunRequest, on_stop: Callable[[], None] = lambda: None
+    ) -> None:
         """`on_stop` is called, in another thread, if W&B's server stops the run."""
-        self.request, self.on_stop, self.store = request, on_stop, Store(request.home)
+        self.tracker, self.request, self.on_stop, self.store = tracker, request, on_stop, Store(request.home)
         self.run: Any = None
         self.curve: list[Epoch] = []
         self.warnings: list[str] = []
-        self._start(client.fallback(self.store, request.command, request.wandb))
-        if not self.run and self.spec.mode == "online":
-            self._start(self.spec.model_copy(update={"mode": "offline"}))
+        for spec in tracker.attempts():
+            if not self.run:
+                self.spec = spec
+                self.run = self._guarded(self._start)
 
     def log_curve(self, curve: list[Epoch]) -> None:
         """Log the epochs that are new to this W&B run: after a resume, all of them."""
@@ -35,7 +105,7 @@ class Tracker:
             self.curve = list(curve)
             self._guarded(log)
 
-    def finish(self, outcome: Outcome, result: Result | None) -> None:
+    def finish(self, outcome: Outcome, result: Result | None) -> list[str]:
         """Returns once an offline run is whole on disk, so its worker may end at any time after."""
         if result:
             self.log_curve(result.curve)
@@ -55,37 +125,26 @@ class Tracker:
         if run := self.run:
             self.run = None
             self._guarded(finish)
+        return self.warnings
 
-    def _start(self, spec: WandbSpec) -> None:
+    def _start(self) -> Any:
         request, ref, job = self.request, self.request.ref, self.request.job
-
-        def start() -> Any:
-            run = client.start_run(
-                self.store,
-                spec,
-                job.id,
-                self.on_stop,
-                name=request.title[:128],
-                group=group(request, client.store_tag(self.store)),
-                job_type=ref.kind,
-                config={
-                    **job.settings,
-                    **ref.model_dump(
-                        include={"dataset", "fold", "variant", "seed", "kind", "trial", "sweep"},
-                        exclude_none=True,
-                    ),
-                    "study": request.study,
-                    "run_id": job.id,
-                },
-            )
-            run.define_metric("epoch", hidden=True)
-            for name in "train_loss", f"dev_{request.metric.name}":
-                run.define_metric(name, step_metric="epoch")
-            return run
-
-        self.spec = spec
-        if spec.mode != "disabled":
-            self.run = self._guarded(start)
+        named = {"dataset", "fold", "variant", "seed", "kind", "trial", "sweep"}
+        about = ref.model_dump(include=named, exclude_none=True) | {"study": request.study, "run_id": job.id}
+        run = client.start_run(
+            self.store,
+            self.spec,
+            job.id,
+            self.on_stop,
+            name=request.title[:128],
+            group=group(request, client.store_tag(self.store)),
+            job_type=ref.kind,
+            config=job.settings | about,
+        )
+        run.define_metric("epoch", hidden=True)
+        for name in "train_loss", f"dev_{request.metric.name}":
+            run.define_metric(name, step_metric="epoch")
+        return run
 
     def _guarded(self, call: Callable[[], Any]) -> Any:
         try:
@@ -93,8 +152,7 @@ class Tracker:
             return client.in_time(call)
         except Exception as error:
             self.run = None
-            reason = client.describe(error)
-            warning = client.note_failure(self.store, self.request.command, self.spec, reason)
+            warning = self.tracker.note_failure(self.spec, client.describe(error))
             if warning and not self.warnings:
                 self.warnings.append(warning)
             return None

@@ -14,7 +14,7 @@ from ablate.store.manifest import Manifest
 from ablate.store.store import Store
 from ablate.study.wandb_spec import WandbSpec
 from ablate.tracking.wandb import client
-from ablate.tracking.wandb.tracker import Tracker
+from ablate.tracking.wandb.tracker import WandbRun, WandbTracker
 
 log = logging.getLogger(__name__)
 
@@ -23,7 +23,9 @@ class Terminated(BaseException):
     """The job was told to end: by W&B, or by a scheduler that wants its machine."""
 
 
-def carry_out(request: RunRequest, manifest: Manifest, start_executor: Callable[[], Executor]) -> Outcome:
+def carry_out(
+    request: RunRequest, spec: WandbSpec, manifest: Manifest, start_executor: Callable[[], Executor]
+) -> Outcome:
     """A job that W&B stops is `pruned`. One that is pre-empted is `lost`, and goes back to the sweep's queue.
 
     An agent stops a job by SIGTERM, as a scheduler does, so the signal alone does not tell which it is.
@@ -37,11 +39,11 @@ def carry_out(request: RunRequest, manifest: Manifest, start_executor: Callable[
         stopped.set()
         signal.raise_signal(signal.SIGTERM)
 
-    tracker = Tracker(request, on_stop=on_stop)
+    mirror = WandbRun(WandbTracker(home=store.home, spec=spec), request, on_stop)
 
     def follow() -> None:
         while not over.wait(POLL_SECONDS):
-            tracker.log_curve(folder.progress().curve)
+            mirror.log_curve(folder.progress().curve)
             if os.getppid() != agent:
                 signal.raise_signal(signal.SIGTERM)
 
@@ -57,12 +59,12 @@ def carry_out(request: RunRequest, manifest: Manifest, start_executor: Callable[
             signal.signal(number, stop)
         follower.start()
         with Runner(store, start_executor) as runner:
-            (outcome,) = runner.run([request.model_copy(update={"wandb": WandbSpec(mode="disabled")})])
+            (outcome,) = runner.run([request])
             over.set()
     except Terminated:
         if folder.done():
             outcome = Outcome(state="done")
-        elif stopped.is_set() or client.stop_requested(store, tracker.run):
+        elif stopped.is_set() or client.stop_requested(store, mirror.run):
             outcome = Outcome(state="pruned", pruned_at=folder.epochs())
             store.add_sweep_ref(manifest, request.ref.model_copy(update={"pruned": True}))
             log.info("%s: stopped by W&B after epoch %d", request.title, outcome.pruned_at)
@@ -70,14 +72,13 @@ def carry_out(request: RunRequest, manifest: Manifest, start_executor: Callable[
             outcome = Outcome(state="lost", reason=f"It was pre-empted after epoch {folder.epochs()}.")
             # W&B requeues a run that is marked so and then ends with an exit code other than 0.
             with suppress(Exception):
-                if tracker.run:
-                    client.in_time(tracker.run.mark_preempting)
+                if mirror.run:
+                    client.in_time(mirror.run.mark_preempting)
     finally:
         over.set()
         if follower.is_alive():
             follower.join()
-        tracker.log_curve(folder.progress().curve)
-        tracker.finish(outcome, folder.result() if outcome.state == "done" else None)
-        for warning in tracker.warnings:
+        mirror.log_curve(folder.progress().curve)
+        for warning in mirror.finish(outcome, folder.result() if outcome.state == "done" else None):
             log.warning("%s", warning)
     return outcome

@@ -13,8 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from ablate.api.designs import design_of
-from ablate.api.mirroring import check_tracking, log_summary
-from ablate.api.running import Finished, RunOptions
+from ablate.api.running import Finished, RunOptions, keeping_environment, reported
 from ablate.engine.messages import request_for
 from ablate.engine.runner import Runner
 from ablate.errors import InputError, RunError, SettingError
@@ -24,6 +23,7 @@ from ablate.study.loading import Study, load
 from ablate.study.plan import Plan
 from ablate.study.wandb_spec import WandbSpec
 from ablate.study.yaml_file import read_yaml
+from ablate.tracking.trackers import trackers_of
 from ablate.tracking.wandb import client
 from ablate.tracking.wandb.sweeps import agent as sweep_agent
 from ablate.tracking.wandb.sweeps import export as sweep_export
@@ -70,6 +70,7 @@ def load_sweep(path: Path, study_path: Path | None = None, overrides: Sequence[s
     return Sweep(file, study, file.for_server(study_path, overrides))
 
 
+@keeping_environment()
 def create(sweep: Sweep) -> str:
     """Check the sweep, register it with W&B, and give its id as ENTITY/PROJECT/ID."""
     design = design_of(sweep.study)
@@ -89,6 +90,7 @@ def create(sweep: Sweep) -> str:
     return "/".join(filter(None, [os.environ.get("WANDB_ENTITY"), spec.project, name]))
 
 
+@keeping_environment()
 def agent(sweep_id: str, *, count: int | None = None) -> None:
     """W&B's own agent, with its files in the store, and with this installation's `ablate` for its jobs."""
     if not 1 <= len(parts := sweep_id.split("/")) <= 3 or not all(parts):
@@ -120,6 +122,7 @@ def agent(sweep_id: str, *, count: int | None = None) -> None:
         raise RunError(f"W&B's agent gave up. {problems[0]}")
 
 
+@keeping_environment()
 def job(study: Study, parameters: str, *, device: str = "auto") -> list[str]:
     """Carry out the job that an agent asked for, with `parameters` in JSON. Gives its failure, if any."""
     if not (sweep := os.environ.get("WANDB_SWEEP_ID")):
@@ -135,11 +138,12 @@ def job(study: Study, parameters: str, *, device: str = "auto") -> list[str]:
     except SettingError as error:
         raise InputError(f"The sweep {sweep} asked for {parameters}: {error}") from None
     request = request_for(run, plan.design, device)
-    request.wandb = study.spec.wandb.model_copy(update={"mode": "online"}).in_effect()
-    outcome = sweep_agent.carry_out(request, stored_manifest(plan), start_executor)
+    spec = study.spec.wandb.model_copy(update={"mode": "online"}).in_effect()
+    outcome = sweep_agent.carry_out(request, spec, stored_manifest(plan), start_executor)
     return [f"{request.title}: {outcome.reason}"] if outcome.state in ("failed", "lost") else []
 
 
+@keeping_environment()
 def run(sweep: Sweep, options: RunOptions, *, count: int | None = None) -> Finished:
     """Run the sweep here, through Optuna, and write the study's report."""
     study, file = sweep.study, sweep.file
@@ -148,22 +152,18 @@ def run(sweep: Sweep, options: RunOptions, *, count: int | None = None) -> Finis
     jobs = sweep_local.budget(file, count)
     start_executor = options.executor(study)
     store = design.task.store
-    check_tracking(study, store)
+    trackers = trackers_of(design)
     plan = Plan(design)
     file.check_parameters(plan)
     if keys := file.unhonoured():
         log.warning("%s: with no server, these keys are not honoured: %s.", file.path, ", ".join(keys))
     manifest = stored_manifest(plan)
     local = sweep_local.LocalSweep(file, plan, manifest, jobs)
-    with Runner(store, start_executor) as runner:
+    with Runner(store, start_executor, trackers) as runner:
         local.run(runner, options.device)
-
-    from ablate.api.reporting import write_report
-
-    manifest = stored_manifest(plan)
-    report = write_report(study, manifest, store)
-    log_summary(study, manifest, report, store)
-    return Finished(manifest, store, list(dict.fromkeys(local.failures)), report)
+    return reported(
+        study, Finished(stored_manifest(plan), store, trackers, list(dict.fromkeys(local.failures)))
+    )
 
 
 def _exported(study: Study, variant: str | None, dataset: str | None, fold: int | None) -> SweepFile:
