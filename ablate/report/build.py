@@ -10,13 +10,14 @@ from pathlib import Path
 
 import pandas as pd
 
+from ablate.ner.report import breakdown
 from ablate.report.comparisons import Comparison, compare_all
 from ablate.report.document import Block, Bullets, Document, Figure, Section, Table
 from ablate.report.folder import Ledger, ReportFolder
 from ablate.report.formats import csv, html, latex, markdown
 from ablate.report.frames import comparisons_frame, runs_frame
 from ablate.report.records import Records
-from ablate.report.sections import ablation, breakdown, factors, findings, method, results, tuning, warnings
+from ablate.report.sections import ablation, factors, findings, method, results, tuning, warnings
 from ablate.report.wording import Scale
 from ablate.store.files import digest, file_digest
 from ablate.study.spec import Published

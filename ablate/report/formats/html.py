@@ -7,8 +7,8 @@ from importlib.resources import files
 
 from jinja2 import Environment, StrictUndefined
 
+from ablate.ner.report.drawing import lay_out
 from ablate.report.document import Document
-from ablate.report.formats.sentences import lay_out
 
 
 def render(document: Document, images: Mapping[str, bytes]) -> str:
