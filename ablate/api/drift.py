@@ -18,14 +18,6 @@ from ablate.study.task import Prepared
 from ablate.usercode import modules
 
 _UNREADABLE = (InputError, RunError, SettingError, OSError)
-_ROLES = {
-    "_parses": "the parser",
-    "helper": "a helper corpus",
-    "vectors": "the word vectors",
-    "transformer": "the transformer",
-}
-_INDEXED = ("vectors", "transformer")
-"""Inputs whose digest takes slow work, so that a look knows it only from the cache."""
 
 
 @dataclass
@@ -67,9 +59,10 @@ class Disk:
             before = self._inputs(ref)
             if not prepared:
                 # The cache knows another source for what the run read, or it knows nothing.
-                known = [role for role in _INDEXED if self._remembered(before.get(role))]
-                what = f"{' or '.join(_ROLES[role] for role in known or _INDEXED)} of '{ref.variant}'"
-                if known and len(known) == len(before.keys() & set(_INDEXED)):
+                known = [role for role in self.task.indexed if before.get(role) in self._answers]
+                words = " or ".join(self.task.roles[role] for role in known or self.task.indexed)
+                what = f"{words} of '{ref.variant}'"
+                if known and len(known) == len(before.keys() & set(self.task.indexed)):
                     drift.changed.append(what)
                 else:
                     drift.unchecked[f"the inputs of '{ref.variant}'"] = f"the cache has no digest of {what}"
@@ -133,32 +126,28 @@ class Disk:
                 return result.inputs | result.test_inputs
         return {}
 
-    def _remembered(self, key: str | None) -> bool:
-        return key in self._answers
-
     @cached_property
     def _answers(self) -> list[Any]:
         answers = []
-        for topic in "vectors", "transformers":
+        for topic in self.task.indexed.values():
             for path in (self.store.under.cache / topic).glob("*.json"):
                 with suppress(OSError, ValueError, KeyError):
                     answers.append(read_json(path)["answer"])
         return answers
 
     def _dataset_changes(self, old: Dataset, new: Dataset) -> list[str]:
-        from ablate.custom import datasets
-
         files = _differing(old.files, new.files)
         found = [f"the dataset {new.name} ({_listed(files)})"] if files else []
-        with suppress(RunError):  # Only a data module has code.
-            codes = [datasets.read(self.store, dataset.folds[0]["train"]).code for dataset in (old, new)]
-            found += self._code_changes(*codes)
+        if (before := self.task.dataset_code(old)) and (now := self.task.dataset_code(new)):
+            found += self._code_changes(before, now)
         return found or [f"the splits of the dataset {new.name}"]
 
     def _input_changes(self, ref: RunRef, role: str, old: str, new: str) -> list[str]:
         if self.store.input(modules.KIND, new).exists():
             return self._code_changes(old, new)
-        words = next((words for part, words in _ROLES.items() if part in role), f"the input '{role}'")
+        words = next(
+            (words for part, words in self.task.roles.items() if part in role), f"the input '{role}'"
+        )
         return [f"{words} of '{ref.variant}'"]
 
     def _code_changes(self, old: str, new: str) -> list[str]:

@@ -12,7 +12,6 @@ from optuna.trial import FrozenTrial
 
 from ablate.api.faults import damaged, wrong
 from ablate.errors import InputError
-from ablate.ner.pretrained.encoder_keys import differ
 from ablate.search.journal import journal_path, open_study, read_storage
 from ablate.store.files import check_format, checked_name, committing, read_json, remove
 from ablate.store.manifest import Manifest
@@ -20,6 +19,7 @@ from ablate.store.origins import add_origin, origins
 from ablate.store.reachability import by_digest, inputs_named_by, manifest_files
 from ablate.store.run_folder import RunFolder
 from ablate.store.store import Store
+from ablate.tasks import TASKS
 
 
 @dataclass
@@ -48,12 +48,8 @@ def merge(other: str | Path, *, home: str | Path | None = None) -> Merged:
         path.name: steps for path in by_digest(theirs.runs) if (steps := _steps(theirs, path.name, merged))
     }
     searches = _searches(theirs)
-    for path in by_digest(theirs.inputs / "transformers"):
-        if differ(path, ours.input("transformers", path.name)):
-            raise InputError(
-                f"{path} has another configuration than the transformer of that key here, so their runs "
-                "cannot be mixed. Keep the stores apart, or run that study again here."
-            )
+    for package in TASKS.values():
+        package.task_class()(ours).check_merge(theirs)
     results = [theirs.run(run).step(step) / "result.json" for run, steps in runs.items() for step in steps]
     pruned = {ref.id for manifest in manifests.values() for ref in manifest.uses if ref.pruned}
     pruned |= {run for _, _, trials in searches.values() for run in _pruned_runs(trials)}

@@ -108,5 +108,6 @@ def dry_run(study: Study, *, home: str | Path | None = None) -> Outlook:
         advice.insert(0, f"Of those, {len(trained):,} are trained already, and need only be scored on test.")
     if repeats := len(waiting) - len(by_run(waiting)):
         advice.append(f"{repeats:,} of the runs in the table repeat others, and are not trained again.")
-    advice += machine.misfits((own.settings for own in plan.design.untuned.values()), "auto")
+    bfloat16 = any(plan.task.in_bfloat16(own.settings) for own in plan.design.untuned.values())
+    advice += machine.misfits(bfloat16, "auto")
     return Outlook([(*key, runs, done[key]) for key, runs in due.items() if runs], advice, repeats)

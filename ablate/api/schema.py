@@ -1,13 +1,9 @@
 """All that a study file may hold: its own keys, joined with the settings of each task."""
 
-from ablate.custom import settings as custom
-from ablate.ner import presets
-from ablate.ner.data import dataset_entry
-from ablate.ner.data.catalogue import CORPORA
-from ablate.ner.models.external import External
-from ablate.ner.settings import Settings
-from ablate.study.json_schema import Json, json_schema, partial, table
+from ablate.study.json_schema import Json, json_schema, table
 from ablate.study.spec import Range, Spec, VariantSpec
+from ablate.study.task import Schemas
+from ablate.tasks import DEFAULT, TASKS
 
 _PAGE = """\
 # Settings
@@ -19,70 +15,26 @@ This page is generated from the schema: `ablate schema --markdown > docs/setting
 
 ## The study
 
-{study}
-
-## A tagger's settings
-
-These go in `base`, in a variant, in a component, or in `--set`. `model` is one of {models}.
-
-{tagger}
-
-## A dataset
-
-An item of `datasets` is a name from the catalogue ({corpora}), or has these keys.
-
-{dataset}
-
-## A system that ran elsewhere
-
-A variant with `predictions` takes these in place of a tagger's settings.
-
-{elsewhere}
-
-## Your own model
-
-A study that names a `module` takes these in place of a tagger's settings.
-
-{custom}
-
-Its datasets have these keys.
-
-{custom_dataset}
+{}
 """
 
 
 def settings_page() -> str:
     """The reference of settings, in Markdown."""
-    return _PAGE.format(
-        study=table(Spec),
-        tagger=table(Settings),
-        models=", ".join(f"`{name}`" for name in presets.MODELS),
-        corpora=", ".join(f"`{name}`" for name in CORPORA),
-        dataset=table(dataset_entry.CorpusEntry),
-        elsewhere=table(External),
-        custom=table(custom.ModuleSettings),
-        custom_dataset=table(custom.ModuleEntry),
-    )
+    return "\n".join([_PAGE.format(table(Spec)), *(task.reference for task in _tasks().values())])
 
 
 def study_schema() -> Json:
     """A JSON Schema for editors. It knows keys and types; `ablate run --dry-run` checks the rest."""
     study, row, span = (json_schema(schema, lenient=True) for schema in (Spec, VariantSpec, Range))
-    tagger, own, elsewhere = (
-        partial(json_schema(schema, lenient=True)) for schema in (Settings, custom.ModuleSettings, External)
-    )
-    tagger["properties"]["model"]["examples"] = list(presets.MODELS)
+    tasks = _tasks()
     keys = study["properties"]
     search = keys["search"]["anyOf"][0]["properties"]
-    entries = [
-        json_schema(schema, lenient=True) for schema in (dataset_entry.CorpusEntry, custom.ModuleEntry)
-    ]
-    dataset = {"anyOf": [{"type": "string", "examples": list(CORPORA)}, *entries]}
-    settings = [_ref("tagger"), _ref("own")]
+    dataset = {"anyOf": [shape for task in tasks.values() for shape in task.datasets]}
+    settings = [_ref(name) for name in tasks]
     row["properties"]["space"] = _with(row["properties"]["space"], _ref("space"))
-    rows = [
-        part | {"properties": row["properties"] | part["properties"]} for part in (tagger, own, elsewhere)
-    ]
+    parts = [part for task in tasks.values() for part in (task.settings, *task.variants)]
+    rows = [part | {"properties": row["properties"] | part["properties"]} for part in parts]
 
     search["space"] = _with(search["space"], _ref("space"))
     keys["datasets"] = _with(keys["datasets"], {"type": "array", "items": _ref("dataset")}, _ref("dataset"))
@@ -97,14 +49,17 @@ def study_schema() -> Json:
         "additionalProperties": False,
         "properties": {key: _with(field, field, {"type": "null"}) for key, field in keys.items()},
         "definitions": {
-            "tagger": tagger,
-            "own": own,
+            **{name: task.settings for name, task in tasks.items()},
             "dataset": dataset,
             "range": span,
-            "space": _by_setting(tagger, {"type": "array"}, _ref("range"), _ref("space")),
-            "factors": _by_setting(tagger, {"type": "array"}, _ref("factors")),
+            "space": _by_setting(tasks[DEFAULT].settings, {"type": "array"}, _ref("range"), _ref("space")),
+            "factors": _by_setting(tasks[DEFAULT].settings, {"type": "array"}, _ref("factors")),
         },
     }
+
+
+def _tasks() -> dict[str, Schemas]:
+    return {name: own for name, package in TASKS.items() if (own := package.task_class().schemas())}
 
 
 def _ref(name: str) -> Json:
@@ -121,6 +76,6 @@ def _each(*shapes: Json) -> Json:
 
 
 def _by_setting(settings: Json, *shapes: Json) -> Json:
-    """Any key is allowed, since a user's model has its own. A tagger's are listed, for completion."""
+    """Any key is allowed, since a user's model has its own. These are listed, for completion."""
     leaves = {path: field for path, field in settings["properties"].items() if "properties" not in field}
     return _each(*shapes) | {"properties": {path: _with(field, *shapes) for path, field in leaves.items()}}

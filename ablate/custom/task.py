@@ -5,18 +5,30 @@ from contextlib import suppress
 from typing import Any
 
 from ablate.custom import checks, datasets
-from ablate.custom.settings import ModuleSettings, ModuleTrain
+from ablate.custom.settings import ModuleEntry, ModuleSettings, ModuleTrain
 from ablate.errors import InputError, RunError, SettingError, about
 from ablate.store.files import digest, write_bytes
 from ablate.store.manifest import Dataset
 from ablate.store.results import Job, Metric, Result, Scores, Test, Training
-from ablate.study import paths, restoring
+from ablate.study import paths
+from ablate.study.json_schema import json_schema, partial, table
 from ablate.study.schema import validate
-from ablate.study.task import Loop, Prepared, Resolved, Task
+from ablate.study.task import Loop, Prepared, Resolved, Schemas, Task
 from ablate.usercode import habits, modules
 
 VERSION = 1
 """Raised by hand when a change alters results."""
+_REFERENCE = """\
+## Your own model
+
+A study that names a `module` takes these in place of a tagger's settings.
+
+{}
+
+Its datasets have these keys.
+
+{}
+"""
 
 
 class CustomTask(Task):
@@ -27,6 +39,13 @@ class CustomTask(Task):
     @property
     def test(self) -> bool:
         return not self.spec or self.spec.evaluate == "test"
+
+    @staticmethod
+    def schemas() -> Schemas:
+        settings, entry = (json_schema(schema, lenient=True) for schema in (ModuleSettings, ModuleEntry))
+        return Schemas(
+            _REFERENCE.format(table(ModuleSettings), table(ModuleEntry)), partial(settings), [entry]
+        )
 
     def metric(self, settings: dict[str, Any]) -> Metric:
         metric = settings["metric"]
@@ -60,13 +79,18 @@ class CustomTask(Task):
         left = modules.defaults(self.store, self._snapshot(used), used["module"], used["options"])
         return {f"options.{name}": value for name, value in left.items()}
 
+    def dataset_code(self, dataset: Dataset) -> str | None:
+        with suppress(RunError):
+            return datasets.read(self.store, dataset.folds[0]["train"]).code
+        return None
+
     def runs_user_code(self, job: Job) -> bool:
         return True
 
     def known_fault(self, result: Result) -> str | None:
         # Layers that `setup` made again need no look at the code: the dev score shows them.
         fault = self._habit(result) or super().known_fault(result)
-        return fault or restoring.gap(result, result, result.metric)
+        return fault or self.restoring_gap(result, result, result.metric)
 
     def unresumable(self, job: Job) -> str | None:
         return self._habit(job) or super().unresumable(job)

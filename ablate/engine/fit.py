@@ -20,7 +20,7 @@ from ablate.errors import RunError
 from ablate.store.files import FORMAT, check_format, digest
 from ablate.store.results import REVISION, Epoch, Job, Metric, Progress, Training
 from ablate.store.run_folder import RunFolder
-from ablate.study import restoring
+from ablate.study.task import Task
 
 
 def set_up(job: Job) -> None:
@@ -38,9 +38,9 @@ def _seed(*parts: object) -> None:
     torch.manual_seed(seed)
 
 
-def check_restored(training: Training, job: Job, metric: Metric) -> None:
+def check_restored(task: Task, training: Training, job: Job, metric: Metric) -> None:
     """Add a warning to `training` unless the model that was scored on dev is the one that was chosen."""
-    if gap := restoring.gap(training, job, metric):
+    if gap := task.restoring_gap(training, job, metric):
         training.warnings.append(
             f"The restored model is not the one that was chosen: {gap}. Either its checkpoint lacks some of "
             "its state (keep that in a buffer, or save it in on_save_checkpoint), or validation draws random "

@@ -4,11 +4,10 @@ import os
 import platform
 import re
 import shutil
-from collections.abc import Iterable
 from functools import cache
 from importlib import metadata
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from ablate.errors import InputError
 
@@ -89,13 +88,9 @@ def hardware(device: str) -> str:
     return f"{name} ({platform.machine()})"
 
 
-def misfits(settings: Iterable[dict[str, Any]], device: str) -> list[str]:
-    """Warnings about settings that would run needlessly slowly here."""
-    if any(own.get("train", {}).get("precision") == "bfloat16" for own in settings) and lacks_bfloat16(
-        device
-    ):
-        return [NO_BFLOAT16]
-    return []
+def misfits(bfloat16: bool, device: str) -> list[str]:
+    """Warnings about runs that would be needlessly slow here."""
+    return [NO_BFLOAT16] if bfloat16 and lacks_bfloat16(device) else []
 
 
 @cache

@@ -30,6 +30,7 @@ class RunRequest(BaseModel):
     """It ran elsewhere, so its inputs differ from seed to seed."""
     isolated: bool = False
     """It runs a user's code, so it gets a process that no other run shares."""
+    bfloat16: bool = False
     timeout_minutes: float | None = None
 
     @model_validator(mode="after")
@@ -89,5 +90,6 @@ def request_for(run: Planned, design: Design, device: str, pruner: Pruner | None
         device=device,
         external=design.untuned[run.ref.variant].external,
         isolated=design.task.runs_user_code(run.job),
+        bfloat16=design.task.in_bfloat16(run.job.settings),
         timeout_minutes=design.spec.timeout_minutes,
     )

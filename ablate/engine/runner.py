@@ -175,7 +175,7 @@ class Runner:
 
     def _check_precision(self, request: RunRequest) -> None:
         if isinstance(self.executor, Pool | InProcess):
-            self._warn(machine.misfits([request.job.settings], request.device))
+            self._warn(machine.misfits(request.bfloat16, request.device))
 
     def _warn(self, warnings: list[str]) -> None:
         for warning in warnings:

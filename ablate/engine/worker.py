@@ -132,7 +132,7 @@ def _work(request: RunRequest, folder: RunFolder, mirrors: list[RunLog], warning
         with modules.scope():
             training = task.train(job, loop)
             training.warnings += modules.uncovered()
-        check_restored(training, job, request.metric)
+        check_restored(task, training, job, request.metric)
         warnings += [f"{request.title}: {warning}" for warning in training.warnings]
         folder.finish(
             Result(

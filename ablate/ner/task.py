@@ -2,25 +2,84 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
-from ablate.errors import SettingError
+from ablate.errors import InputError, SettingError
 from ablate.ner import presets, scoring
 from ablate.ner.corpus.sentence import Sentence
 from ablate.ner.corpus.tags import iob2
 from ablate.ner.data.splits import read_split
 from ablate.ner.models import external, stored
 from ablate.ner.parses.parses import read_parses
+from ablate.ner.settings import Settings
 from ablate.store.files import write_bytes
 from ablate.store.manifest import Dataset
+from ablate.store.reachability import by_digest
 from ablate.store.results import Job, Metric, Result, Scores, Test, Training
+from ablate.store.store import Store
 from ablate.study import paths
-from ablate.study.task import Loop, Prepared, Resolved, Task
+from ablate.study.json_schema import json_schema, partial, table
+from ablate.study.task import Loop, Prepared, Resolved, Schemas, Task
+
+if TYPE_CHECKING:
+    from ablate.report.reporter import Reporter
+
+F1 = Metric(name="f1", direction="max", formula="f1")
+_REFERENCE = """\
+## A tagger's settings
+
+These go in `base`, in a variant, in a component, or in `--set`. `model` is one of {models}.
+
+{tagger}
+
+## A dataset
+
+An item of `datasets` is a name from the catalogue ({corpora}), or has these keys.
+
+{dataset}
+
+## A system that ran elsewhere
+
+A variant with `predictions` takes these in place of a tagger's settings.
+
+{elsewhere}
+"""
 
 
 class NerTask(Task):
+    roles: ClassVar = {
+        "_parses": "the parser",
+        "helper": "a helper corpus",
+        "vectors": "the word vectors",
+        "transformer": "the transformer",
+    }
+    indexed: ClassVar = {"vectors": "vectors", "transformer": "transformers"}
+
+    @staticmethod
+    def reporter() -> "Reporter":
+        from ablate.ner.report.reporter import NerReporter
+
+        return NerReporter()
+
+    @staticmethod
+    def schemas() -> Schemas:
+        from ablate.ner.data.catalogue import CORPORA
+        from ablate.ner.data.dataset_entry import CorpusEntry
+
+        reference = _REFERENCE.format(
+            tagger=table(Settings),
+            models=", ".join(f"`{name}`" for name in presets.MODELS),
+            corpora=", ".join(f"`{name}`" for name in CORPORA),
+            dataset=table(CorpusEntry),
+            elsewhere=table(external.External),
+        )
+        settings = partial(json_schema(Settings, lenient=True))
+        settings["properties"]["model"]["examples"] = list(presets.MODELS)
+        datasets = [{"type": "string", "examples": list(CORPORA)}, json_schema(CorpusEntry, lenient=True)]
+        return Schemas(reference, settings, datasets, [partial(json_schema(external.External, lenient=True))])
+
     def metric(self, settings: dict[str, Any]) -> Metric:
-        return Metric(name="f1", direction="max", formula="f1")
+        return F1
 
     def resolve(self, name: str, base: dict[str, Any], own: dict[str, Any]) -> Resolved:
         if "metric" in base or "metric" in own:
@@ -51,6 +110,16 @@ class NerTask(Task):
 
     def damaged_file(self, result: Result, test: str | None) -> Path | None:
         return stored.damaged(self.store, result, test)
+
+    def check_merge(self, other: Store) -> None:
+        from ablate.ner.pretrained.encoder_keys import differ
+
+        for path in by_digest(other.inputs / "transformers"):
+            if differ(path, self.store.input("transformers", path.name)):
+                raise InputError(
+                    f"{path} has another configuration than the transformer of that key here, so their "
+                    "runs cannot be mixed. Keep the stores apart, or run that study again here."
+                )
 
     def check(self, resolved: Resolved) -> None:
         from ablate.ner import preparing

@@ -10,8 +10,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from ablate.ner.report import breakdown
-from ablate.report.comparisons import Comparison, compare_all
+from ablate.report.comparisons import compare_all
 from ablate.report.document import Block, Bullets, Document, Figure, Section, Table
 from ablate.report.folder import Ledger, ReportFolder
 from ablate.report.formats import csv, html, latex, markdown
@@ -42,13 +41,13 @@ class Report:
 def write(
     records: Records,
     path: Path,
-    published: Sequence[Published] = (),
+    published: Sequence[Published] | None = None,
     examples: Sequence[Block] = (),
     study: str = "",
 ) -> Report:
     """Write the report into the folder `path`. The same records give the same bytes.
 
-    `study` goes into the folder's ledger.
+    `published` is None where none were asked for. `study` goes into the folder's ledger.
     """
     manifest = records.manifest
     values = [value for sample in records.finals.values() for value in sample.values(records.metric.name)]
@@ -59,11 +58,21 @@ def write(
     sections = [
         Section("Findings", [Bullets(found)] if found else []),
         Section("Warnings", [Bullets(doubts)] if doubts else []),
-        *_body(records, comparisons, scale, published, examples),
+        results.scores(records, comparisons, scale),
+        results.differences(records, comparisons, scale),
+        results.quoted(records, published, scale),
+        *records.reporter.sections(records, scale),
+        Section("Examples", list(examples)),
+        factors.factors(records, scale),
+        tuning.searches(records, scale),
+        tuning.sweeps(records, scale),
+        results.curves(records, scale),
+        method.data(records),
+        method.method(records),
     ]
-    document = Document(
-        manifest.name, findings.summary(records), manifest.notes, [s for s in sections if s.blocks]
-    )
+    sections = [section for section in sections if section.blocks]
+    summary = findings.summary(records)
+    document = Document(manifest.name, summary, manifest.notes, sections, records.reporter.style)
     _name_files(document.tables)
     _name_files(document.figures)
 
@@ -82,28 +91,6 @@ def write(
     folder.replace(files | {name: text.encode(errors="replace") for name, text in texts.items()}, ledger)
     table = ablation.compact_frame(records, comparisons, scale)
     return Report(path, found, doubts, table, runs, pairs, [path / png for png in pngs.values()])
-
-
-def _body(
-    records: Records,
-    comparisons: Sequence[Comparison],
-    scale: Scale,
-    published: Sequence[Published],
-    examples: Sequence[Block],
-) -> list[Section]:
-    return [
-        results.scores(records, comparisons, scale),
-        results.differences(records, comparisons, scale),
-        results.quoted(records, published, scale),
-        breakdown.breakdown(records, scale),
-        Section("Examples", list(examples)),
-        factors.factors(records, scale),
-        tuning.searches(records, scale),
-        tuning.sweeps(records, scale),
-        results.curves(records, scale),
-        method.data(records),
-        method.method(records),
-    ]
 
 
 def _name_files(blocks: Sequence[Table | Figure]) -> None:

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 from ablate.report import stats, wording
 from ablate.report.records import Records, Sample
-from ablate.report.stats import Difference, System, Verdict
+from ablate.report.stats import Difference, System
 from ablate.report.wording import Scale
+from ablate.stats import ALPHA, MAX_SEEDS, Verdict, holm, verdict
 from ablate.store.results import Metric
 
 
@@ -42,16 +43,16 @@ def compare_all(records: Records) -> list[Comparison]:
         difference_of(records, *((name, records.finals[dataset, name]) for name in (against, variant)))
         for dataset, variant, against in pairs
     ]
-    adjusted = stats.holm([difference.p if difference else None for difference in differences])
-    unsettled = sum(p >= stats.ALPHA for p in adjusted if p is not None)
+    adjusted = holm([difference.p if difference else None for difference in differences])
+    unsettled = sum(p >= ALPHA for p in adjusted if p is not None)
     return [
         Comparison(
             *pair,
             difference,
             p,
-            stats.verdict(difference.delta if difference else 0, p, metric),
+            verdict(difference.delta if difference else 0, p, metric.direction),
             any(records.finals[pair[0], name].partial for name in pair[1:]),
-            stats.ALPHA / max(unsettled, 1),
+            ALPHA / max(unsettled, 1),
             *_counts(*(records.finals[pair[0], name] for name in pair[1:])),
         )
         for pair, difference, p in zip(pairs, differences, adjusted, strict=True)
@@ -81,7 +82,7 @@ def outlook(difference: Difference, metric: Metric, scale: Scale, alpha: float, 
         possible = f"A gain of up to {scale.plain(gain)}, or a loss of up to {scale.plain(loss)}, is possible"
     else:
         side = f"gain of up to {scale.plain(gain)}" if gain > 0 else f"loss of up to {scale.plain(loss)}"
-        doubt = "correcting for the other comparisons" if alpha < stats.ALPHA else "allowing for chance"
+        doubt = "correcting for the other comparisons" if alpha < ALPHA else "allowing for chance"
         possible = f"The interval points to a {side}, but that does not hold after {doubt}"
     if seeds := difference.seeds_needed(alpha):
         return f"{possible}. About {seeds} seeds each could settle it, if the difference stays as it is."
@@ -89,7 +90,7 @@ def outlook(difference: Difference, metric: Metric, scale: Scale, alpha: float, 
         return (
             f"{possible}. The {split} set is the limit: more seeds would not settle a difference this small."
         )
-    return f"{possible}. Even {stats.MAX_SEEDS} seeds each would not settle a difference this small."
+    return f"{possible}. Even {MAX_SEEDS} seeds each would not settle a difference this small."
 
 
 def sentence(comparison: Comparison, records: Records, scale: Scale) -> str:

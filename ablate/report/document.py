@@ -78,25 +78,13 @@ class Command:
 
 
 @dataclass
-class Example:
-    """A sentence, with the mentions that each of several sources marks in it."""
+class Html:
+    """Markup in which all text is escaped already. A section that has any is shown in HTML alone."""
 
-    tokens: Sequence[str]
-    rows: Sequence[tuple[str, Sequence[tuple[int, int, str]]]]
-    """A label and its (start, end, type) spans. The first row is the gold one."""
-    heads: Sequence[int] | None = None
-    relations: Sequence[str] | None = None
+    markup: str
 
 
-@dataclass
-class Examples:
-    """Shown in HTML alone."""
-
-    title: str
-    items: list[Example]
-
-
-Block = str | Table | Figure | Bullets | Command | Examples
+Block = str | Table | Figure | Bullets | Command | Html
 """A string is a paragraph."""
 
 
@@ -112,6 +100,7 @@ class Document:
     summary: str
     notes: str
     sections: list[Section]
+    style: str = ""
 
     @property
     def tables(self) -> list[Table]:

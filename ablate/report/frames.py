@@ -12,7 +12,7 @@ from ablate.report.records import Records
 def runs_frame(records: Records) -> pd.DataFrame:
     """A row per finished use of a run. Pruned, failed, wrong and unfinished ones have none."""
     name = records.metric.name
-    tested = ["precision", "recall", name] if records.metric.formula == "f1" else [name]
+    tested = [*records.reporter.leading, name]
     scores = [f"dev_{name}", *(f"test_{key}" for key in tested)]
     types = {
         **dict.fromkeys(["id", "kind", "dataset", "variant"], "str"),
@@ -41,18 +41,7 @@ def comparisons_frame(comparisons: Sequence[Comparison]) -> pd.DataFrame:
     rows = []
     for c in comparisons:
         test = [d.delta, d.low, d.high, d.p] if (d := c.difference) else [None] * 4
-        rows.append(
-            [
-                c.dataset,
-                c.variant,
-                c.against,
-                *test,
-                c.p_adjusted,
-                c.verdict,
-                c.seeds,
-                c.against_seeds,
-                c.failed,
-            ]
-        )
+        pair, sizes = [c.dataset, c.variant, c.against], [c.seeds, c.against_seeds, c.failed]
+        rows.append([*pair, *test, c.p_adjusted, c.verdict, *sizes])
     frame = pd.DataFrame(rows, columns=["dataset", "variant", "against", *numbers, "verdict", *counts])
     return frame.astype(dict.fromkeys(numbers, "float64") | dict.fromkeys(counts, "int64"))

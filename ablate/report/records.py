@@ -5,14 +5,11 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from statistics import fmean
-
-import numpy as np
 
 from ablate.report import wording
-from ablate.report.stats import from_counts
+from ablate.report.reporter import Reporter
 from ablate.store.manifest import Dataset, Manifest, RunRef, Variant
-from ablate.store.results import Counts, Metric, Result, Scores
+from ablate.store.results import Result, Scores
 from ablate.store.store import Store
 
 
@@ -50,12 +47,13 @@ class Records:
         self,
         manifest: Manifest,
         store: Store,
-        wrong: Callable[[RunRef], str | None] = lambda _: None,
-        doubts: Sequence[str] = (),
-        damaged: Callable[[RunRef], Path | None] = lambda _: None,
+        reporter: Reporter,
+        wrong: Callable[[RunRef], str | None],
+        doubts: Sequence[str],
+        damaged: Callable[[RunRef], Path | None],
     ) -> None:
         """`wrong` gives the reason why a run must be left out. `doubts` are sentences for the Warnings."""
-        self.manifest, self.doubts = manifest, doubts
+        self.manifest, self.reporter, self.doubts = manifest, reporter, doubts
         self.home = store.home
         self.metric = manifest.metric
         self.split = manifest.evaluate
@@ -69,7 +67,7 @@ class Records:
         self.wrong: list[tuple[RunRef, str]] = []
         self.unfinished: list[RunRef] = []
         self.pruned_seconds: dict[str, float] = {}
-        self._done: dict[int, Run] = {}
+        self._done: dict[str, Run] = {}
         finals = defaultdict(list)
         for ref in manifest.uses:
             if not ref.pruned and (reason := wrong(ref)):
@@ -80,7 +78,7 @@ class Records:
                 finals[ref.dataset, ref.variant].append(ref)
         self.damaged = [(run.ref, path.name) for run in self.runs if (path := damaged(run.ref))]
         """Runs whose scores are whole, with the name of a file that is not."""
-        self._failed = {id(ref) for ref, _ in self.failed}
+        self._failed = {ref.model_dump_json() for ref, _ in self.failed}
         self.finals = {
             (dataset.name, variant.name): self._final(dataset, variant, finals[dataset.name, variant.name])
             for dataset in manifest.datasets
@@ -94,21 +92,21 @@ class Records:
 
     def run(self, ref: RunRef) -> Run | None:
         """The finished run behind one of the manifest's uses."""
-        return self._done.get(id(ref))
+        return self._done.get(ref.model_dump_json())
 
     def sample(self, dataset: Dataset, uses: Iterable[RunRef], split: str) -> Sample:
         by_seed: dict[int, dict[int | None, Run | None]] = defaultdict(dict)
         failed = set()
         for ref in uses:
             by_seed[ref.seed][ref.fold] = self.run(ref)
-            if id(ref) in self._failed:
+            if ref.model_dump_json() in self._failed:
                 failed.add(ref.id)
         seeds, runs = [], []
         for _, by_fold in sorted(by_seed.items()):
             done = [run for fold in dataset.fold_numbers if (run := by_fold.get(fold))]
             folds = [scores for run in done if (scores := run.scores(split))]
             if len(folds) == len(dataset.folds):
-                seeds.append(pool(folds, self.metric))
+                seeds.append(self.reporter.pool(folds, self.metric) if len(folds) > 1 else folds[0])
                 runs += done
         return Sample(seeds, runs, len(by_seed), frozenset(failed))
 
@@ -151,7 +149,7 @@ class Records:
                 return
             splits = filter(None, (run.result.dev, run.result.test))
             if all(math.isfinite(scores.values[self.metric.name]) for scores in splits):
-                self._done[id(ref)] = run
+                self._done[ref.model_dump_json()] = run
                 self.runs.append(run)
             else:
                 self.failed.append((ref, f"its {self.metric.name} is not a finite number"))
@@ -159,33 +157,3 @@ class Records:
             self.failed.append((ref, reason))
         else:
             self.unfinished.append(ref)
-
-
-def pool(folds: Sequence[Scores], metric: Metric) -> Scores:
-    """One seed's score over its folds: their counts added up or, where there are none, their mean."""
-    if len(folds) == 1:
-        return folds[0]
-    values = {name: fmean(fold.values[name] for fold in folds) for name in folds[0].values}
-    pooled = Scores(values=values, unit=folds[0].unit)
-    if metric.formula != "none" and all(fold.counts for fold in folds):
-        pooled.counts = [row for fold in folds for row in fold.counts]
-        total = np.sum(pooled.counts, axis=0)
-        pooled.values[metric.name] = float(from_counts(total, metric.formula))
-        if metric.formula == "f1":
-            pooled.values["precision"] = float(100 * total[0] / (total[1] or 1))
-            pooled.values["recall"] = float(100 * total[0] / (total[2] or 1))
-    if all(fold.strict for fold in folds):
-        pooled.strict = _add(fold.strict for fold in folds if fold.strict)
-        pooled.values["strict_f1"] = float(from_counts(np.array(pooled.strict), "f1"))
-    for fold in folds:
-        for title, rows in fold.breakdowns.items():
-            sums = pooled.breakdowns.setdefault(title, {})
-            for row, counts in rows.items():
-                sums[row] = _add([sums[row], counts]) if row in sums else counts
-        for kind, number in fold.errors.items():
-            pooled.errors[kind] = pooled.errors.get(kind, 0) + number
-    return pooled
-
-
-def _add(rows: Iterable[Counts]) -> Counts:
-    return [float(sum(column)) for column in zip(*rows, strict=True)]

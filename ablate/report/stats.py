@@ -6,29 +6,15 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import stdtr, stdtrit
 
+from ablate.stats import ALPHA, MAX_SEEDS, from_counts
+from ablate.stats.systems import Array
 from ablate.store.results import Metric, Scores
 
-ALPHA = 0.05
 DRAWS = 2_000
-MAX_SEEDS = 100
-"""The most seeds that are ever suggested."""
 _CHUNK = 2_000_000
 """How many documents are drawn at once, which bounds memory on a large test set."""
-
-Array = NDArray[np.float64]
-Verdict = Literal["better", "worse", "inconclusive"]
-
-
-def from_counts(counts: Array, formula: str) -> Array:
-    """The metric of summed counts, which lie along the last axis. It is 0 where nothing was counted."""
-    if formula == "f1":
-        above, below = 200 * counts[..., 0], counts[..., 1] + counts[..., 2]
-    else:
-        above, below = counts[..., 0], counts[..., 1]
-    return np.divide(above, below, out=np.zeros(np.shape(above)), where=below != 0)
 
 
 @dataclass(frozen=True)
@@ -121,22 +107,6 @@ def difference(a: System, b: System, formula: str = "f1") -> Difference:
     else:
         return Difference(delta, untested="no spread")
     return Difference(delta, delta - margin, delta + margin, p, None, noises, documents, document_variance)
-
-
-def holm(ps: Sequence[float | None]) -> list[float | None]:
-    """Holm's adjusted p-values. A pair without a p-value is no part of the family."""
-    ranked = sorted((p, index) for index, p in enumerate(ps) if p is not None)
-    adjusted: list[float | None] = [None] * len(ps)
-    highest = 0.0
-    for rank, (p, index) in enumerate(ranked):
-        adjusted[index] = highest = max(highest, min(1.0, p * (len(ranked) - rank)))
-    return adjusted
-
-
-def verdict(delta: float, p: float | None, metric: Metric) -> Verdict:
-    if p is None or not p < ALPHA:
-        return "inconclusive"
-    return "better" if metric.improves(delta, 0) else "worse"
 
 
 def _bootstrap(counts: Array, formula: str) -> Array:

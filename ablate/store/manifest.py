@@ -45,7 +45,7 @@ class Dataset(BaseModel):
     folds: list[dict[str, str]]
     """The digest of each split (`train`, `dev`, `test`), per fold. One entry where there are no folds."""
     sizes: list[dict[str, dict[str, int]]] = []
-    """Per fold and split: the number of `documents` (where marked), `sentences`, `mentions` and so on."""
+    """Per fold and split: how many there are of each thing that the task counts."""
     catalogue: str | None = None
     """Its name in the catalogue, only if it is whole and unchanged: published figures apply to it."""
     files: dict[str, str] = {}

@@ -29,7 +29,7 @@ class Job(BaseModel):
 
     task: str
     family: str
-    """The code that trains, such as `tagger`. Models that are presets of one family share their runs."""
+    """The code that trains. Models that are presets of one family share their runs."""
     version: int
     """The family's version, raised by hand when a change alters results."""
     settings: dict[str, Any]
@@ -68,14 +68,14 @@ class Scores(BaseModel):
     """One split's scores, and every count that a report needs."""
 
     values: dict[str, float]
-    """The metric under its name. With the formula `f1` also `precision`, `recall` and `strict_f1`."""
+    """The metric under its name. A task may add others, for its `Reporter`."""
     unit: str = "document"
-    """What one row of `counts` covers: `document`, `block of 10 sentences` or `example`."""
+    """What one row of `counts` covers, such as a `document` or an `example`."""
     counts: list[Counts] = []
     strict: Counts | None = None
-    """The whole split's counts under strict scoring."""
+    """The whole split's counts under a stricter scoring, if the task has one."""
     breakdowns: dict[str, dict[str, Counts]] = {}
-    """The whole split's counts by a title (`type`) and a row (`Disease`)."""
+    """The whole split's counts by a title and a row."""
     errors: dict[str, int] = {}
     """How many errors there were of each kind."""
 

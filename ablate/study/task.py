@@ -4,14 +4,22 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Protocol
+from statistics import fmean
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
 from ablate.store.manifest import Dataset
 from ablate.store.results import REVISION, Job, Metric, Result, Scores, Test, Training
 from ablate.store.store import Store
 from ablate.study import paths
+from ablate.study.json_schema import Json
 from ablate.study.spec import Spec
 from ablate.usercode import habits
+
+if TYPE_CHECKING:
+    from ablate.report.reporter import Reporter
+
+TOLERANCE = 1e-4
+"""Relative. Sums in another order, or on a GPU, round differently."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +45,18 @@ class Prepared:
     test: Test | None
     resources: dict[str, str] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Schemas:
+    """A task's keys, for `ablate schema`."""
+
+    reference: str
+    """Its sections of the reference of settings, in Markdown."""
+    settings: Json
+    datasets: list[Json]
+    variants: Sequence[Json] = ()
+    """What a variant may hold in place of `settings`."""
 
 
 class Loop(Protocol):
@@ -71,12 +91,26 @@ class Task(ABC):
     The driver calls `check`, `load` and `prepare`. Workers call `train` and `score`, and read only the store.
     """
 
+    roles: ClassVar[dict[str, str]] = {}
+    """Words for its inputs, by a part of their role."""
+    indexed: ClassVar[dict[str, str]] = {}
+    """The roles whose digest takes slow work, each with the topic of the cache that remembers it."""
+
     def __init__(self, store: Store, folder: Path = Path(), spec: Spec | None = None) -> None:
         self.store = store
         self.folder = folder
         """What the study's file names are relative to."""
         self.spec = spec
         """None in a worker, and where only stored runs are looked at."""
+
+    @staticmethod
+    def reporter() -> "Reporter | None":
+        """Its own columns and sections, if it has any."""
+        return None
+
+    @staticmethod
+    def schemas() -> Schemas | None:
+        return None
 
     @abstractmethod
     def metric(self, settings: dict[str, Any]) -> Metric: ...
@@ -95,6 +129,31 @@ class Task(ABC):
         They are no part of an id. Called after `check`.
         """
         return {}
+
+    def in_bfloat16(self, settings: dict[str, Any]) -> bool:
+        return bool(settings.get("train", {}).get("precision") == "bfloat16")
+
+    def restoring_gap(self, training: Training, job: Job, metric: Metric) -> str | None:
+        """The dev scores of the restored model and of its best epoch, as a clause, if they really differ."""
+        if not (training.dev and training.curve and training.best_epoch):
+            return None
+        restored, best = training.dev.values[metric.name], training.curve[training.best_epoch - 1].dev
+        coarse = self.in_bfloat16(job.settings)
+        if metric.formula == "mean" and training.dev.counts:
+            # The score is the examples' exact mean, and the curve has it in the precision that was logged.
+            slack = (1e-2 if coarse else TOLERANCE) * fmean(abs(row[0]) for row in training.dev.counts)
+        else:
+            slack = (1e-3 if coarse else TOLERANCE) * abs(best)
+        if abs(restored - best) <= slack:
+            return None
+        return f"its dev {metric.name} is {restored:.6g}, but was {best:.6g} in its best epoch"
+
+    def dataset_code(self, dataset: Dataset) -> str | None:
+        """The snapshot of the user's code that makes this dataset, if any does."""
+        return None
+
+    def check_merge(self, other: Store) -> None:  # noqa: B027
+        """Raise InputError if the other store's runs cannot be mixed with this one's."""
 
     def runs_user_code(self, job: Job) -> bool:
         """Such a job may change its process in any way, so no other run may follow it there."""

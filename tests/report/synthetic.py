@@ -118,6 +118,7 @@ class Made:
             self.store.run(ref.id).finish(result.model_copy(update={"test": scores}), ref.test)
 
     def report(self, folder="report", examples=False, **spec):
+        spec.setdefault("task", "ner" if self.manifest.metric == F1 else "custom")
         study = SimpleNamespace(spec=Spec(name="made", **spec))
         return write_report(study, self.manifest, self.store, folder=self.folder / folder, examples=examples)
 

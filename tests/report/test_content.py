@@ -4,9 +4,9 @@ import csv
 
 import numpy as np
 import pytest
-
 from ablate.ner.report.published import published
-from ablate.report.stats import holm
+
+from ablate.stats import holm
 from ablate.store.manifest import Search, Trial
 from ablate.store.results import Metric, Scores
 from tests.report.synthetic import TEST, Made, drawn, f1_scores, ladder

@@ -55,5 +55,5 @@ def test_cut_predictions_are_named(made):
 
 
 def test_another_task_has_no_examples_and_says_so(tmp_path, caplog):
-    ladder(tmp_path).report(examples=True)
+    ladder(tmp_path).report(examples=True, task="custom")
     assert "no examples to show" in caplog.text

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from scipy import stats as reference
 
-from ablate.report.stats import System, difference, from_counts, holm, verdict
+from ablate.report.stats import System, difference
+from ablate.stats import from_counts, holm, verdict
 from ablate.store.results import Metric
 from benchmarks import calibration
 from tests.report.synthetic import F1, drawn
@@ -67,7 +68,11 @@ def test_holm():
 
 def test_a_fall_in_a_loss_is_better():
     loss = Metric(name="loss", direction="min", formula="mean")
-    assert [verdict(-1, 0.01, loss), verdict(-1, 0.01, F1), verdict(-1, 0.05, loss)] == [
+    assert [
+        verdict(-1, 0.01, loss.direction),
+        verdict(-1, 0.01, F1.direction),
+        verdict(-1, 0.05, loss.direction),
+    ] == [
         "better",
         "worse",
         "inconclusive",

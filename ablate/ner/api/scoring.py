@@ -14,13 +14,13 @@ from ablate.ner.corpus.predictions.characters import as_given
 from ablate.ner.corpus.sentence import Sentence
 from ablate.ner.corpus.source import Options, stated_options
 from ablate.ner.data import audit
+from ablate.ner.task import F1
 from ablate.report import stats, wording
 from ablate.report.comparisons import outlook
-from ablate.store.results import Counts, Metric
+from ablate.stats import ALPHA, verdict
+from ablate.store.results import Counts
 
 log = logging.getLogger(__name__)
-
-_F1 = Metric(name="f1", direction="max", formula="f1")
 
 Layout = str | Mapping[str, int] | None
 Repairs = dict[str, dict[str, int]]
@@ -53,7 +53,7 @@ class Score(Tally):
 
 
 @dataclass(frozen=True)
-class Comparison:
+class SystemComparison:
     """B minus A, in points of F1. Where no test is possible, `low`, `high` and `p` are None."""
 
     delta: float
@@ -115,7 +115,7 @@ def compare(
     labels: Sequence[str] | None = None,
     offsets: str | None = None,
     bad_offsets: str | None = None,
-) -> Comparison:
+) -> SystemComparison:
     """Test system B against A. Each is a folder or a glob with a prediction file per seed, or one file.
 
     `deterministic` declares that a side with one file would give the same file on any seed.
@@ -131,13 +131,13 @@ def compare(
             log.warning(
                 "The %d files in %s score exactly alike. Check that their seeds differ.", len(seeds), side
             )
-        systems.append(stats.System.of(seeds, _F1, deterministic and len(seeds) == 1))
+        systems.append(stats.System.of(seeds, F1, deterministic and len(seeds) == 1))
     found = stats.difference(systems[0], systems[1])
-    verdict = stats.verdict(found.delta, found.p, _F1)
+    outcome = verdict(found.delta, found.p)
     values = [system.values.tolist() for system in systems]
-    finding = _finding(found, verdict, seeds[0].unit)
-    return Comparison(
-        found.delta, found.low, found.high, found.p, verdict, values[0], values[1], finding, repairs
+    finding = _finding(found, outcome, seeds[0].unit)
+    return SystemComparison(
+        found.delta, found.low, found.high, found.p, outcome, values[0], values[1], finding, repairs
     )
 
 
@@ -175,7 +175,7 @@ def _tally(counts: Counts) -> Tally:
 
 
 def _finding(found: stats.Difference, verdict: str, unit: str) -> str:
-    scale = wording.Scale.of(_F1)
+    scale = wording.Scale.of(F1)
     if found.p is None:
         why = "gold is too small to resample"
         if found.untested == "one seed":
@@ -190,4 +190,4 @@ def _finding(found: stats.Difference, verdict: str, unit: str) -> str:
     method += ", since gold is not divided into documents." if unit != "document" else "."
     if verdict != "inconclusive":
         return f"B is {verdict} than A: {figures}. {method}"
-    return f"B against A is inconclusive: {figures}. {outlook(found, _F1, scale, stats.ALPHA)} {method}"
+    return f"B against A is inconclusive: {figures}. {outlook(found, F1, scale, ALPHA)} {method}"

@@ -4,12 +4,10 @@ import re
 from collections.abc import Iterator
 from statistics import fmean
 
-import numpy as np
-
+from ablate.ner.scoring import f1
 from ablate.report.document import Block, Section, Table
 from ablate.report.records import Records, Sample
 from ablate.report.sections.ablation import caveats
-from ablate.report.stats import from_counts
 from ablate.report.wording import NOTHING, Scale, capital
 from ablate.store.manifest import Dataset
 
@@ -48,21 +46,13 @@ def _parts(records: Records, dataset: Dataset, scale: Scale) -> Iterator[Table]:
                     _TITLES.get(title, capital(title)) if index == 0 else "",
                     row,
                     f"{rows[row]:,.0f}",
-                    *(
-                        _cell(records, samples[name], title, row, scale) if rows[row] else NOTHING
-                        for name in shown
-                    ),
+                    *(_cell(samples[name], title, row, scale) if rows[row] else NOTHING for name in shown),
                 ]
                 for index, row in enumerate(sorted(rows, key=_natural))
             ]
             for title, rows in sizes.items()
         ]
-        columns = [
-            ("By", "l"),
-            ("Part", "l"),
-            ("Gold", "r"),
-            *((records.labels[name], "r") for name in shown),
-        ]
+        columns = [("By", "l"), ("Part", "l"), ("Gold", "r"), *((records.labels[n], "r") for n in shown)]
         notes = ["Mean ± SD over seeds. Gold counts the mentions in each part. Nothing here is tested."]
         caption = f"{capital(records.split)} {scale.name} on parts of {dataset.name}."
         yield Table.of(
@@ -70,11 +60,8 @@ def _parts(records: Records, dataset: Dataset, scale: Scale) -> Iterator[Table]:
         )
 
 
-def _cell(records: Records, sample: Sample, title: str, row: str, scale: Scale) -> str:
-    counts = [scores.breakdowns.get(title, {}).get(row, [0, 0, 0]) for scores in sample.seeds]
-    return scale.spread(
-        [float(from_counts(np.array(each, float), records.metric.formula)) for each in counts]
-    )
+def _cell(sample: Sample, title: str, row: str, scale: Scale) -> str:
+    return scale.spread([f1(*seed.breakdowns.get(title, {}).get(row, [0, 0, 0])) for seed in sample.seeds])
 
 
 def _errors(records: Records, dataset: Dataset) -> Iterator[Table]:

@@ -1,11 +1,22 @@
 """Where an example's tokens, mentions and arcs go in its drawing. All lengths are pixels."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from unicodedata import east_asian_width
 
-from ablate.report.document import Example
+from ablate.ner.parses.parses import Parse
 
 _LETTER, _SMALL_LETTER, _GAP, _LEVEL, _ROW = 8, 6, 10, 17, 24
+
+
+@dataclass
+class Example:
+    """A sentence, with the mentions that each of several sources marks in it."""
+
+    tokens: Sequence[str]
+    rows: Sequence[tuple[str, Sequence[tuple[int, int, str]]]]
+    """A label and its (start, end, type) spans. The first row is the gold one."""
+    parse: Parse | None
 
 
 @dataclass
@@ -33,7 +44,8 @@ def lay_out(example: Example) -> Drawing:
     # Short arcs first, each one level above all that it spans.
     levels = [0] * len(widths)
     raised = []
-    pairs = [(head, child) for child, head in enumerate(example.heads or ()) if head != child]
+    heads, relations = (example.parse.heads, example.parse.relations) if example.parse else ((), ())
+    pairs = [(head, child) for child, head in enumerate(heads) if head != child]
     for head, child in sorted(pairs, key=lambda pair: abs(pair[0] - pair[1])):
         low, high = sorted((head, child))
         level = max(levels[low:high]) + 1
@@ -41,12 +53,7 @@ def lay_out(example: Example) -> Drawing:
         raised.append((head, child, level))
     foot = max(levels, default=0) * _LEVEL + 10
     arcs = [
-        (
-            middles[head] + (4 if child > head else -4),
-            middles[child],
-            foot - level * _LEVEL,
-            example.relations[child] if example.relations else "",
-        )
+        (middles[head] + (4 if child > head else -4), middles[child], foot - level * _LEVEL, relations[child])
         for head, child, level in raised
     ]
 

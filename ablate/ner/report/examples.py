@@ -1,7 +1,7 @@
-"""Test sentences that one variant gets right and another wrong, as plain data."""
+"""Test sentences that one variant gets right and another wrong."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ablate.errors import RunError
@@ -9,8 +9,21 @@ from ablate.ner.corpus.sentence import Span
 from ablate.ner.corpus.tags import decode
 from ablate.ner.data.splits import read_split
 from ablate.ner.parses.parses import Parse, read_parses
-from ablate.store.manifest import RunRef
+from ablate.ner.report.drawing import Example, lay_out
+from ablate.report import wording
+from ablate.report.document import Html
+from ablate.report.formats.html import templates
+from ablate.report.records import Records
+from ablate.store.manifest import Dataset, RunRef
 from ablate.store.store import Store
+
+EXAMPLES = 4
+"""How many sentences are shown each way, for each comparison."""
+LEGEND = (
+    "Sentences that most seeds of one variant get wholly right, and most of the other's get wrong: the "
+    "clearest, then the shortest. The wrong variant shows its commonest mistake. A dashed mention is not in "
+    "gold; an arc points from head to dependent."
+)
 
 Spans = tuple[Span, ...]
 
@@ -27,7 +40,26 @@ class Tagged(NamedTuple):
     parse: Parse | None
 
 
-def tagged(store: Store, uses: Sequence[RunRef]) -> list[Tagged]:
+def examples(records: Records, store: Store, dataset: Dataset) -> Iterator[Html]:
+    """A block each way for each `against` pair."""
+    samples, template = records.scored(dataset), templates(__package__).get_template("examples.html")
+    pairs = [
+        (name, other) for name in samples for other in records.variants[name].against if other in samples
+    ]
+    for pair in pairs:
+        sentences = {name: _tagged(store, [run.ref for run in samples[name].runs]) for name in pair}
+        for winner, loser in (pair, pair[::-1]):
+            right, wrong = records.labels[winner], records.labels[loser]
+            found, shown = _wins(sentences[winner], sentences[loser]), []
+            for ours, theirs in found[:EXAMPLES]:
+                rows = [("gold", ours.gold), (right, ours.usual), (wrong, theirs.usual)]
+                shown.append(Example(ours.tokens, rows, ours.parse or theirs.parse))
+            number = wording.count(len(found), "sentence")
+            title = f"{dataset.name}: {right} is right and {wrong} wrong in {number}"
+            yield Html(template.render(title=title, examples=shown, lay_out=lay_out))
+
+
+def _tagged(store: Store, uses: Sequence[RunRef]) -> list[Tagged]:
     """The test sentences of all folds in order, from one variant's finished final runs on one dataset."""
     sentences = []
     for fold in sorted({ref.fold or 0 for ref in uses}):
@@ -46,7 +78,7 @@ def tagged(store: Store, uses: Sequence[RunRef]) -> list[Tagged]:
     return sentences
 
 
-def wins(winner: Sequence[Tagged], loser: Sequence[Tagged]) -> list[tuple[Tagged, Tagged]]:
+def _wins(winner: Sequence[Tagged], loser: Sequence[Tagged]) -> list[tuple[Tagged, Tagged]]:
     """The sentences that most seeds of one get right and most of the other wrong, the clearest first."""
     pairs = [
         (ours, theirs) for ours, theirs in zip(winner, loser, strict=True) if ours.share > 0.5 > theirs.share

@@ -3,27 +3,30 @@
 import re
 from base64 import b64encode
 from collections.abc import Mapping
-from importlib.resources import files
 
-from jinja2 import Environment, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from ablate.ner.report.drawing import lay_out
 from ablate.report.document import Document
+
+
+def templates(package: str) -> Environment:
+    """The templates that lie in a package's folder. They escape all that they are given."""
+    loader = PackageLoader(package, "")
+    return Environment(
+        loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
 
 
 def render(document: Document, images: Mapping[str, bytes]) -> str:
     """`images` holds each figure's PNG, by name."""
-    environment = Environment(
-        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
+    environment = templates(__package__)
     environment.filters["unbroken"] = _unbroken
-    template = environment.from_string(files(__package__).joinpath("page.html").read_text("utf-8"))
+    template = environment.get_template("page.html")
     page = template.render(
         document=document,
         notes=[text for text in re.split(r"\n\s*\n", document.notes) if text.strip()],
         images={name: b64encode(png).decode() for name, png in images.items()},
         kind=lambda block: type(block).__name__,
-        lay_out=lay_out,
     )
     return page + "\n"
 

@@ -3,7 +3,7 @@
 import re
 from urllib.parse import quote
 
-from ablate.report.document import Block, Bullets, Command, Document, Examples, Figure, Table
+from ablate.report.document import Block, Bullets, Command, Document, Figure, Html, Table
 
 _RULES = {"l": ":--", "p": ":--", "c": ":-:", "r": "--:"}
 _ENTITIES = {"<": "&lt;", ">": "&gt;", "&": "&amp;"}
@@ -19,7 +19,7 @@ def render(document: Document) -> str:
     parts = [f"# {escape(document.title)}", _paragraph(document.summary)]
     parts += [_paragraph(text) for text in re.split(r"\n\s*\n", document.notes) if text.strip()]
     for section in document.sections:
-        if not any(isinstance(block, Examples) for block in section.blocks):
+        if not any(isinstance(block, Html) for block in section.blocks):
             parts += [f"## {escape(section.title)}", *map(_block, section.blocks)]
     return "\n\n".join(parts) + "\n"
 

@@ -38,9 +38,7 @@ def ablation_table(
     records: Records, dataset: Dataset, comparisons: Sequence[Comparison], scale: Scale
 ) -> Table:
     metric = records.metric
-    measures = {metric.name: scale.name}
-    if metric.formula == "f1":
-        measures = {"precision": "P", "recall": "R", **measures, "strict_f1": f"Strict {scale.name}"}
+    measures = {**records.reporter.leading, metric.name: scale.name, **records.reporter.trailing}
     ticks = Ticks(records.manifest, [dataset])
     pairs = _by_variant(comparisons, dataset)
     rows: list[list[str]] = []
@@ -85,10 +83,7 @@ def overview_table(records: Records, comparisons: Sequence[Comparison], scale: S
     bold = set()
     for variant in records.manifest.variants:
         for index, against in enumerate(variant.against or [""]):
-            row = [
-                row_label(records, variant),
-                *ticks.cells(variant.name),
-            ]
+            row = [row_label(records, variant), *ticks.cells(variant.name)]
             row = [*(row if index == 0 else [""] * len(row)), records.labels.get(against, "")]
             for number, dataset in enumerate(datasets):
                 sample = records.finals[dataset.name, variant.name]

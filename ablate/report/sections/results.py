@@ -8,6 +8,7 @@ from ablate.report.document import Block, Figure, Section, Table
 from ablate.report.records import Records
 from ablate.report.sections import ablation
 from ablate.report.wording import MARKS, Scale
+from ablate.stats import MAX_SEEDS
 from ablate.store.manifest import Dataset
 from ablate.study.spec import Published
 
@@ -90,17 +91,20 @@ def differences(records: Records, comparisons: Sequence[Comparison], scale: Scal
     return Section("Differences", blocks)
 
 
-def quoted(records: Records, published: Sequence[Published], scale: Scale) -> Section:
+def quoted(records: Records, published: Sequence[Published] | None, scale: Scale) -> Section:
     """Published figures are for the whole corpus's test split, and stand beside nothing else."""
     blocks: list[Block] = []
+    measures = {**records.reporter.leading, records.metric.name: scale.name}
     for dataset in records.manifest.datasets:
-        own = [row for row in published if row.dataset.casefold() == (dataset.catalogue or "").casefold()]
+        own = [
+            row for row in published or () if row.dataset.casefold() == (dataset.catalogue or "").casefold()
+        ]
         if not own or not dataset.catalogue or records.split != "test":
             continue
         ours = [
             [
                 records.labels[name],
-                *(scale.spread(s.values(key)) for key in ("precision", "recall", "f1")),
+                *(scale.spread(s.values(key)) for key in measures),
                 "scored here" if records.variants[name].external else "this study",
             ]
             for name, s in records.scored(dataset).items()
@@ -110,16 +114,16 @@ def quoted(records: Records, published: Sequence[Published], scale: Scale) -> Se
         for row in own:
             number = sources.setdefault((row.source, row.protocol), len(sources) + 1)
             theirs.append(
-                [row.system, *map(scale.plain, (row.precision, row.recall, row.f1)), f"quoted [{number}]"]
+                [row.system, *(scale.plain(getattr(row, key)) for key in measures), f"quoted [{number}]"]
             )
         notes = ["Quoted figures were not rerun and are not tested against: their protocols may differ."]
         for (source, protocol), number in sources.items():
             notes.append(f"[{number}] {source.rstrip('.')}{protocol and '; '}{protocol.rstrip('.')}.")
-        columns = [("System", "l"), ("P", "r"), ("R", "r"), (scale.name, "r"), ("Source", "l")]
+        columns = [("System", "l"), *((head, "r") for head in measures.values()), ("Source", "l")]
         caption = f"Test scores on {dataset.name}, beside published ones."
         notes += ablation.caveats(records, [dataset])
         blocks.append(Table.of(f"published {dataset.name}", caption, columns, [ours, theirs], notes))
-    if published and not blocks:
+    if published is not None and not blocks:
         blocks.append(
             "None are shown: published figures apply only to test scores on a whole, unchanged catalogue "
             "corpus for which some are on file."
@@ -152,7 +156,7 @@ def _remedy(comparison: Comparison, difference: stats.Difference, split: str) ->
         return ""
     if seeds := difference.seeds_needed(comparison.alpha):
         return f"about {seeds} seeds"
-    return f"a larger {split} set" if difference.documents else f"over {stats.MAX_SEEDS} seeds"
+    return f"a larger {split} set" if difference.documents else f"over {MAX_SEEDS} seeds"
 
 
 def _method(records: Records, dataset: Dataset, found: Sequence[stats.Difference]) -> str:

@@ -1,0 +1,49 @@
+"""What a task brings to a report. The base class suits a task that has one metric and no more to say."""
+
+from collections.abc import Sequence
+from statistics import fmean
+from typing import TYPE_CHECKING, ClassVar
+
+import numpy as np
+
+from ablate.report.document import Block, Section
+from ablate.report.wording import Scale
+from ablate.stats import from_counts
+from ablate.store.results import Metric, Scores
+from ablate.store.store import Store
+from ablate.study.spec import Published
+
+if TYPE_CHECKING:
+    from ablate.report.records import Records
+
+
+class Reporter:
+    """Needs no study and, but for `examples`, no store."""
+
+    leading: ClassVar[dict[str, str]] = {}
+    """The headers of the scores that stand before the metric in tables and `runs.csv`, by their names."""
+    trailing: ClassVar[dict[str, str]] = {}
+    """The same for those after it, in the ablation table alone."""
+    style = ""
+    """The CSS of its `Html` blocks."""
+
+    def pool(self, folds: Sequence[Scores], metric: Metric) -> Scores:
+        """One seed's score over several folds: their counts added up or, where there are none, their mean."""
+        values = {name: fmean(fold.values[name] for fold in folds) for name in folds[0].values}
+        pooled = Scores(values=values, unit=folds[0].unit)
+        if metric.formula != "none" and all(fold.counts for fold in folds):
+            pooled.counts = [row for fold in folds for row in fold.counts]
+            pooled.values[metric.name] = float(from_counts(np.sum(pooled.counts, axis=0), metric.formula))
+        return pooled
+
+    def sections(self, records: "Records", scale: Scale) -> list[Section]:
+        """They follow the results."""
+        return []
+
+    def examples(self, records: "Records", store: Store) -> list[Block]:
+        """Test examples that one variant gets right and another wrong."""
+        return []
+
+    def published(self) -> list[Published]:
+        """The figures that `baselines: published` quotes."""
+        return []
