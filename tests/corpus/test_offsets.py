@@ -7,6 +7,7 @@ import pytest
 from ablate.errors import InputError
 from ablate.ner.api import data, scoring
 from ablate.ner.corpus import read
+from ablate.ner.corpus.source import stated_options
 from ablate.ner.data import datasets, splitting
 from ablate.store.store import Store
 from tests.corpus.views import BROUGHT, docs, marked, refusal
@@ -26,7 +27,7 @@ def test_a_few_bad_offsets_are_counted_and_can_be_skipped(saved, tmp_path):
     entry = {"name": "a", "train": str(FEW), "dev": str(FEW), "test": str(FEW), "bad_offsets": "skip"}
     assert "skipped (1)" in datasets.load([entry], tmp_path, Store(tmp_path / "home"))[0].caveats[0]
     with pytest.raises(InputError, match="expected refuse or skip"):
-        data.inspect(FEW, bad_offsets="drop")
+        stated_options(bad_offsets="drop")
 
 
 def test_byte_offsets_are_recognised_and_read(saved):

@@ -7,14 +7,14 @@ import os
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, TextIO, Unpack
 
 from ablate import tasks
 from ablate.api.designs import design_of
 from ablate.errors import InputError, SettingError, suggest
 from ablate.ner.corpus import FORMATS, Corpus, Sentence, read
 from ablate.ner.corpus.paths import find_files
-from ablate.ner.corpus.source import Options, stated_options
+from ablate.ner.corpus.source import Options
 from ablate.ner.corpus.write import write_columns, write_jsonl
 from ablate.ner.data import audit, catalogue, datasets
 from ablate.ner.data.splits import read_split
@@ -66,11 +66,7 @@ def inspect(
     overrides: Sequence[str] = (),
     *,
     format: str | None = None,
-    encoding: str | None = None,
-    labels: Sequence[str] | None = None,
-    columns: str | Mapping[str, int] | None = None,
-    offsets: str | None = None,
-    bad_offsets: str | None = None,
+    **options: Unpack[Options],
 ) -> list[dict[str, Any]]:
     """Counts and problems of a file, folder, glob or catalogue corpus, or of each dataset of a study.
 
@@ -78,7 +74,6 @@ def inspect(
     sentences `notes`, `caveats`, `warnings` and `advice`.
     """
     _check_overrides([source], overrides)
-    options = stated_options(encoding, labels, columns, offsets, bad_offsets)
     listed = str(source).lower() in catalogue.CORPORA and not os.path.exists(source)
     if not listed and not _is_study(source):
         return [_inspect_files(Path(source), format, options)]
@@ -98,22 +93,13 @@ def inspect(
 
 
 def convert(
-    source: str | Path,
-    out: str | Path,
-    *,
-    format: str | None = None,
-    encoding: str | None = None,
-    labels: Sequence[str] | None = None,
-    columns: str | Mapping[str, int] | None = None,
-    offsets: str | None = None,
-    bad_offsets: str | None = None,
+    source: str | Path, out: str | Path, *, format: str | None = None, **options: Unpack[Options]
 ) -> dict[str, int]:
     """Write a corpus as JSONL or as IOB2 columns, by the ending of `out`. Gives its counts."""
     out = Path(out)
     if (writer := _WRITERS.get(out.suffix.lower())) is None:
         raise InputError(f"{out}: its ending names no format. Use .jsonl for JSONL, or .tsv for columns.")
     _spare([out], find_files(Path(source)))
-    options = stated_options(encoding, labels, columns, offsets, bad_offsets)
     corpus = _read(Path(source), format, options)
     if not audit.types(corpus.sentences):
         log.warning("%s", audit.no_mentions(source))

@@ -2,9 +2,10 @@
 
 import logging
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Unpack
 
 from ablate.ner import scoring
 from ablate.ner.corpus.offsets.checking import SKIPPED
@@ -12,7 +13,7 @@ from ablate.ner.corpus.paths import find_files
 from ablate.ner.corpus.predictions import Gold, Matched, load_gold, match
 from ablate.ner.corpus.predictions.characters import as_given
 from ablate.ner.corpus.sentence import Sentence
-from ablate.ner.corpus.source import Options, stated_options
+from ablate.ner.corpus.source import Options, stated_columns
 from ablate.ner.data import audit
 from ablate.ner.task import F1
 from ablate.report import stats, wording
@@ -71,23 +72,15 @@ class SystemComparison:
 
 
 def score(
-    gold: str | Path,
-    predicted: str | Path,
-    *,
-    encoding: str | None = None,
-    columns: Layout = None,
-    predicted_columns: Layout = None,
-    labels: Sequence[str] | None = None,
-    offsets: str | None = None,
-    bad_offsets: str | None = None,
+    gold: str | Path, predicted: str | Path, *, predicted_columns: Layout = None, **options: Unpack[Options]
 ) -> Score:
     """Entity-level scores of one file. Raises InputError where its text differs from gold's.
 
-    `columns` states gold's layout, as in `{"token": 4, "tag": 1}`, and `predicted_columns` the other file's.
+    `options` are for both files, but `columns` is gold's layout and `predicted_columns` the other file's.
     """
     repairs: Repairs = {}
-    wanted = _gold(Path(gold), stated_options(encoding, labels, columns, offsets, bad_offsets), repairs)
-    options = stated_options(encoding, labels, predicted_columns, offsets, bad_offsets)
+    wanted = _gold(Path(gold), options, repairs)
+    options["columns"] = stated_columns(predicted_columns)
     found = _predictions(Path(predicted), wanted, options, repairs)
     scores = scoring.score(found.gold, found.predicted)
     ours, theirs = as_given(wanted.sentences), as_given(found.unmended)
@@ -109,20 +102,16 @@ def compare(
     b: str | Path,
     *,
     deterministic: bool = False,
-    encoding: str | None = None,
-    columns: Layout = None,
     predicted_columns: Layout = None,
-    labels: Sequence[str] | None = None,
-    offsets: str | None = None,
-    bad_offsets: str | None = None,
+    **options: Unpack[Options],
 ) -> SystemComparison:
     """Test system B against A. Each is a folder or a glob with a prediction file per seed, or one file.
 
     `deterministic` declares that a side with one file would give the same file on any seed.
     """
     repairs: Repairs = {}
-    wanted = _gold(Path(gold), stated_options(encoding, labels, columns, offsets, bad_offsets), repairs)
-    options = stated_options(encoding, labels, predicted_columns, offsets, bad_offsets)
+    wanted = _gold(Path(gold), options, repairs)
+    options["columns"] = stated_columns(predicted_columns)
     systems = []
     for side in (a, b):
         each = (_predictions(path, wanted, options, repairs) for path in _seeds(Path(side)))

@@ -2,11 +2,15 @@
 
 import json
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from ablate.cli.options import AsJson, Overrides, StudyFile
+from ablate.cli.printing import print_table
+
+if TYPE_CHECKING:
+    from ablate.ner.corpus.source import Options
 
 app = typer.Typer(
     help="Download, inspect, convert and export corpora.", no_args_is_help=True, rich_markup_mode=None
@@ -73,17 +77,14 @@ def inspect(
     """Show counts, types, repairs and overlap between splits."""
     from ablate.ner.api import data
 
-    found = data.inspect(
-        source,
-        overrides or (),
-        format=format,
-        encoding=encoding,
-        labels=listed(labels),
-        columns=columns,
-        offsets=offsets,
-        bad_offsets=bad_offsets,
-    )
-    print(json.dumps({"datasets": found}) if as_json else "\n\n".join(map(_shown, found)))
+    options = reading(encoding, labels, columns, offsets, bad_offsets)
+    found = data.inspect(source, overrides or (), format=format, **options)
+    if as_json:
+        return print(json.dumps({"datasets": found}))
+    for index, dataset in enumerate(found):
+        if index:
+            print()
+        _show(dataset)
 
 
 @app.command()
@@ -102,16 +103,7 @@ def convert(
     """Write a corpus as JSONL or as columns."""
     from ablate.ner.api import data
 
-    sizes = data.convert(
-        file,
-        out,
-        format=format,
-        encoding=encoding,
-        labels=listed(labels),
-        columns=columns,
-        offsets=offsets,
-        bad_offsets=bad_offsets,
-    )
+    sizes = data.convert(file, out, format=format, **reading(encoding, labels, columns, offsets, bad_offsets))
     print(f"Wrote {out}: {', '.join(f'{name} {count:,}' for name, count in sizes.items())}.")
 
 
@@ -128,31 +120,33 @@ def export(
         print(path)
 
 
-def listed(labels: str | None) -> list[str] | None:
-    """Takes a list as a study file, Python or JSON would write it, too."""
-    return None if labels is None else [label.strip(" '\"") for label in labels.strip("[] ").split(",")]
+def reading(
+    encoding: Encoding, labels: Labels, columns: Columns, offsets: Offsets, bad_offsets: BadOffsets
+) -> "Options":
+    """The flags on how to read a file. `labels` may be a list as YAML, Python or JSON writes it."""
+    from ablate.ner.corpus.source import stated_options
+
+    tags = None if labels is None else [label.strip(" '\"") for label in labels.strip("[] ").split(",")]
+    return stated_options(encoding, tags, columns, offsets, bad_offsets)
 
 
-def _shown(dataset: dict[str, Any]) -> str:
+def _show(dataset: dict[str, Any]) -> None:
     """A row for each split, with the mentions of each type in a table of their own."""
     splits = dataset["splits"]
     names = [f"fold {row['fold']} {row['split']}" if row["fold"] else row["split"] for row in splits]
     counts = ["documents", "sentences", "tokens", "mentions", "longest_sentence"]
-    rows = [[name, *(row[key] for key in counts)] for name, row in zip(names, splits, strict=True)]
-    parts = [_table([[dataset["name"], *(key.replace("_", " ") for key in counts)], *rows])]
+    rows = [
+        [name, *("-" if row[key] is None else f"{row[key]:,}" for key in counts)]
+        for name, row in zip(names, splits, strict=True)
+    ]
+    print_table([dataset["name"], *(key.replace("_", " ") for key in counts)], rows, counts=True)
     # Each fold holds the whole corpus, so the first shows its types.
     first = [row for row in splits if row["fold"] in (None, 1)]
     if types := sorted({name for row in first for name in row["types"]}):
-        rows = [[name, *(row["types"].get(name, 0) for row in first)] for name in types]
-        parts.append(_table([["type", *names[: len(first)]], *rows]))
+        rows = [[name, *(f"{row['types'].get(name, 0):,}" for row in first)] for name in types]
+        print()
+        print_table(["type", *names[: len(first)]], rows, counts=True)
     remarks = [dataset["credit"], *dataset["notes"], *dataset["caveats"]]
     remarks += [f"Warning: {text}" for text in dataset["warnings"]] + dataset["advice"]
-    return "\n\n".join(filter(None, [*parts, "\n".join(filter(None, remarks))]))
-
-
-def _table(rows: list[list[Any]]) -> str:
-    cells = [["-" if v is None else v if isinstance(v, str) else f"{v:,}" for v in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return "\n".join(
-        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in cells
-    )
+    if any(remarks):
+        print("", *filter(None, remarks), sep="\n")

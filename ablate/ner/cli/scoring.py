@@ -9,7 +9,7 @@ import typer
 
 from ablate.cli.options import AsJson
 from ablate.cli.printing import print_table
-from ablate.ner.cli.data import BadOffsets, Labels, Offsets, listed
+from ablate.ner.cli.data import BadOffsets, Labels, Offsets, reading
 
 Gold = Annotated[Path, typer.Argument(metavar="GOLD", help="The labelled corpus, in any format.")]
 Encoding = Annotated[
@@ -40,34 +40,18 @@ def score(
     """Score a prediction file from any tool, as seqeval does."""
     from ablate.ner.api import scoring
 
-    found = scoring.score(
-        gold,
-        predicted,
-        encoding=encoding,
-        columns=columns,
-        predicted_columns=predicted_columns,
-        labels=listed(labels),
-        offsets=offsets,
-        bad_offsets=bad_offsets,
-    )
+    options = reading(encoding, labels, columns, offsets, bad_offsets)
+    found = scoring.score(gold, predicted, predicted_columns=predicted_columns, **options)
     if as_json:
         return print(json.dumps(asdict(found)))
     tallies = [*found.types.items(), ("all", found), ("all, strict", found.strict)]
     if found.unmended and (found.unmended.gold, found.unmended.f1) != (found.gold, found.f1):
         tallies.append(("all, unmended", found.unmended))
-    print_table(
-        ["type", "precision", "recall", "F1", "correct", "predicted", "gold"],
-        (
-            [
-                name,
-                *(f"{value:.2f}" for value in (t.precision, t.recall, t.f1)),
-                t.correct,
-                t.predicted,
-                t.gold,
-            ]
-            for name, t in tallies
-        ),
+    rows = (
+        [name, *(f"{value:.2f}" for value in (t.precision, t.recall, t.f1)), t.correct, t.predicted, t.gold]
+        for name, t in tallies
     )
+    print_table(["type", "precision", "recall", "F1", "correct", "predicted", "gold"], rows)
     print(f"Errors: {', '.join(f'{number:,} {kind}' for kind, number in found.errors.items())}.")
 
 
@@ -91,17 +75,9 @@ def compare(
     from ablate.ner.api import scoring
     from ablate.report.wording import Scale
 
+    options = reading(encoding, labels, columns, offsets, bad_offsets)
     found = scoring.compare(
-        gold,
-        a,
-        b,
-        deterministic=deterministic,
-        encoding=encoding,
-        columns=columns,
-        predicted_columns=predicted_columns,
-        labels=listed(labels),
-        offsets=offsets,
-        bad_offsets=bad_offsets,
+        gold, a, b, deterministic=deterministic, predicted_columns=predicted_columns, **options
     )
     if as_json:
         return print(json.dumps(asdict(found)))
