@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ablate.report import wording
 from ablate.report.reporter import Reporter
-from ablate.store.manifest import Dataset, Manifest, RunRef, Variant
+from ablate.store.manifest import Dataset, Manifest, RunRef, VariantRecord
 from ablate.store.results import Result, Scores
 from ablate.store.store import Store
 
@@ -132,7 +132,7 @@ class Records:
         parts += [wording.point(ref.point)] if ref.point and ref.kind in ("factor", "sweep") else []
         return ", ".join([*parts, f"seed {ref.seed}"])
 
-    def _final(self, dataset: Dataset, variant: Variant, uses: list[RunRef]) -> Sample:
+    def _final(self, dataset: Dataset, variant: VariantRecord, uses: list[RunRef]) -> Sample:
         if variant.external and self.split == "dev":
             return Sample([], [], 0)
         return self.sample(dataset, uses, self.split) if uses else Sample([], [], len(variant.seeds))

@@ -67,7 +67,7 @@ class Dataset(BaseModel):
         return self.folds[(fold or 1) - 1]
 
 
-class Variant(BaseModel):
+class VariantRecord(BaseModel):
     name: str
     label: str
     against: list[str]
@@ -129,7 +129,7 @@ class Manifest(BaseModel):
     evaluate: Literal["test", "dev"]
     factors_on: Literal["test", "dev"] = "dev"
     datasets: list[Dataset]
-    variants: list[Variant]
+    variants: list[VariantRecord]
     uses: list[RunRef] = []
     searches: list[Search] = []
     warnings: list[str] = []

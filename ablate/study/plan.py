@@ -7,7 +7,7 @@ from typing import Any
 
 from ablate.errors import InputError, SettingError
 from ablate.store.files import digest
-from ablate.store.manifest import Dataset, Kind, Manifest, Point, RunRef, Variant
+from ablate.store.manifest import Dataset, Kind, Manifest, Point, RunRef, VariantRecord
 from ablate.store.results import Job, Test
 from ablate.study import paths
 from ablate.study.design import Design, samples
@@ -112,12 +112,12 @@ class Plan:
         design, spec = self.design, self.spec
         untuned = [(cell, self._prepare(cell, {}, None, self._tested("final"))) for cell in self.cells()]
         ready = [(cell, prepared) for cell, prepared in untuned if prepared]
-        variants: dict[str, Variant] = {}
+        variants: dict[str, VariantRecord] = {}
         for cell, prepared in ready:
             name, resolved = cell.variant, design.untuned[cell.variant]
             variant = variants.setdefault(
                 name,
-                Variant(
+                VariantRecord(
                     name=name,
                     label=design.study.variants[name].label or name,
                     against=design.study.variants[name].against,

@@ -6,7 +6,7 @@ import numpy as np
 
 from ablate.api.reporting import write_report
 from ablate.store.files import digest
-from ablate.store.manifest import Dataset, Manifest, RunRef, Variant
+from ablate.store.manifest import Dataset, Manifest, RunRef, VariantRecord
 from ablate.store.results import Epoch, Metric, Result, Scores
 from ablate.store.store import Store
 from ablate.study.spec import Spec
@@ -74,7 +74,7 @@ class Made:
         """With a `skill`, its final runs are added too."""
         defaults = {"label": name, "components": [], "settings": {"lstm": {"hidden": 200}}}
         self.manifest.variants.append(
-            Variant(name=name, against=list(against), seeds=list(range(seeds)), **defaults | fields)
+            VariantRecord(name=name, against=list(against), seeds=list(range(seeds)), **defaults | fields)
         )
         for dataset in self.manifest.datasets if skill is not None else []:
             for fold in dataset.fold_numbers:

@@ -4,8 +4,8 @@ import csv
 
 import numpy as np
 import pytest
-from ablate.ner.report.published import published
 
+from ablate.ner.report.reporter import NerReporter
 from ablate.stats import holm
 from ablate.store.manifest import Search, Trial
 from ablate.store.results import Metric, Scores
@@ -146,7 +146,7 @@ def test_users_add_published_rows(tmp_path, caplog):
 
 
 def test_published_f1_follows_from_its_precision_and_recall():
-    for row in (row for row in published() if row.precision):
+    for row in (row for row in NerReporter().published() if row.precision):
         assert row.f1 == pytest.approx(2 / (1 / row.precision + 1 / row.recall), abs=0.04), row
 
 

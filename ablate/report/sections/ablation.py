@@ -12,12 +12,12 @@ from ablate.report.document import Table
 from ablate.report.records import Records, Sample
 from ablate.report.sections.ticks import Ticks
 from ablate.report.wording import MARKS, NOTHING, Scale
-from ablate.store.manifest import Dataset, Variant
+from ablate.store.manifest import Dataset, VariantRecord
 
 LEGEND = "▲ better, ▼ worse, ○ inconclusive, at the 5% level after Holm's correction."
 
 
-def row_label(records: Records, variant: Variant) -> str:
+def row_label(records: Records, variant: VariantRecord) -> str:
     some_tuned = variant.name in records.tuned and records.tuned != records.variants.keys()
     return records.labels[variant.name] + (" †" if variant.external else " ‡" if some_tuned else "")
 

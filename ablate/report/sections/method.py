@@ -8,7 +8,7 @@ from ablate.report.document import Block, Bullets, Command, Section, Table
 from ablate.report.records import Records
 from ablate.report.sections.ticks import Ticks
 from ablate.report.wording import NOTHING
-from ablate.store.manifest import Variant
+from ablate.store.manifest import VariantRecord
 from ablate.study import paths
 
 MAX_FILES = 12
@@ -88,7 +88,7 @@ def _settings(records: Records) -> Iterator[Table]:
         yield Table.of("settings", "The shared settings.", columns, list(groups.values()))
 
 
-def _values(records: Records, variant: Variant) -> dict[str, str]:
+def _values(records: Records, variant: VariantRecord) -> dict[str, str]:
     """A searched setting is marked, as the finals may not have had its value."""
     values = {path: wording.setting(value) for path, value in paths.flatten(variant.settings).items()}
     searches = [search for search in records.manifest.searches if search.variant == variant.name]
@@ -108,7 +108,7 @@ def _who(records: Records, names: list[str], among: Collection[str]) -> str:
     return f"{everyone}, but for {wording.listing(others)}" if others else everyone
 
 
-def _seeds(variant: Variant) -> str:
+def _seeds(variant: VariantRecord) -> str:
     seeds = variant.seeds
     if len(seeds) > 3 and seeds == list(range(seeds[0], seeds[0] + len(seeds))):
         return f"{seeds[0]} to {seeds[-1]}"
