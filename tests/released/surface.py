@@ -87,7 +87,8 @@ def python_names():
         fields = [f.name for f in dataclasses.fields(value)] if dataclasses.is_dataclass(value) else []
         for number, field in enumerate([*fields, *getattr(value, "_fields", [])], 1):
             yield f"python {name} field {number} is {field}"
-        for member, inner in vars(value).items():
+        ours = [base for base in reversed(value.__mro__) if base.__module__.startswith("ablate")]
+        for member, inner in {key: item for base in ours for key, item in vars(base).items()}.items():
             if not member.startswith("_") and member not in fields:
                 yield f"python {name} has {member}"
                 yield from _signature(f"{name}.{member}", inner) if inspect.isfunction(inner) else []
