@@ -3,7 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from ablate.report import wording
@@ -17,6 +17,8 @@ from ablate.store.store import Store
 class Run:
     ref: RunRef
     result: Result
+    also_test: dict[str, Scores] = field(default_factory=dict)
+    """Its scores so far on the dataset's further test sets, by their names."""
 
     def scores(self, split: str) -> Scores | None:
         return self.result.test if split == "test" else self.result.dev
@@ -143,7 +145,12 @@ class Records:
             self.pruned_seconds[ref.id] = folder.progress().seconds
         elif folder.done(ref.test):
             try:
-                run = Run(ref, folder.result(ref.test))
+                further = {
+                    name: folder.result(key).test for name, key in ref.also_test.items() if folder.done(key)
+                }
+                run = Run(
+                    ref, folder.result(ref.test), {name: found for name, found in further.items() if found}
+                )
             except ValueError:
                 self.failed.append((ref, f"its result.json is damaged; delete runs/{ref.id} and run again"))
                 return

@@ -23,11 +23,18 @@ class RunRef(BaseModel):
     seed: int
     test: str | None = None
     """The key of its test scores; None where this use is scored on dev alone."""
+    also_test: dict[str, str] = {}
+    """The keys of its scores on the dataset's further test sets, by their names."""
     point: Point = {}
     """A factor's one setting, a trial's or sweep job's settings, or the tuned ones of a final run."""
     pruned: bool = False
     trial: int | None = None
     sweep: str | None = None
+
+    @property
+    def scorings(self) -> list[str | None]:
+        """`test`, and then the further keys."""
+        return [self.test, *self.also_test.values()]
 
 
 def by_run(refs: Iterable[RunRef]) -> dict[str, list[RunRef]]:
@@ -58,6 +65,15 @@ class Dataset(BaseModel):
     warnings: list[str] = []
     advice: list[str] = []
     """Sentences for a dry run."""
+    corpus: str | None = None
+    """A digest of the files that it was cut from. Fractions, folds and other cuts of one corpus share it."""
+    series: str | None = None
+    """A digest of its splits before `fraction` was drawn. The points of one learning curve share it."""
+    fraction: float = 1.0
+    overlaps: dict[str, dict[str, float]] = {}
+    """For `test` and `dev`: by other dataset, the share (of 1) of this one's text that both are scored on."""
+    also_test: list["Dataset"] = []
+    """Further test sets for its final runs, each with a `test` split alone. They enter no verdict."""
 
     @property
     def fold_numbers(self) -> list[int | None]:
