@@ -1,4 +1,4 @@
-"""Word vectors: `glove.6B`, a file, `spacy:NAME`, `fit` or `random`. Each source is read once."""
+"""Word vectors: `glove.6B`, a file, a URL, `spacy:NAME`, `fit` or `random`. Each source is read once."""
 
 import logging
 import zipfile
@@ -13,6 +13,7 @@ from ablate.errors import InputError, suggest
 from ablate.ner.data import catalogue
 from ablate.ner.data.splits import read_split, tokens_digest
 from ablate.ner.parses.pipelines import Pipeline, find_pipeline
+from ablate.ner.vectors import remote
 from ablate.ner.vectors.files import read_file, read_stream
 from ablate.ner.vectors.index import Row, VectorSource, is_indexed, write_index
 from ablate.store.cache import content_digest, recall, remember
@@ -42,11 +43,18 @@ def check_vectors(source: str, dim: int, folder: Path) -> None:
             width = _pipeline(source, folder).meta["vectors"]["width"]
         case "file":
             width = len(next(read_file(_file(source, folder), quiet=True))[1])
+        case "url":
+            remote.parse(source)
+            return
         case _:
             return
+    _check_width(source, width, dim)
+
+
+def _check_width(name: str, width: int, dim: int) -> None:
     if width < dim:
         raise InputError(
-            f"{source} has {width} dimensions, fewer than the {dim} asked for. "
+            f"{name} has {width} dimensions, fewer than the {dim} asked for. "
             f"Set words.dim to {width} or less, or choose wider vectors."
         )
 
@@ -78,9 +86,33 @@ def prepare_vectors(
         case "spacy":
             pipeline = _pipeline(source, folder)
             origin, rows = pipeline.identity(store), partial(_spacy_rows, pipeline)
+        case "url":
+            return _prepare_remote(store, remote.parse(source), dim, dry=dry)
         case _:
             path = _file(source, folder)
             origin, rows = content_digest(store, path), partial(read_file, path)
+    return _indexed(store, source, origin, rows, dry=dry)
+
+
+def _prepare_remote(store: Store, source: remote.Remote, dim: int, *, dry: bool) -> str | None:
+    """A hash names the content, so that its index serves with no download at hand."""
+    link = source.link
+    if link.sha256 is None and dry and not (store.downloads / link.place).is_file():
+        return None
+
+    def rows() -> Iterator[Row]:
+        return remote.read_download(fetch(store, link), source.member)
+
+    content = link.sha256 or content_digest(store, fetch(store, link), ours=True)
+    key = _indexed(store, source.name, f"{content} {source.member}", rows, dry=dry)
+    if key and is_indexed(store, key):
+        _check_width(source.name, VectorSource(store.input("vectors", key)).width, dim)
+    return key
+
+
+def _indexed(
+    store: Store, name: str, origin: str, rows: Callable[[], Iterable[Row]], *, dry: bool
+) -> str | None:
     question = [READER_VERSION, origin]
     known = recall(store, "vectors", question)
     if dry or (known and is_indexed(store, known)):
@@ -88,7 +120,7 @@ def prepare_vectors(
     with _lock(store):
         known = recall(store, "vectors", question)
         if not (known and is_indexed(store, known)):
-            log.info("Indexing the vectors of %s. This is done once.", source)
+            log.info("Indexing the vectors of %s. This is done once.", name)
             known = write_index(store, rows())
             remember(store, "vectors", question, known)
     return known
@@ -103,13 +135,20 @@ def describe(source: str, key: str | None, store: Store) -> str:
         "fit": "fitted on the training text by PPMI and SVD",
         "glove": "GloVe 6B",
         "spacy": f"spaCy's {Path(source.partition(':')[2].strip()).name}",
-        "file": Path(source).name,
-    }[kind]
+    }.get(kind) or shown(source)
     # Fitted vectors have a digest for each training split, and a variant has one description for all.
     if kind == "fit" or key is None or not is_indexed(store, key):
         return name
     opened = VectorSource(store.input("vectors", key))
     return f"{name} ({opened.words:,} words, {opened.width} dimensions, digest {key})"
+
+
+def shown(source: str) -> str:
+    """As a job states it: by base name, never by path or URL."""
+    if _kind(source) == "url":
+        return remote.parse(source).name
+    prefix = source[:6] if _kind(source) == "spacy" else ""
+    return prefix + Path(source.removeprefix(prefix)).name
 
 
 def coverage(store: Store, key: str, split: str) -> float:
@@ -123,6 +162,8 @@ def coverage(store: Store, key: str, split: str) -> float:
 
 
 def _kind(source: str) -> str:
+    if remote.is_url(source):
+        return "url"
     return "spacy" if source.lower().startswith("spacy:") else _NAMES.get(source.lower(), "file")
 
 
@@ -138,7 +179,7 @@ def _file(source: str, folder: Path) -> Path:
         near = suggest(path.name, [catalogue.GLOVE_NAME, "fit", "random", *beside])
         fix = f"{near} " if near.startswith("Did") else ""
         raise InputError(
-            f"there is no file {path}. {fix}Vectors are a file, glove.6B, spacy:NAME, fit or random."
+            f"there is no file {path}. {fix}Vectors are a file, a URL, glove.6B, spacy:NAME, fit or random."
         )
     return path
 
