@@ -146,7 +146,8 @@ def _current(
 def _unnamed(manifests: dict[Path, Manifest], store: Store) -> list[Unused]:
     uses = [ref for manifest in manifests.values() for ref in manifest.uses]
     found, trials = _searches(manifests.values(), store)
-    runs, steps = trials | {ref.id for ref in uses}, {store.run(ref.id).step(ref.test) for ref in uses}
+    runs = trials | {ref.id for ref in uses}
+    steps = {store.run(ref.id).step(test) for ref in uses for test in ref.scorings}
     records, drafts = list(manifests), [*store.runs.glob(DRAFTS), *store.studies.glob(f"*/{DRAFTS}")]
     for run in by_digest(store.runs):
         if run.name not in runs:

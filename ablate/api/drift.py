@@ -48,6 +48,13 @@ class Disk:
                 drift.unchecked[entry] = now
             elif now.name in stored and now.folds != stored[now.name].folds:
                 drift.changed += self._dataset_changes(stored[now.name], now)
+            elif now.name in stored:
+                old = {further.name: further.folds for further in stored[now.name].also_test}
+                drift.changed += [
+                    f"the test set {further.name}"
+                    for further in now.also_test
+                    if old.get(further.name, further.folds) != further.folds
+                ]
         renewed = False
         # On the stored splits, so that code is checked on a machine that lacks the corpus.
         for ref in self._telling(manifest):

@@ -43,6 +43,11 @@ def status(study: Study, *, home: str | Path | None = None) -> list[dict[str, An
         if chosen and (reason := misplaced(store, chosen.manifest, ref)):
             record.update(state="wrong", reason=reason)
         record |= _flaw(design.task, ref)
+        if ref.also_test:
+            record["also_test"] = {
+                name: {"done": folder.done(key), "path": str(folder.step(key))}
+                for name, key in ref.also_test.items()
+            }
         records.append(record | ref.model_dump(include={"fold", "point", "trial"}, exclude_defaults=True))
     return records
 
@@ -52,8 +57,9 @@ def _flaw(task: Task, ref: RunRef) -> dict[str, str]:
     folder = task.store.run(ref.id)
     if ref.pruned or not folder.done():
         return {}
-    if path := damaged(task.store, ref.id, ref.test):
-        return {"state": "damaged", "reason": f"{path.name} is missing or damaged"}
+    for test in ref.scorings:
+        if path := damaged(task.store, ref.id, test):
+            return {"state": "damaged", "reason": f"{path.name} is missing or damaged"}
     return {"state": "wrong", "reason": reason} if (reason := task.wrong(ref.id)) else {}
 
 
@@ -96,12 +102,12 @@ def dry_run(study: Study, *, home: str | Path | None = None) -> Outlook:
     waiting = []
     flaws = {(ref.id, ref.test): flaw for ref in uses if (flaw := _flaw(plan.task, ref))}
     for ref in uses:
-        if ref.pruned or (store.run(ref.id).done(ref.test) and (ref.id, ref.test) not in flaws):
+        if ref.pruned or (store.run(ref.id).complete(ref) and (ref.id, ref.test) not in flaws):
             done[ref.dataset, ref.variant, ref.kind] += 1
         else:
             waiting.append(ref)
     advice = [f"{dataset.name}: {line}" for dataset in plan.datasets for line in dataset.advice]
-    trained = [ref for ref in uses if store.run(ref.id).done() and not store.run(ref.id).done(ref.test)]
+    trained = [ref for ref in uses if store.run(ref.id).done() and not store.run(ref.id).complete(ref)]
     for reason, number in Counter(flaw["reason"] for flaw in flaws.values()).items():
         advice.append(f"Stored runs that count as not done, since {reason}: {number:,}.")
     if trained := [ref for ref in trained if (ref.id, ref.test) not in flaws]:

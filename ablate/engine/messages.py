@@ -21,6 +21,7 @@ class RunRequest(BaseModel):
     ref: RunRef
     job: Job
     test: Test | None = None
+    also_test: list[Test] = []
     metric: Metric
     pruner: Pruner | None = None
     device: str = "auto"
@@ -36,7 +37,8 @@ class RunRequest(BaseModel):
     @model_validator(mode="after")
     def _of_one_run(self) -> Self:
         """The manifest looks for a result by the ref, and the worker stores it by the job."""
-        if (self.ref.id, self.ref.test) != (self.job.id, self.test and self.test.key):
+        keys = [test and test.key for test in (self.test, *self.also_test)]
+        if (self.ref.id, self.ref.scorings) != (self.job.id, keys):
             raise ValueError(f"the ref of run {self.ref.id} names another job or scoring than the request's")
         return self
 
@@ -85,6 +87,7 @@ def request_for(run: Planned, design: Design, device: str, pruner: Pruner | None
         ref=run.ref,
         job=run.job,
         test=run.test,
+        also_test=run.also_test,
         metric=design.metric,
         pruner=pruner,
         device=device,

@@ -33,6 +33,8 @@ class Flaw(NamedTuple):
 
     warning: str
     of_training: bool
+    test: str | None = None
+    """Else the key of the scoring that is at fault."""
 
 
 class _Overdue(BaseException):
@@ -44,10 +46,13 @@ def flaw(request: RunRequest) -> Flaw | None:
     folder = task.store.run(run_id)
     if reason := task.wrong(run_id):
         return Flaw(f"{request.title}: the stored run {run_id} is trained again, since {reason}.", True)
-    if not (path := folder.damaged(request.ref.test)) and folder.done():
-        step = request.ref.test if folder.done(request.ref.test) else None
-        path = task.damaged_file(folder.result(step), step)
-    return Flaw(f"{path} was damaged, and is made again.", path.parent == folder.path) if path else None
+    for test in request.ref.scorings:
+        if not (path := folder.damaged(test)) and folder.done():
+            step = test if folder.done(test) else None
+            path = task.damaged_file(folder.result(step), step)
+        if path:
+            return Flaw(f"{path} was damaged, and is made again.", path.parent == folder.path, test)
+    return None
 
 
 def settled(request: RunRequest) -> Outcome | None:
@@ -60,7 +65,7 @@ def settled(request: RunRequest) -> Outcome | None:
             request.pruner.check(folder.result().curve if folder.done() else folder.progress().curve)
         except Pruned as pruned:
             return Outcome(state="pruned", pruned_at=pruned.epoch)
-    return Outcome(state="done") if folder.done(request.ref.test) else None
+    return Outcome(state="done") if folder.complete(request.ref) else None
 
 
 def execute(request: RunRequest, *, supervised: bool = True) -> Outcome:
@@ -81,10 +86,11 @@ def execute(request: RunRequest, *, supervised: bool = True) -> Outcome:
 
 def _attempt(request: RunRequest, folder: RunFolder, supervised: bool) -> Outcome:
     folder.forget_failure()
-    if (found := flaw(request)) and found.of_training:
-        folder.forget_training()
-    elif found:
-        remove(folder.step(request.ref.test))
+    for _ in request.ref.scorings:
+        if (found := flaw(request)) and found.of_training:
+            folder.forget_training()
+        elif found:
+            remove(folder.step(found.test))
     warnings: list[str] = []
     with (
         folder.log.open("a", encoding="utf-8", buffering=1) as log,
@@ -148,16 +154,18 @@ def _work(request: RunRequest, folder: RunFolder, mirrors: list[RunLog], warning
         )
     for leftover in folder.checkpoint, *folder.path.glob(DRAFTS):
         remove(leftover)
-    if request.test:
+    for test in filter(None, (request.test, *request.also_test)):
+        if folder.done(test.key):
+            continue
         set_up(job)
         with modules.scope():
-            scores = task.score(job, request.test, device)
+            scores = task.score(job, test, device)
             uncovered = modules.uncovered()
-        scored = folder.result().model_copy(update={"test": scores, "test_inputs": request.test.inputs})
+        scored = folder.result().model_copy(update={"test": scores, "test_inputs": test.inputs})
         doubts = [doubt for doubt in uncovered if doubt not in scored.warnings]
         scored.warnings += doubts
         warnings += [f"{request.title}: {doubt}" for doubt in doubts]
-        folder.finish(scored, request.test.key)
+        folder.finish(scored, test.key)
 
 
 @contextmanager

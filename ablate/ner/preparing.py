@@ -49,6 +49,11 @@ class Inputs:
         self.splits = dataset.splits(fold)
         self.training = {"train": self.splits["train"], "dev": self.splits["dev"]}
         self.test = {"test": self.splits["test"]} if test else {}
+        self.also_test = {
+            # `test_types` is the split whose types are scored: predictions of any other are passed over.
+            further.name: {"test": further.folds[0]["test"], "test_types": further.folds[0]["test"]}
+            for further in (dataset.also_test if test else [])
+        }
         self.shown: dict[str, Any] = {}
         """How a job states the settings that name files: never by path."""
         self.resources: dict[str, str] = {}
@@ -95,6 +100,12 @@ class Inputs:
                     self.warnings.append(
                         f"The helper corpus {name} holds {count:,} {split} sentences, with {words}."
                     )
+            for further, roles in self.also_test.items():
+                count, words = self._overlap(roles["test"], key)
+                if words:
+                    self.warnings.append(
+                        f"The helper corpus {name} holds {count:,} sentences of {further}, with {words}."
+                    )
         self.shown["multitask.helpers"] = [name for name, _ in helpers]
         named = ", ".join(f"{name} (digest {key})" for name, key in helpers)
         self.resources["helper corpora"] = f"the training splits of {named}; {', '.join(overlaps)}"
@@ -111,7 +122,7 @@ class Inputs:
         if key is None and source.lower() != "random":
             self.complete = False
             return
-        self.shown["words.vectors"] = _base_name(source)
+        self.shown["words.vectors"] = vectors.shown(source)
         self.resources["vectors"] = vectors.describe(source, key, self.store)
         if key:
             self.training["vectors"] = key
@@ -122,17 +133,24 @@ class Inputs:
             )
             if covered < LOW_COVERAGE:
                 self.warnings.append(
-                    f"Only {covered:.1f}% of the training tokens are in {Path(source).name}."
+                    f"Only {covered:.1f}% of the training tokens are in {vectors.shown(source)}."
                 )
 
     def _parses(self, parser: str, corpora: list[str]) -> None:
-        self.shown["parser"] = _base_name(parser)
+        self.shown["parser"] = Path(parser).name
         self.resources["parser"] = check_parser(parser, self.folder)
         for roles, names in (self.training, corpora), (self.test, list(self.test)):
             for name in names:
                 roles[f"{name}_parses"] = prepare_parses(
                     self.store, roles[name], parser, self.folder, dry=self.dry
                 )
+        for name, roles in self.also_test.items():
+            try:
+                roles["test_parses"] = prepare_parses(
+                    self.store, roles["test"], parser, self.folder, dry=self.dry
+                )
+            except InputError as error:
+                raise InputError(f"in the test set {name}, {error}") from None
 
     def _transformer(self, name: str) -> None:
         if (key := encoders.prepare_encoder(self.store, name, self.folder, dry=self.dry)) is None:
@@ -149,8 +167,3 @@ class Inputs:
 
 def _same_files(one: Dataset, other: Dataset) -> bool:
     return sorted(one.files.values()) == sorted(other.files.values())
-
-
-def _base_name(source: str) -> str:
-    prefix = source[:6] if source.lower().startswith("spacy:") else ""
-    return prefix + Path(source.removeprefix(prefix)).name

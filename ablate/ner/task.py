@@ -8,6 +8,7 @@ from ablate.errors import InputError, SettingError
 from ablate.ner import presets, scoring
 from ablate.ner.corpus.sentence import Sentence
 from ablate.ner.corpus.tags import iob2
+from ablate.ner.data import audit, entity_types
 from ablate.ner.data.splits import read_split
 from ablate.ner.models import external, stored
 from ablate.ner.parses.parses import read_parses
@@ -166,6 +167,7 @@ class NerTask(Task):
             Test(inputs=inputs.test, version=scoring.VERSION) if test else None,
             inputs.resources,
             inputs.warnings + own_layers.doubts(self.store, resolved.settings, inputs.training),
+            {name: Test(inputs=roles, version=scoring.VERSION) for name, roles in inputs.also_test.items()},
         )
 
     def train(self, job: Job, loop: Loop) -> Training:
@@ -195,6 +197,9 @@ class NerTask(Task):
 
             neural.keep_contextual(job, self.store, gold, device)
         predicted = presets.family(job).load(job, self.store, device).predict(gold, parses)
+        if key := inputs.get(f"{split}_types"):
+            marked = audit.types(read_split(self.store, key))
+            predicted = entity_types.renamed(predicted, {name: name for name in marked})
         return gold, predicted, scoring.score(gold, predicted, read_split(self.store, job.inputs["train"]))
 
 

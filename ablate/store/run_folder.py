@@ -39,6 +39,10 @@ class RunFolder:
     def done(self, test: str | None = None) -> bool:
         return (self.step(test) / "result.json").exists()
 
+    def complete(self, ref: RunRef) -> bool:
+        """Whether it is trained, and has every scoring that this use asks for."""
+        return all(map(self.done, ref.scorings))
+
     def result(self, test: str | None = None) -> Result:
         return Result.model_validate(read_json(self.step(test) / "result.json"))
 
@@ -117,7 +121,7 @@ class RunFolder:
     def state(self, ref: RunRef) -> State:
         if ref.pruned:
             return "pruned"
-        if self.done(ref.test):
+        if self.complete(ref):
             return "done"
         if self.locked():
             return "running"

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ablate.errors import InputError, SettingError
@@ -32,6 +32,7 @@ class Planned:
     ref: RunRef
     job: Job
     test: Test | None
+    also_test: list[Test] = field(default_factory=list)
 
 
 class Plan:
@@ -55,9 +56,16 @@ class Plan:
             self._say(logging.INFO, dataset.name, dataset.notes)
             self._say(logging.WARNING, dataset.name, dataset.warnings)
             if self.spec.evaluate == "test" and "test" not in dataset.folds[0]:
+                # An entry with several fractions is several datasets.
+                by_entry = len(self.datasets) == len(self.spec.datasets)
+                place, subject = (("datasets", index), "it") if by_entry else (("datasets",), dataset.name)
                 raise design.study.fault(
-                    ("datasets", index), "it has no test split. Add `test:`, or set `evaluate: dev`."
+                    place, f"{subject} has no test split. Add `test:`, or set `evaluate: dev`."
                 )
+            if dataset.also_test and self.spec.evaluate == "dev":
+                self._say(logging.WARNING, dataset.name, ["With `evaluate: dev`, `also_test` is not scored."])
+            for further in dataset.also_test:
+                self._say(logging.WARNING, f"{dataset.name}, tested on {further.name}", further.warnings)
         self._say(logging.WARNING, "", design.ignored)
 
     def cells(self) -> Iterator[Cell]:
@@ -82,11 +90,14 @@ class Plan:
             return []
         shared: dict[str, Any] = {"dataset": cell.dataset.name, "fold": cell.fold, "variant": cell.variant}
         key = prepared.test.key if prepared.test else None
+        further = prepared.also_test if kind == "final" else {}
+        shared["also_test"] = {name: test.key for name, test in further.items()}
         return [
             Planned(
                 RunRef(id=job.id, kind=kind, seed=job.seed, test=key, point=point, **shared),
                 job,
                 prepared.test,
+                list(further.values()),
             )
             for job in prepared.jobs
         ]
@@ -135,6 +146,7 @@ class Plan:
                     variant.resources[role] = f"{known}; {words}" if known else words
         uses = [run.ref for run in self.fixed()]
         inputs = [[[job.id for job in found.jobs], found.test and found.test.key] for _, found in ready]
+        inputs += [[test.key] for _, found in ready for test in found.also_test.values()]
         return Manifest(
             name=spec.name,
             key=design.key,

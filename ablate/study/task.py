@@ -45,6 +45,8 @@ class Prepared:
     test: Test | None
     resources: dict[str, str] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
+    also_test: dict[str, Test] = field(default_factory=dict)
+    """The scorings on the dataset's further test sets, by their names."""
 
 
 @dataclass(frozen=True)

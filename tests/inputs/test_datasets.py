@@ -5,7 +5,7 @@ import pytest
 
 from ablate.errors import SettingError
 from ablate.ner.corpus import Sentence, Span
-from ablate.ner.data import datasets
+from ablate.ner.data import datasets, sources
 from ablate.ner.data.splits import read_split, write_split
 from ablate.store.store import Store
 from tests.inputs.corpora import columns
@@ -229,7 +229,7 @@ def test_a_rerun_reads_no_corpus_but_an_edit_is_seen(load, store, tmp_path, monk
     os.utime(path, (0, 0))
     first = load(all="all.tsv")
     with monkeypatch.context() as patch:
-        patch.setattr(datasets, "read", None)
+        patch.setattr(sources, "read", None)
         assert load(all="all.tsv") == first
     path.write_text(path.read_text().replace("asthma", "eczema"))
     os.utime(path, (1, 1))

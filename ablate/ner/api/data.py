@@ -17,7 +17,12 @@ from ablate.ner.corpus.paths import find_files
 from ablate.ner.corpus.source import Options
 from ablate.ner.corpus.write import write_columns, write_jsonl
 from ablate.ner.data import audit, catalogue, datasets
+from ablate.ner.data.gathering import note_repairs
 from ablate.ner.data.splits import read_split
+from ablate.ner.parses.attachment import attachment_score
+from ablate.ner.parses.parses import GOLD
+from ablate.ner.settings import Settings
+from ablate.ner.vectors import remote
 from ablate.store.download import fetch
 from ablate.store.files import committing, set_aside
 from ablate.store.manifest import Dataset
@@ -55,6 +60,10 @@ def pull(sources: Sequence[str | Path], overrides: Sequence[str] = ()) -> dict[s
         if name == catalogue.GLOVE_NAME:
             fetch(store, catalogue.GLOVE)
             credits[name] = catalogue.GLOVE_CREDIT
+        elif remote.is_url(name):
+            link = remote.parse(name).link
+            fetch(store, link)
+            credits[link.name] = "Word vectors that the study names by their URL."
         else:
             catalogue.CORPORA[name].paths(store)
             credits[name] = catalogue.CORPORA[name].credit
@@ -71,7 +80,9 @@ def inspect(
     """Counts and problems of a file, folder, glob or catalogue corpus, or of each dataset of a study.
 
     Each has a `name`, a `credit`, `splits` (a row of counts for each fold and split) and the lists of
-    sentences `notes`, `caveats`, `warnings` and `advice`.
+    sentences `notes`, `caveats`, `warnings` and `advice`. A dataset with gold trees has `attachment`:
+    the scores against them of the study's parsers, or else of the default one. A dataset's further test sets
+    follow it.
     """
     _check_overrides([source], overrides)
     listed = str(source).lower() in catalogue.CORPORA and not os.path.exists(source)
@@ -81,15 +92,43 @@ def inspect(
         raise InputError(f"--{stated[0].replace('_', '-')} says how to read a corpus file; {source} is none.")
     store = Store()
     try:
-        found = datasets.load([str(source)], Path(), store) if listed else _load(source, overrides, store)[1]
+        study, found = (
+            (None, datasets.load([str(source)], Path(), store)) if listed else _load(source, overrides, store)
+        )
     except SettingError as error:
         raise InputError(error.problem) from None
-    return [
-        _summary(
-            dataset, [{split: read_split(store, key) for split, key in f.items()} for f in dataset.folds]
-        )
-        for dataset in found
-    ]
+    summaries = []
+    for dataset in found:
+        further = [
+            each.model_copy(update={"name": f"{dataset.name} → {each.name}"}) for each in dataset.also_test
+        ]
+        for each in dataset, *further:
+            folds = [{split: read_split(store, key) for split, key in fold.items()} for fold in each.folds]
+            # Each fold holds the whole corpus. The first is parsed, so that its runs find their parses.
+            if all(sentence.heads for part in folds[0].values() for sentence in part):
+                scores = _attachment(each, study, store)
+                summaries.append(_summary(each, folds) | {"attachment": scores})
+            else:
+                summaries.append(_summary(each, folds))
+    return summaries
+
+
+def _attachment(dataset: Dataset, study: loading.Study | None, store: Store) -> list[dict[str, Any]]:
+    """A parser that cannot be used is a note, since the counts are of use without it."""
+    used = (
+        [resolved.settings.get("parser") for resolved in design_of(study).untuned.values()] if study else []
+    )
+    parsers = [name for name in dict.fromkeys(used) if name and name.lower() != GOLD]
+    scores = []
+    for parser in parsers or [Settings.model_fields["parser"].default]:
+        try:
+            splits = list(dataset.folds[0].values())
+            scores.append(
+                attachment_score(store, splits, parser, study.folder if study else Path())._asdict()
+            )
+        except InputError as error:
+            dataset.notes.append(f"There is no attachment score for {parser}: {error}")
+    return scores
 
 
 def convert(
@@ -119,6 +158,9 @@ def export(study: str | Path, folder: str | Path, overrides: Sequence[str] = ())
         for fold in dataset.fold_numbers
         for split, key in dataset.splits(fold).items()
     }
+    for dataset in found:
+        for each in dataset.also_test:
+            keys[Path(folder, dataset.name, "also-test", each.name, "test.tsv")] = each.folds[0]["test"]
     entries = datasets.parse_entries(loaded.spec.datasets)
     sources = [path for entry in entries for path in entry.paths(loaded.folder).values()]
     _spare(keys, [file for path in sources for file in find_files(path)])
@@ -158,11 +200,12 @@ def _load(source: str | Path, overrides: Sequence[str], store: Store) -> tuple[l
 
 
 def _needed(study: loading.Study) -> list[str]:
-    """Its catalogue corpora, and GloVe if a variant, a factor or a search can use it."""
+    """Its catalogue corpora, and GloVe and the URLs that a variant, a factor or a search can use."""
     if tasks.name_of(study) != "ner":
         return []
     with study.locating("datasets"):
-        names = [entry.corpus for entry in datasets.parse_entries(study.spec.datasets) if entry.corpus]
+        entries = datasets.parse_entries(study.spec.datasets)
+        names = [name for entry in entries for name in entry.corpora(study.folder)]
     design, sources = design_of(study), []
     for variant, resolved in design.untuned.items():
         sources.append(paths.flatten(resolved.settings).get(_VECTORS))
@@ -170,7 +213,8 @@ def _needed(study: loading.Study) -> list[str]:
         if isinstance(choices := design.spaces.get(variant, {}).get(_VECTORS), list):
             sources += choices
     glove = catalogue.GLOVE_NAME
-    return [*names, glove] if any(str(source).lower() == glove.lower() for source in sources) else names
+    names += [glove] if any(str(source).lower() == glove.lower() for source in sources) else []
+    return names + [str(source) for source in sources if remote.is_url(str(source))]
 
 
 def _read(path: Path, format: str | None, options: Options) -> Corpus:
@@ -192,7 +236,7 @@ def _inspect_files(source: Path, format: str | None, options: Options) -> dict[s
     for split, path in _splits_in(source).items():
         corpus = _read(path, format, options)
         splits[split] = corpus.sentences
-        datasets.note_repairs(dataset, split, corpus.repairs)
+        note_repairs(dataset, split, corpus.repairs)
     dataset.warnings, dataset.advice = audit.problems([splits]), audit.advice([splits])
     return _summary(dataset, [splits])
 

@@ -16,6 +16,8 @@ app = typer.Typer(
     help="Download, inspect, convert and export corpora.", no_args_is_help=True, rich_markup_mode=None
 )
 
+_SCHEMES = "Punctuation is not scored. A parser with another annotation scheme also loses for the scheme."
+
 Format = Annotated[
     str | None,
     typer.Option(
@@ -45,7 +47,7 @@ def pull(
     sources: Annotated[
         list[str],
         typer.Argument(
-            metavar="SOURCE...", help="ncbi-disease, jnlpba, bc5cdr-disease, glove.6B, or a study file."
+            metavar="SOURCE...", help="A catalogue corpus such as ncbi-disease, glove.6B, or a study file."
         ),
     ],
     overrides: Overrides = None,
@@ -146,6 +148,11 @@ def _show(dataset: dict[str, Any]) -> None:
         rows = [[name, *(f"{row['types'].get(name, 0):,}" for row in first)] for name in types]
         print()
         print_table(["type", *names[: len(first)]], rows, counts=True)
+    if scores := dataset.get("attachment"):
+        rows = [[s["parser"], f"{s['tokens']:,}", f"{s['uas']:.1f}", f"{s['las']:.1f}"] for s in scores]
+        print()
+        print_table(["against the gold trees", "tokens", "UAS", "LAS"], rows, counts=True)
+        print(_SCHEMES)
     remarks = [dataset["credit"], *dataset["notes"], *dataset["caveats"]]
     remarks += [f"Warning: {text}" for text in dataset["warnings"]] + dataset["advice"]
     if any(remarks):

@@ -67,29 +67,32 @@ def advice(folds: Sequence[Splits]) -> list[str]:
 
 def repeated(ours: Sequence[Sentence], theirs: Sequence[Sentence]) -> tuple[int, str]:
     """How many of our sentences are among theirs, however tokenised, and their mentions in words, if any."""
-    seen = {"".join(sentence.tokens) for sentence in theirs}
-    found = [sentence for sentence in ours if "".join(sentence.tokens) in seen]
+    found = _among(ours, theirs)
     return len(found), _share(count, _mentions(ours)) if (count := _mentions(found)) else ""
+
+
+def _among(ours: Sequence[Sentence], theirs: Sequence[Sentence]) -> list[Sentence]:
+    seen = {"".join(sentence.tokens) for sentence in theirs}
+    return [sentence for sentence in ours if "".join(sentence.tokens) in seen]
 
 
 def _overlap(pairs: list[tuple[list[Sentence], list[Sentence]]], split: str, other: str) -> list[str]:
     sentences: list[Sentence] = []
     documents: list[list[Sentence]] = []
     for ours, theirs in pairs:
-        seen = {sentence.tokens for sentence in theirs}
-        sentences += [sentence for sentence in ours if sentence.tokens in seen]
+        sentences += _among(ours, theirs)
         texts = {_text(document) for document in _documents(theirs)}
         documents += [document for document in _documents(ours) if _text(document) in texts]
     whole = [sentence for ours, _ in pairs for sentence in ours]
     mentions = _mentions(whole)
     other = "training" if other == "train" else other
     found = []
-    if documents:
+    # Repeats without a mention, such as "Abstract" or a lone full stop, cannot raise recall.
+    if any(map(_mentions, documents)):
         found.append(
             f"{len(documents):,} of the {split} split's documents {_are(len(documents))} also in {other}, "
             f"with {_share(sum(map(_mentions, documents)), mentions)}."
         )
-    # Repeats without a mention, such as "Abstract" or a lone full stop, cannot raise recall.
     if _mentions(sentences) > sum(map(_mentions, documents)):
         found.append(
             f"{len(sentences):,} of the {split} split's {len(whole):,} sentences {_are(len(sentences))} "

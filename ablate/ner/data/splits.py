@@ -15,13 +15,21 @@ SPLIT_FORMAT = 1
 
 def write_split(store: Store, sentences: Sequence[Sentence]) -> str:
     """Copy a split into the store, with its documents numbered from 1, and give its digest."""
+    return store.put("splits", _content(sentences))
+
+
+def split_digest(sentences: Sequence[Sentence]) -> str:
+    """What `write_split` would give."""
+    return digest(_content(sentences))
+
+
+def _content(sentences: Sequence[Sentence]) -> bytes:
     rows = [
         [None if doc is None else number, s.tokens, s.spans, s.loose, s.heads, s.relations]
         for number, (doc, members) in enumerate(groupby(sentences, lambda s: s.doc), 1)
         for s in members
     ]
-    content = json.dumps({"format": SPLIT_FORMAT, "sentences": rows}, separators=(",", ":"))
-    return store.put("splits", content.encode())
+    return json.dumps({"format": SPLIT_FORMAT, "sentences": rows}, separators=(",", ":")).encode()
 
 
 def read_split(store: Store, digest: str) -> list[Sentence]:

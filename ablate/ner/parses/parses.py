@@ -149,7 +149,7 @@ def gold_trees(sentences: Sequence[Sentence]) -> list[Parse]:
         raise InputError(
             f"the parser 'gold' takes the corpus's own trees, but {len(sentences) - len(rooted):,} of "
             f"{len(sentences):,} sentences have none. Give CoNLL-U files with heads and a root "
-            "for every sentence, or choose a spaCy pipeline such as en_core_web_sm."
+            "for every sentence, or a treebank as `trees`, or choose a spaCy pipeline such as en_core_web_sm."
         )
     _report_joined(sum(changed for _, changed in rooted))
     return [tree for tree, _ in rooted]
