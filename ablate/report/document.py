@@ -20,6 +20,8 @@ class Table:
     bold: set[tuple[int, int]] = field(default_factory=set)
     rules: set[int] = field(default_factory=set)
     """The rows that start a group."""
+    dataset: str | None = None
+    """The one dataset that it is about. In a report with many, it stands on that dataset's page."""
 
     @classmethod
     def of(
@@ -29,6 +31,7 @@ class Table:
         columns: Sequence[tuple[str, str]],
         groups: Sequence[Sequence[Sequence[str]]],
         notes: Sequence[str] = (),
+        dataset: str | None = None,
     ) -> "Table":
         """From (header, alignment) pairs and groups of rows. A short row is padded; an empty column goes."""
         rows: list[list[str]] = []
@@ -38,7 +41,8 @@ class Table:
             rows += [[*row, *[""] * (len(columns) - len(row))] for row in group]
         kept = [index for index in range(len(columns)) if any(row[index] for row in rows)]
         frame = pd.DataFrame([[row[i] for i in kept] for row in rows], columns=[columns[i][0] for i in kept])
-        return cls(name, caption, frame, "".join(columns[i][1] for i in kept), list(notes), rules=rules - {0})
+        align = "".join(columns[i][1] for i in kept)
+        return cls(name, caption, frame, align, list(notes), rules=rules - {0}, dataset=dataset)
 
     @property
     def header(self) -> list[str]:
@@ -62,9 +66,11 @@ class Figure:
     name: str
     caption: str
     plot: str
-    """The function in `plots` that draws it."""
+    """The module of `plots` that draws it."""
     data: dict[str, Any]
-    """That function's arguments: plain data, so that its digest tells whether to draw again."""
+    """The arguments of its `plot`: plain data, so that its digest tells whether to draw again."""
+    dataset: str | None = None
+    """As for a table."""
 
 
 @dataclass

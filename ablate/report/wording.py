@@ -17,7 +17,7 @@ SURVIVORS = "§"
 SURVIVORS_NOTE = (
     f"{SURVIVORS} Rests on the surviving seeds of runs that failed on others, and so may be biased."
 )
-MARKS = {"better": "▲", "worse": "▼", "inconclusive": "○"}
+MARKS = {"better": "▲", "worse": "▼", "equivalent": "≈", "no-gain": "≤", "no-loss": "≥", "inconclusive": "○"}
 
 
 @dataclass(frozen=True)
