@@ -1,0 +1,2 @@
+activation: numpy.cos
+width: 30

@@ -1,0 +1,2 @@
+activation: numpy.tanh
+width: 30
