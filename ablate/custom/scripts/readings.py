@@ -1,0 +1,122 @@
+"""All that one attempt of a script has reported, and the scores that follow from it."""
+
+import math
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from statistics import fmean
+from typing import Any, NamedTuple
+
+from ablate.custom.scripts.records import STEPS, Record
+from ablate.custom.settings import Measure
+from ablate.errors import RunError
+from ablate.store.results import Scores
+
+PER_EXAMPLE = "per_example"
+MAX_NAMES, MAX_POINTS = 2_000, 10_000
+"""Past these, further names are passed over, and further values replace the curve's last point."""
+_LOSSES = "train_loss", "train/loss", "training_loss", "loss"
+_TEST = re.compile(r"(?:(?<![A-Za-z])(?:test|predict)|Test|TEST)(?:ing|set)?(?![a-z])")
+_DEV = re.compile(r"(?<![a-z])(val|valid|validation|dev|eval)(?![a-z])", re.I)
+
+
+class Point(NamedTuple):
+    step: list[float]
+    """The epoch and the step that it was reported with, if any."""
+    loss: float | None
+    dev: float
+
+
+@dataclass
+class Readings:
+    metric: Measure
+    last: dict[str, Any] = field(default_factory=dict)
+    """By name: a number, a list for the examples' results, or None for any other list."""
+    points: list[Point] = field(default_factory=list)
+
+    def add(self, record: Record) -> None:
+        for name, value in record.items():
+            of_examples = name.endswith(PER_EXAMPLE)
+            if len(self.last) < MAX_NAMES or name in (*self.last, self.metric.dev, self.metric.test) or of_examples:
+                self.last[name] = None if isinstance(value, list) != of_examples else value
+        if _finite(dev := record.get(str(self.metric.dev))):
+            losses = (self.last.get(name) for name in _LOSSES if not self.of_test(name))
+            step = [record[name] for name in STEPS if _finite(record.get(name))]
+            point = Point(step, next(filter(_finite, losses), None), dev)  # type: ignore[arg-type]
+            # A script may close by evaluating once more.
+            if not (step and self.points and (self.points[-1].step, self.points[-1].dev) == (step, dev)):
+                self.points[MAX_POINTS - 1 :] = [point]
+
+    def of_test(self, name: str) -> bool:
+        """Whether a value may be a test score, by its name."""
+        if name in (self.metric.dev, self.metric.test):
+            return name == self.metric.test
+        test, dev = self._affixes("test"), self._affixes("dev")
+        return bool(_TEST.search(name) or (test != dev and _stem(name, test) and not _stem(name, dev)))
+
+    def lacks_only_dev(self) -> bool:
+        """Whether it reports a test score, and nothing that looks like a dev score under another name."""
+        return self.metric.test in self.last and not any(map(_DEV.search, self.last)) and self.metric.dev not in self.last
+
+    def scores(self, split: str) -> Scores:
+        """Of `dev` or `test`. The values that are named as the metric is, such as `val_loss`, come along."""
+        name: str = getattr(self.metric, split)
+        if name not in self.last:
+            other = ", or set `evaluate: dev`" if split == "test" else ""
+            raise RunError(
+                f"It reported no '{name}'. It reported {_listed(self.last) or 'no value'}. "
+                + (f"Name the right one as metric.{split}{other}." if self.last else _HOW)
+            )
+        if (value := self.last[name]) is None:
+            raise RunError(f"'{name}' is a list, but expected one number. For a curve, report one at a time.")
+        if not math.isfinite(value):
+            raise RunError(f"'{name}' is not finite ({value}). It reported {_listed(self.last)}.")
+        affixes = self._affixes(split)
+        own = {
+            stem: found
+            for key, found in self.last.items()
+            if (stem := _stem(key, affixes)) and (split == "test" or not self.of_test(key))
+        }
+        usual = f"{'val' if split == 'dev' else split}_{PER_EXAMPLE}"
+        if examples := own.get(PER_EXAMPLE) or self.last.get(usual) or []:
+            value = _mean(examples, value, name)
+        values = {stem: found for stem, found in own.items() if _finite(found)} | {self.metric.name: value}
+        return Scores(values=values, unit="example", counts=[[example, 1.0] for example in examples])
+
+    def _affixes(self, split: str) -> tuple[str, str]:
+        """What stands before and after the metric in its name on this split, as `eval_` does."""
+        logged = getattr(self.metric, split)
+        before, found, after = logged.partition(self.metric.name)
+        if found and (before or after):
+            return before, after
+        start = re.match(r"[A-Za-z]+[_/.-]", logged)
+        usual = start and (_DEV.match(logged) or _TEST.match(logged))
+        return start[0] if start and usual else "val_" if split == "dev" else "test_", ""
+
+
+_HOW = "Print a JSON object on a line of standard output, or say where the values are in `results` or `patterns`."
+
+
+def _stem(name: str, affixes: tuple[str, str]) -> str:
+    before, after = affixes
+    return name[len(before) : len(name) - len(after)] if name.startswith(before) and name.endswith(after) else ""
+
+
+def _finite(value: Any) -> bool:
+    return isinstance(value, float | int) and math.isfinite(value)
+
+
+def _mean(examples: list[float], value: float, name: str) -> float:
+    mean = fmean(examples) if all(map(math.isfinite, examples)) else math.nan
+    rounded = any(round(mean, digits) == value for digits in range(1, 6)) and abs(mean - value) <= 0.01 * abs(mean)
+    if not (rounded or abs(mean - value) <= 1e-3 * fmean(map(abs, examples))):
+        raise RunError(
+            f"The mean of the per-example results is {mean:.6g}, but '{name}' is {value:.6g}. "
+            "Report both in the same units, or leave them out for a metric that is no mean."
+        )
+    return mean
+
+
+def _listed(names: Iterable[str], most: int = 40) -> str:
+    names = [name[:80] for name in names]
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")

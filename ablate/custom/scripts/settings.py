@@ -1,0 +1,63 @@
+"""The settings of a study of a command or a function."""
+
+import re
+from pathlib import PurePosixPath
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, Field
+
+from ablate.custom.settings import Arguments, Measure
+from ablate.study.schema import AnyCase, Listed, Schema, Text
+
+STDOUT = "stdout"
+
+
+def _in_out(source: str) -> str:
+    if source != STDOUT and not (source.startswith("{out}/") and ".." not in PurePosixPath(source).parts):
+        raise ValueError(
+            f"found {source!r}, but expected a file in the run's own folder, or runs would read each other's "
+            f'results. Have the script write there, and name it in quotes: "{{out}}/{PurePosixPath(source).name}".'
+        )
+    return source
+
+
+def _one_group(pattern: str) -> str:
+    try:
+        groups = re.compile(pattern).groups
+    except re.error as error:
+        raise ValueError(f"this is no regular expression: {error}.") from None
+    if groups != 1:
+        raise ValueError(
+            f"it has {groups} groups, but needs one, around the number, as in 'val loss ([\\d.]+)'. "
+            "Write any other as (?:...)."
+        )
+    return pattern
+
+
+class ScriptSettings(Schema):
+    command: str | list[str | int | float] | None = None
+    """A command line, or a list of its words, with `{seed}`. No shell runs it."""
+    function: str | None = None
+    """In place of `command`: a Python function, as `module:name`. It is called with `seed` and the options."""
+    style: Annotated[Literal["flags", "equals", "hydra"], AnyCase] = "flags"
+    """How `{options}` is written: `--lr 0.1`, `--lr=0.1` or `lr=0.1`."""
+    options: Arguments = Field({})
+    """What the command or the function receives."""
+    metric: Measure
+    results: Annotated[list[Annotated[str, AfterValidator(_in_out)]], Listed] = Field([STDOUT], min_length=1)
+    """Where the values are: `stdout`, or JSON, JSON Lines or CSV files in `{out}`. A later one overrides."""
+    patterns: dict[str, Annotated[str, AfterValidator(_one_group)]] = Field({})
+    """For a value's name, a regular expression whose group finds it in a printed line."""
+    code: Annotated[list[str], Listed] = Field([])
+    """Further files, folders or globs that enter the run's id. One that starts with `!` is left out."""
+
+
+class ScriptEntry(Schema):
+    """One of a study's `datasets`."""
+
+    name: Annotated[Text, Field(min_length=1)]
+    """What tables call it."""
+    options: Arguments = Field({})
+    """They join each variant's options, and replace those of `base`."""
+    files: dict[str, str] = Field({})
+    """Options that name a file or folder. Its content enters the run's id, and it is read where it lies."""
