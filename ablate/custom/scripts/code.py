@@ -46,7 +46,7 @@ class Finder:
         """With `needed`, raises SettingError if the program or its script is not there."""
         program, *rest = arguments
         if os.sep in program or "/" in program:
-            there = shutil.which(self.folder / program)
+            there = shutil.which(str(self.folder / program))
             if not _INTERPRETERS.fullmatch(Path(program).name) and (self.folder / program).is_file():
                 self._take(self.folder / program)
         elif there := shutil.which(program, path=search_path):
@@ -56,7 +56,9 @@ class Finder:
         if needed and not there:
             local = (self.folder / program).is_file()
             fix = f"Make it executable and write ./{program.removeprefix('./')}, or put its interpreter in front."
-            raise SettingError(("command",), f"cannot run '{program}'. {fix if local else 'Install it, or mend the name.'}")
+            raise SettingError(
+                ("command",), f"cannot run '{program}'. {fix if local else 'Install it, or mend the name.'}"
+            )
         if _INTERPRETERS.fullmatch(Path(program).name):
             script = next((word for word in rest if word != "launch" and not word.startswith("-")), "")
             if script and os.path.isfile(self.folder / script):
@@ -102,24 +104,30 @@ class Finder:
         if not (paths := list(self._matches(entry))):
             raise InputError(self._lacking(entry))
         for path in paths:
+            if follow and _is_study(path):
+                continue
             if follow and _is_code(path):
                 self._take(path)
             else:
                 self.found.files[self._name(path)] = path
 
-    def finish(self, left_out: Iterable[str] = (), never: Path | None = None) -> Found:
-        """Follows the imports. `never` is the study's own file, most of which bears on no run."""
+    def finish(self, left_out: Iterable[str] = ()) -> Found:
+        """Follows the imports. `left_out` are files, folders or globs."""
         size = -1
         while size < (size := len(self.seen)):
             for root in list(self.roots):
-                for name, path in sources.follow(root, self.modules, frozenset(self.strings), self.home).values():
+                for name, path in sources.follow(
+                    root, self.modules, frozenset(self.strings), self.home
+                ).values():
                     self._take(path, module_file=name)
-        dropped = {path for entry in left_out for path in self._matches(entry)} | {never}
+        dropped = {path for entry in left_out for path in self._matches(entry)}
         files = {name: path for name, path in sorted(self.found.files.items()) if path not in dropped}
         self.named |= {self.folder / text for text in self.strings if os.path.isfile(self.folder / text)}
         covered = {*dropped, *files.values(), *(parent for path in files.values() for parent in path.parents)}
         others = {Path(os.path.abspath(path)) for path in self.named} - covered
-        self.found.uncovered += sorted(self._name(path) for path in others if path.is_relative_to(self.folder))
+        self.found.uncovered += sorted(
+            self._name(path) for path in others if path.is_relative_to(self.folder)
+        )
         self.found.files = files
         return self.found
 
@@ -164,12 +172,18 @@ class Finder:
     def _read_text(self, path: Path, text: str) -> None:
         """A shell script, a script in another language or a configuration may name further files."""
         text = re.sub(r"(?m)^\s*#.*", "", text)
-        bases = [self.folder, path.parent, *(self.folder / to for to in re.findall(r"\bcd +([\w./-]+)", text))]
+        bases = [
+            self.folder,
+            path.parent,
+            *(self.folder / to for to in re.findall(r"\bcd +([\w./-]+)", text)),
+        ]
         for module in re.findall(r"\s-m\s+([\w.]+)", text):
             self.modules |= {module, f"{module}.__main__"}
             self.roots |= dict.fromkeys(bases)
         for entries in re.findall(r"PYTHONPATH=(\S+)", text):
-            self.roots |= dict.fromkeys(self.folder / entry for entry in re.findall(r"[\w.][\w./-]*", entries))
+            self.roots |= dict.fromkeys(
+                self.folder / entry for entry in re.findall(r"[\w.][\w./-]*", entries)
+            )
         for word in set(re.findall(r"[\w./-]{1,255}", text)):
             self.strings.add(word)
             if _is_code(Path(word)):
@@ -184,13 +198,15 @@ class Finder:
 
     def _take_configs(self, folder: Path) -> None:
         for path in self._walk(folder, skip=("outputs", "multirun")):
-            if path.suffix.lower() in _CONFIGS:
+            if path.suffix.lower() in _CONFIGS and not _is_study(path):
                 self._take(path)
 
     def _matches(self, entry: str) -> Iterator[Path]:
         entry = os.path.expanduser(entry)
         exact = os.path.exists(self.folder / entry)
-        for count, match in enumerate([entry] if exact else glob.iglob(entry, root_dir=self.folder, recursive=True)):
+        for count, match in enumerate(
+            [entry] if exact else glob.iglob(entry, root_dir=self.folder, recursive=True)
+        ):
             path = Path(os.path.abspath(self.folder / match))
             if exact or not (self._is_ours(path) or "__pycache__" in path.parts):
                 yield from self._walk(path) if path.is_dir() else [path] * path.is_file()
@@ -204,7 +220,11 @@ class Finder:
             folders[:] = [
                 name
                 for name in folders
-                if not (name.startswith(".") or name in ("__pycache__", *skip) or self._is_ours(Path(parent, name)))
+                if not (
+                    name.startswith(".")
+                    or name in ("__pycache__", *skip)
+                    or self._is_ours(Path(parent, name))
+                )
                 and os.path.realpath(Path(parent, name)) not in visited
             ]
             paths = (Path(parent, name) for name in names if not name.startswith(".") and name[-1] != "~")
@@ -215,9 +235,16 @@ class Finder:
     def _is_ours(self, path: Path) -> bool:
         """What ablate writes, or the environment. The store may be a folder that holds the user's data too."""
         parts = "runs", "studies", "inputs", "cache", "commands", "optuna", "wandb", "downloads"
-        ours = [*(self.home / part for part in parts), self.folder / "reports", Path("reports"), Path(sys.prefix)]
+        ours = [
+            *(self.home / part for part in parts),
+            self.folder / "reports",
+            Path("reports"),
+            Path(sys.prefix),
+        ]
         real = path.resolve()
-        return any(real.is_relative_to(it := one.resolve()) and not self.folder.is_relative_to(it) for one in ours)
+        return any(
+            real.is_relative_to(it := one.resolve()) and not self.folder.is_relative_to(it) for one in ours
+        )
 
     def _name(self, path: Path) -> str:
         return Path(os.path.relpath(path, self.folder)).as_posix()
@@ -229,6 +256,12 @@ class Finder:
 
 def _is_code(path: Path) -> bool:
     return path.suffix.lower() in _PROGRAMS | _CONFIGS
+
+
+def _is_study(path: Path) -> bool:
+    """A study beside the configurations is none of them: `evaluate: test` or a new variant retrains nothing."""
+    text = _text(path) if path.suffix in (".yaml", ".yml") else ""
+    return all(re.search(key, text, re.M) for key in (r"^base:", r"\b(command|function):", r"\bmetric\b"))
 
 
 def _text(path: Path) -> str:

@@ -40,7 +40,9 @@ def split(command: str | Sequence[Any]) -> list[str]:
             "All output goes to the run's log.",
         )
     if not (program := environment(words)[1]):
-        raise SettingError(("command",), "it names no program. Write it as in `python train.py --seed {seed}`.")
+        raise SettingError(
+            ("command",), "it names no program. Write it as in `python train.py --seed {seed}`."
+        )
     if PurePath(program[0]).name in _SHELLS:
         for flag, code in zip(program[1:], program[2:], strict=False):
             if re.fullmatch("-[a-z]*c", flag) and placeholders([code]) - {"seed"}:
@@ -73,7 +75,8 @@ def check(words: Sequence[str], options: Mapping[str, Any], style: str) -> None:
             near = suggest(name, [*_NAMES, *(f"options.{path}" for path in flat)], cutoff=0.7)
             near = f"Did you mean 'options.{name}'?" if name in flat else near
             raise SettingError(
-                ("command",), f"{{{name}}} is no placeholder. {near} For the text itself, write {{{{{name}}}}}."
+                ("command",),
+                f"{{{name}}} is no placeholder. {near} For the text itself, write {{{{{name}}}}}.",
             )
     if "seed" not in used:
         raise SettingError(
@@ -81,7 +84,9 @@ def check(words: Sequence[str], options: Mapping[str, Any], style: str) -> None:
             "it has no {seed}, so every seed would be the same run. Add it, as in `--seed {seed}`.",
         )
     if any(word != "{options}" and "options" in placeholders([word]) for word in words):
-        raise SettingError(("command",), "{options} is several arguments. Put spaces around it, and no quotes.")
+        raise SettingError(
+            ("command",), "{options} is several arguments. Put spaces around it, and no quotes."
+        )
     if not used & {"options", "config"}:
         for path in unplaced(words, options):
             raise SettingError(

@@ -65,6 +65,14 @@ class Output:
         return [line for line in lines if line.strip()][-count:]
 
 
+def wait_for_earlier(log: IO[bytes]) -> None:
+    """Until nothing is left of a killed process with this log. Its guard shares the lock that this takes."""
+    if sys.platform != "win32":
+        import fcntl
+
+        fcntl.flock(log, fcntl.LOCK_EX)
+
+
 def run(
     arguments: Sequence[str], folder: Path, env: Mapping[str, str], output: Output, tick: Callable[[], None]
 ) -> int:
@@ -86,8 +94,8 @@ def run(
         ended = threading.Event()
         cleanup.callback(_end, process, group, chunks, ended)
         for stream in process.stdout, process.stderr:
-            arguments_ = stream, stream is process.stdout, chunks, ended
-            threading.Thread(target=_read, args=arguments_, daemon=True).start()
+            stdout = stream is process.stdout
+            threading.Thread(target=_read, args=(stream, stdout, chunks, ended), daemon=True).start()
         threading.Thread(target=lambda: (process.wait(), chunks.put(None)), daemon=True).start()
         # The streams and the process each end once. What it left running may hold the streams open.
         awaited, patience, next_tick = 3, float(EXIT_SECONDS), time.monotonic() + TICK_SECONDS
@@ -119,7 +127,9 @@ def _read(stream: IO[bytes], stdout: bool, chunks: Queue[Any], ended: threading.
         chunks.put((b"", stdout))
 
 
-def _end(process: subprocess.Popen[bytes], group: int | None, chunks: Queue[Any], ended: threading.Event) -> None:
+def _end(
+    process: subprocess.Popen[bytes], group: int | None, chunks: Queue[Any], ended: threading.Event
+) -> None:
     ended.set()
     while not chunks.empty():  # Frees the readers.
         chunks.get()
@@ -143,7 +153,6 @@ def _group(log: IO[bytes]) -> Iterator[int | None]:
     if sys.platform == "win32":
         yield None
         return
-    import fcntl
 
     def suspend(number: int, frame: object) -> None:
         _signal(guard.pid, signal.SIGSTOP)
@@ -152,8 +161,6 @@ def _group(log: IO[bytes]) -> Iterator[int | None]:
         signal.signal(number, suspend)
         _signal(guard.pid, signal.SIGCONT)
 
-    # The guard shares this lock, so an attempt waits until nothing of a killed one writes to its folder.
-    fcntl.flock(log, fcntl.LOCK_EX)
     with ExitStack() as cleanup:
         guard = cleanup.enter_context(
             subprocess.Popen(["/bin/sh", "-c", GUARD], stdin=subprocess.PIPE, stdout=log, process_group=0)

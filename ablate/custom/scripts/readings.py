@@ -2,7 +2,6 @@
 
 import math
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Any, NamedTuple
@@ -37,7 +36,8 @@ class Readings:
     def add(self, record: Record) -> None:
         for name, value in record.items():
             of_examples = name.endswith(PER_EXAMPLE)
-            if len(self.last) < MAX_NAMES or name in (*self.last, self.metric.dev, self.metric.test) or of_examples:
+            needed = name in self.last or name in (self.metric.dev, self.metric.test) or of_examples
+            if needed or len(self.last) < MAX_NAMES:
                 self.last[name] = None if isinstance(value, list) != of_examples else value
         if _finite(dev := record.get(str(self.metric.dev))):
             losses = (self.last.get(name) for name in _LOSSES if not self.of_test(name))
@@ -56,7 +56,11 @@ class Readings:
 
     def lacks_only_dev(self) -> bool:
         """Whether it reports a test score, and nothing that looks like a dev score under another name."""
-        return self.metric.test in self.last and not any(map(_DEV.search, self.last)) and self.metric.dev not in self.last
+        return (
+            self.metric.test in self.last
+            and not any(map(_DEV.search, self.last))
+            and self.metric.dev not in self.last
+        )
 
     def scores(self, split: str) -> Scores:
         """Of `dev` or `test`. The values that are named as the metric is, such as `val_loss`, come along."""
@@ -64,13 +68,13 @@ class Readings:
         if name not in self.last:
             other = ", or set `evaluate: dev`" if split == "test" else ""
             raise RunError(
-                f"It reported no '{name}'. It reported {_listed(self.last) or 'no value'}. "
+                f"It reported no '{name}'. It reported {self.names() or 'no value'}. "
                 + (f"Name the right one as metric.{split}{other}." if self.last else _HOW)
             )
         if (value := self.last[name]) is None:
             raise RunError(f"'{name}' is a list, but expected one number. For a curve, report one at a time.")
         if not math.isfinite(value):
-            raise RunError(f"'{name}' is not finite ({value}). It reported {_listed(self.last)}.")
+            raise RunError(f"'{name}' is not finite ({value}). It reported {self.names()}.")
         affixes = self._affixes(split)
         own = {
             stem: found
@@ -82,6 +86,10 @@ class Readings:
             value = _mean(examples, value, name)
         values = {stem: found for stem, found in own.items() if _finite(found)} | {self.metric.name: value}
         return Scores(values=values, unit="example", counts=[[example, 1.0] for example in examples])
+
+    def names(self, most: int = 40) -> str:
+        more = f" and {len(self.last) - most:,} more" if len(self.last) > most else ""
+        return ", ".join(name[:80] for name in list(self.last)[:most]) + more
 
     def _affixes(self, split: str) -> tuple[str, str]:
         """What stands before and after the metric in its name on this split, as `eval_` does."""
@@ -99,7 +107,9 @@ _HOW = "Print a JSON object on a line of standard output, or say where the value
 
 def _stem(name: str, affixes: tuple[str, str]) -> str:
     before, after = affixes
-    return name[len(before) : len(name) - len(after)] if name.startswith(before) and name.endswith(after) else ""
+    return (
+        name[len(before) : len(name) - len(after)] if name.startswith(before) and name.endswith(after) else ""
+    )
 
 
 def _finite(value: Any) -> bool:
@@ -108,15 +118,12 @@ def _finite(value: Any) -> bool:
 
 def _mean(examples: list[float], value: float, name: str) -> float:
     mean = fmean(examples) if all(map(math.isfinite, examples)) else math.nan
-    rounded = any(round(mean, digits) == value for digits in range(1, 6)) and abs(mean - value) <= 0.01 * abs(mean)
+    rounded = any(round(mean, digits) == value for digits in range(1, 6)) and abs(mean - value) <= 0.01 * abs(
+        mean
+    )
     if not (rounded or abs(mean - value) <= 1e-3 * fmean(map(abs, examples))):
         raise RunError(
             f"The mean of the per-example results is {mean:.6g}, but '{name}' is {value:.6g}. "
             "Report both in the same units, or leave them out for a metric that is no mean."
         )
     return mean
-
-
-def _listed(names: Iterable[str], most: int = 40) -> str:
-    names = [name[:80] for name in names]
-    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")

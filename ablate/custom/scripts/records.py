@@ -22,6 +22,7 @@ _START = re.compile(r"""\{\s*["']""")
 _LABEL = re.compile(rf"\b({_SPLIT})(?: (?:set|results?|metrics|scores?))?\W*$", re.I)
 _WRAPPERS = re.compile(r"tensor|array|Array|float\d*|int\d*|bool_?")
 _ODD = re.compile(r"(?<![\w.])(?:[-+]?(?:nan|inf(?:inity)?)\b|-\d+\.?\d*(?:e[-+]?\d+)?)", re.I)
+_PLAIN = "0.000000"
 _EXPONENT = re.compile(r"[eE][-+]?\d+")
 
 
@@ -66,11 +67,20 @@ def by_patterns(line: str, patterns: Mapping[str, re.Pattern[str]]) -> Record:
     if len(record) < len(patterns) and len(line) < 1000:
         # Nor does it match nan or -0.2, and an earlier value would pass for the last.
         for odd in _ODD.finditer(line):
-            plain = f"{line[: odd.start()]}0.000000{line[odd.end() :]}"
+            plain = f"{line[: odd.start()]}{_PLAIN}{line[odd.end() :]}"
             for name, pattern in patterns.items():
                 if name not in record and any(m.start(1) == odd.start() for m in pattern.finditer(plain)):
                     record[name] = float(odd[0])
     return record
+
+
+def may_match(text: str, patterns: Mapping[str, re.Pattern[str]]) -> bool:
+    """Whether `by_patterns` can find anything in these lines. It is far quicker."""
+    text = text.replace("\r", "\n")
+    lower = text.lower()
+    odd = "nan" in lower or "inf" in lower or re.search(r"-\d", text)
+    texts = [text, _ODD.sub(_PLAIN, text)] if odd else [text]
+    return any(pattern.search(each) for pattern in patterns.values() for each in texts)
 
 
 def in_file(path: Path, *, growing: bool = False) -> Iterator[Record]:

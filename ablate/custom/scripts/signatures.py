@@ -57,9 +57,17 @@ def _on_by_default(source: bytes) -> list[str]:
     for node in ast.walk(_tree(source)) if b"True" in source else ():
         match node:
             case ast.Call(func=ast.Attribute(attr="add_argument" | "option")) if _true_default(node):
-                flags += [a.value.split("/")[0] for a in node.args if isinstance(a, ast.Constant) and isinstance(a.value, str)]
+                flags += [
+                    a.value.split("/")[0]
+                    for a in node.args
+                    if isinstance(a, ast.Constant) and isinstance(a.value, str)
+                ]
             case ast.ClassDef() if b"ArgumentParser" in source or b"tyro" in source:
-                fields = [line for line in node.body if isinstance(line, ast.AnnAssign) and _true_default(line.value)]
+                fields = [
+                    line
+                    for line in node.body
+                    if isinstance(line, ast.AnnAssign) and _true_default(line.value)
+                ]
                 flags += [f"--{ast.unparse(line.target)}" for line in fields]
     return flags
 
@@ -67,7 +75,9 @@ def _on_by_default(source: bytes) -> list[str]:
 def _true_default(node: ast.expr | None) -> bool:
     if isinstance(node, ast.Call):
         said = {keyword.arg: keyword.value for keyword in node.keywords}
-        return _true_default(said.get("default")) and getattr(said.get("action"), "value", "") != "store_false"
+        return (
+            _true_default(said.get("default")) and getattr(said.get("action"), "value", "") != "store_false"
+        )
     return isinstance(node, ast.Constant) and node.value is True
 
 

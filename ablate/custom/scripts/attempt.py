@@ -1,0 +1,290 @@
+"""One attempt at a run of a command or a function, from its arguments to its scores."""
+
+import csv
+import glob
+import json
+import os
+import re
+import signal
+import sys
+import time
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from ablate.custom.scripts import command_line, process, records
+from ablate.custom.scripts.readings import Point, Readings
+from ablate.custom.scripts.records import Record
+from ablate.custom.scripts.settings import STDOUT, ScriptSettings
+from ablate.errors import Halt, RunError
+from ablate.store.files import read_json, remove, write_bytes, write_json
+from ablate.store.results import Epoch, Job, Progress, Scores, Training
+from ablate.store.run_folder import RunFolder
+from ablate.study.workspace import Host
+
+REPORTED = "reported.json"
+"""The last of each value. Only scoring on test reads it, so `evaluate: dev` shows no test score."""
+_STEPS = "steps.json"
+_LINE = re.compile(r"([^\r\n]+)(\r(?!\n))?")
+
+
+def environment_path(path: str) -> str:
+    """`python`, `torchrun` and the like are those of ablate's environment, even if that is not activated."""
+    return os.pathsep.join([os.path.dirname(sys.executable), path])
+
+
+def test_scores(settings: ScriptSettings, folder: RunFolder) -> Scores:
+    reported = read_json(folder.path / REPORTED)
+    try:
+        return Readings(settings.metric, reported["values"]).scores("test")
+    except RunError as error:
+        raise RunError(_with_lines(str(error), reported["last_lines"])) from None
+
+
+class Attempt:
+    def __init__(self, job: Job, options: dict[str, Any], folder: RunFolder, host: Host) -> None:
+        """`options` are the variant's and the dataset's."""
+        self.settings, self.options = ScriptSettings.model_validate(job.settings), options
+        self.job, self.folder, self.host = job, folder, host
+        self.patterns = {name: re.compile(text, re.M) for name, text in self.settings.patterns.items()}
+        self.printed = Readings(self.settings.metric)
+        self.overwritten: Record = {}
+        self.returned = folder.path / "returned.jsonl"
+        self.earlier, self.earlier_steps = folder.progress(), []
+        with suppress(FileNotFoundError, ValueError):
+            self.earlier_steps = read_json(folder.path / _STEPS)["steps"]
+        self.curve: list[Epoch] = []
+        self.resumed_from, self.began, self.next_look = 0, time.monotonic(), 0.0
+
+    def run(self) -> Training:
+        """Raises RunError if the script fails, and Halt if its code is not what the run's id covers."""
+        if changed := self.host.workspace.changed():
+            raise Halt(_edited(changed))
+        resumes = self.folder.out.is_dir() and any(self.folder.out.iterdir())
+        with self.folder.log.open("ab", buffering=0) as log:
+            process.wait_for_earlier(log)
+            self._make_room()
+            arguments, env = self._invocation()
+            output = process.Output(log, self._read, self._overflow)
+            try:
+                code = process.run(arguments, Path(self.host.workspace.folder), env, output, self._tick)
+            except OSError as error:
+                if error.filename != arguments[0]:
+                    raise
+                raise Halt(f"Cannot run {arguments[0]}: {error.strerror}.") from None
+        self._check_code()
+        try:
+            self._publish(self.printed.points)
+            if code:
+                with suppress(RunError):  # So that whether it is pruned does not depend on timing.
+                    self._publish(self._readings(growing=True).points)
+                raise RunError(_ending(code, self.printed))
+            readings = self._readings()
+            self._publish(readings.points)
+            training = self._training(readings)
+        except RunError as error:
+            hint = (
+                f" An earlier attempt's files are in {self.folder.out}: delete it to start afresh." * resumes
+            )
+            lines = output.last_lines()
+            raise RunError(
+                _with_lines(f"{error}{hint}", lines if self.host.tested else self._masked(lines))
+            ) from None
+        write_json(self.folder.path / REPORTED, {"values": readings.last, "last_lines": output.last_lines()})
+        for leftover in self.folder.path / _STEPS, self.returned:
+            remove(leftover)
+        return training
+
+    def _training(self, readings: Readings) -> Training:
+        only_test = self.host.tested and readings.lacks_only_dev() and not self.earlier.curve
+        dev = None if only_test else readings.scores("dev")
+        if self.host.tested and self.settings.metric.test in readings.last:
+            readings.scores("test")  # One that is amiss fails the training, which the next command repeats.
+        size = readings.last.get("parameters")
+        return Training(
+            dev=dev,
+            curve=self.curve,
+            epochs=len(self.curve),
+            parameters=int(size) if size and size % 1 == 0 else None,
+            resumed_from_epoch=self.resumed_from,
+        )
+
+    def _invocation(self) -> tuple[list[str], dict[str, str]]:
+        settings, out, env = self.settings, str(self.folder.out), dict(self.host.environment)
+        env["PATH"] = environment_path(env.get("PATH", os.defpath))
+        if settings.function:
+            module, _, function = settings.function.partition(":")
+            call = {"module": module, "function": function, "seed": self.job.seed, "options": self.options}
+            places = {
+                "path": [*self.host.workspace.roots, *sys.path],
+                "out": out,
+                "results": str(self.returned),
+            }
+            write_json(order := self.folder.path / ".call.json", call | places)
+            return [sys.executable, "-P", str(Path(__file__).with_name("call.py")), str(order)], env
+        words, config = command_line.split(settings.command or ""), self.folder.path / "options.json"
+        if "config" in command_line.placeholders(words):
+            write_bytes(config, json.dumps(self.options, indent=1, sort_keys=True).encode())
+        values = {"seed": str(self.job.seed), "out": out, "config": str(config)}
+        own, arguments = command_line.expand(words, self.options, settings.style, values)
+        if arguments[0] in ("python", "python3") and "PATH" not in own:
+            arguments[0] = sys.executable
+        return arguments, env | own
+
+    def _make_room(self) -> None:
+        """A results file that an earlier attempt left must not pass for this attempt's."""
+        self.folder.out.mkdir(exist_ok=True)
+        for leftover in self.returned, self.folder.path / REPORTED:
+            remove(leftover)
+        for path in self._files():
+            with _set_aside(path).open("rb") as earlier:
+                header = earlier.readline(1 << 16)
+            if (
+                path.suffix.lower() in (".csv", ".tsv")
+                and header.endswith(b"\n")
+                and not re.search(rb"[,\t;]-?[\d.]+\s*$", header)
+            ):
+                path.write_bytes(header)  # A script that resumes may only append rows.
+
+    def _files(self) -> list[Path]:
+        found = []
+        for source in self.settings.results:
+            if source != STDOUT:
+                pattern = source.removeprefix("{out}/").replace("{seed}", str(self.job.seed))
+                names = glob.glob(pattern, root_dir=self.folder.out, recursive=True)
+                names.sort(key=lambda name: re.sub(r"\d+", lambda digits: digits[0].zfill(20), name))
+                found += [self.folder.out / name for name in names if not name.endswith(".bak")]
+        return [path for path in dict.fromkeys([*found, self.returned]) if path.is_file()]
+
+    def _read(self, text: str, stdout: bool) -> None:
+        objects = stdout and STDOUT in self.settings.results and "}" in text
+        matching = bool(self.patterns) and records.may_match(text, self.patterns)
+        for line, overwritten in _LINE.findall(text) if objects or matching else ():
+            found = list(records.in_line(line)) if objects else []
+            if self.patterns:
+                found = [{k: v for k, v in record.items() if k not in self.patterns} for record in found]
+            if matching and (record := records.by_patterns(line, self.patterns)):
+                # A progress bar shows the same values again and again.
+                found += [record] if record != self.overwritten else []
+                self.overwritten = record if overwritten else {}
+            for record in found:
+                self.printed.add(record)
+                self._hand_on(record)
+
+    def _hand_on(self, record: Record) -> None:
+        shown = {k: v for k, v in record.items() if not (isinstance(v, list) or self.printed.of_test(k))}
+        if shown:
+            self.host.on_values(shown)
+
+    def _overflow(self, part: bytes) -> None:
+        metric = self.settings.metric
+        if STDOUT in self.settings.results and re.search(
+            f"[\"']({re.escape(str(metric.dev))}|{re.escape(str(metric.test))}|\\w*per_example)[\"']".encode(),
+            part,
+        ):
+            raise RunError(
+                f"It printed its results in a line of over {process.MAX_LINE >> 20} MB. "
+                "Write them to a file in {out}, and name that in `results`."
+            )
+
+    def _readings(self, *, growing: bool = False) -> Readings:
+        """The files' values over the printed ones. The curve is that of the first source that has one."""
+        whole = Readings(self.settings.metric, dict(self.printed.last), self.printed.points)
+        for path in (files := self._files()):
+            if growing and path.suffix == ".json":  # It is rewritten, and may hold only the latest value.
+                break
+            own = Readings(self.settings.metric)
+            try:
+                for record in records.in_file(path, growing=growing):
+                    own.add(record)
+                    if not growing:
+                        self._hand_on(record)
+            except (ValueError, RecursionError, FileNotFoundError, csv.Error) as error:
+                raise RunError(f"{path} is neither JSON, JSON Lines nor CSV: {error}.") from None
+            whole.last |= own.last
+            whole.points = whole.points or own.points
+        wanted = [source for source in self.settings.results if source != STDOUT]
+        if wanted and not growing and not set(files) - {self.returned}:
+            there = ", ".join(sorted(os.listdir(self.folder.out))[:20]) or "nothing"
+            raise RunError(f"It did not write {' or '.join(wanted)}. That folder holds {there}.")
+        return whole
+
+    def _tick(self) -> None:
+        if (now := time.monotonic()) < self.next_look:
+            return
+        self._check_code()
+        points = self.printed.points
+        if not points:
+            with suppress(RunError):
+                points = self._readings(growing=True).points
+        self.next_look = now + 20 * (time.monotonic() - now)  # Many or large files are looked at less often.
+        self._publish(points)
+
+    def _check_code(self) -> None:
+        if changed := self.host.workspace.changed():
+            # Its checkpoints may be of either version, and no attempt may resume from them.
+            remove(self.folder.path / "progress.json")
+            raise Halt(
+                f"{_edited(changed)} The run that was under way is not stored; its files are in {_set_aside(self.folder.out)}."
+            )
+
+    def _publish(self, points: list[Point]) -> None:
+        if not points:
+            return
+        # A script that resumes goes on from a later epoch or step, and its curve from the earlier attempt's.
+        earlier = zip(self.earlier_steps, self.earlier.curve, strict=False)
+        first = points[0].step
+        kept = [Point(step, e.loss, e.dev) for step, e in earlier if len(step) == len(first) and step < first]
+        points, self.resumed_from = [*kept, *points], len(kept)
+        curve = [Epoch(epoch=n, loss=point.loss, dev=point.dev) for n, point in enumerate(points, 1)]
+        if curve != self.curve:
+            start = 1 + next(
+                (i for i, (a, b) in enumerate(zip(curve, self.curve, strict=False)) if a != b),
+                len(self.curve),
+            )
+            self.curve = curve
+            write_json(self.folder.path / _STEPS, {"steps": [point.step for point in points]})
+            self.folder.advance(Progress(curve=curve, seconds=self.seconds))
+            self.host.on_curve(curve, start)
+
+    @property
+    def seconds(self) -> float:
+        return time.monotonic() - self.began + (self.earlier.seconds if self.resumed_from else 0)
+
+    def _masked(self, lines: list[str]) -> list[str]:
+        """A failure's reason goes into the report and the search."""
+        patterns = [pattern for name, pattern in self.patterns.items() if self.printed.of_test(name)]
+        shown = []
+        for line in lines:
+            named = (
+                any(map(self.printed.of_test, re.findall(r"[\w/.-]+", line[:2000]))) and 'File "' not in line
+            )
+            hidden = named or any(pattern.search(line) for pattern in patterns)
+            shown.append(re.sub(r"(?<![\w/.-])-?\d[\d.]*(e-?\d+)?", "#", line) if hidden else line)
+        return shown
+
+
+def _set_aside(path: Path) -> Path:
+    names = (path.with_name(f"{path.name}.{number}.bak") for number in count(1))
+    return path.rename(next(name for name in names if not os.path.lexists(name)))
+
+
+def _edited(path: str) -> str:
+    if not os.path.exists(path):
+        return f"{path} is gone, or is not there on this machine. Every worker needs the study's folder, under one path."
+    return (
+        f"{path} has changed since the study started, and the runs' ids cover it. Run the study again to use "
+        f"the new version, or undo the edit to go on. If the script writes this file, add '!{Path(path).name}' to `code`."
+    )
+
+
+def _ending(code: int, printed: Readings) -> str:
+    how = f"was ended by a signal ({signal.strsignal(-code)})" if code < 0 else f"exited with code {code}"
+    how = "was killed, perhaps for lack of memory" if code == -9 else how
+    return f"It {how}." + (f" It had reported {printed.names()}." if printed.last else "")
+
+
+def _with_lines(reason: str, lines: list[str]) -> str:
+    shown = [f"  {line[:300]}" for line in lines]
+    return "\n".join([f"{reason} Its output ends:", *shown]) if lines else f"{reason} It printed nothing."

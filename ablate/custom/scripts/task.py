@@ -1,0 +1,336 @@
+"""A command or a function as a task: the families `command` and `function` of `custom`."""
+
+import json
+import os
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from ablate.custom.scripts import command_line, signatures
+from ablate.custom.scripts.attempt import Attempt, environment_path, test_scores
+from ablate.custom.scripts.code import Finder, Found
+from ablate.custom.scripts.settings import STDOUT, ScriptEntry, ScriptSettings
+from ablate.errors import SettingError, about
+from ablate.store.files import FORMAT, digest
+from ablate.store.manifest import Dataset
+from ablate.store.results import Job, Metric, Scores, Test, Training
+from ablate.study import paths
+from ablate.study.schema import validate
+from ablate.study.task import Loop, Prepared, Resolved, Task
+from ablate.study.workspace import Host, Pinned, Workspace
+from ablate.usercode import modules, sources
+
+VERSION = 1
+"""Raised by hand when a change alters results."""
+KIND = "script-data"
+MAX_COPY = 1 << 20
+"""Of a larger file that an id covers, the store keeps the digest alone."""
+MAX_NAMED = 12
+
+
+@dataclass(frozen=True)
+class Script(Resolved):
+    stated: frozenset[str] = frozenset()
+    """The paths of the settings that the variant, its factor or its search states."""
+
+
+@dataclass(frozen=True)
+class Covered:
+    key: str
+    found: Found
+    roots: list[str]
+    function: Path | None
+
+
+@dataclass
+class Memory:
+    """What a command has read. It reads each file once, so that an edit splits no study in two."""
+
+    files: dict[Path, Pinned] = field(default_factory=dict)
+    covered: dict[str, Covered] = field(default_factory=dict)
+    data: dict[str, list[Path]] = field(default_factory=dict)
+    workspaces: dict[tuple[str, str], Workspace] = field(default_factory=dict)
+
+
+class ScriptTask(Task):
+    launches = True
+
+    @cached_property
+    def _memories(self) -> dict[Path, Memory]:
+        return {}
+
+    @property
+    def _memory(self) -> Memory:
+        """By store: a copy of the task that looks at the disk anew has one of its own."""
+        return self._memories.setdefault(self.store.home, Memory())
+
+    def metric(self, settings: dict[str, Any]) -> Metric:
+        metric = settings["metric"]
+        return Metric(name=metric["name"], direction=metric["direction"], formula="mean")
+
+    def resolve(self, name: str, base: dict[str, Any], own: dict[str, Any]) -> Resolved:
+        if "module" in (written := paths.merge(base, own)):
+            raise SettingError(
+                ("module",), "a study runs modules, or commands and functions. Split it in two."
+            )
+        settings = validate(ScriptSettings, written)
+        if (settings.command is None) == (settings.function is None):
+            place = "function" if settings.function else "command"
+            raise SettingError(
+                (place,), "state either a `command` or a `function`, and set the other to null."
+            )
+        used, metric = settings.model_dump(exclude_defaults=True), settings.metric
+        used["metric"] |= {
+            "dev": metric.dev or f"val_{metric.name}",
+            "test": metric.test or f"test_{metric.name}",
+        }
+        if used["metric"]["dev"] == used["metric"]["test"]:
+            raise SettingError(
+                ("metric",), "`dev` and `test` name one value. Report the two under different names."
+            )
+        changed = {path: value for path, value in paths.flatten(used).items() if path != "metric.test"}
+        if settings.function:
+            with about("function"):
+                if not re.fullmatch(r".+:\s*[\w.]+\s*", settings.function):
+                    raise SettingError(
+                        (), f"found {settings.function!r}, but expected module:name, as in train:main."
+                    )
+                changed["function"] = modules.plain(settings.function)
+            changed.pop("style", None)
+        else:
+            changed["command"] = words = command_line.split(settings.command or "")
+            if settings.results != [STDOUT] and "out" not in command_line.placeholders(words):
+                raise SettingError(
+                    ("command",), "it has no {out}, so it cannot write its `results` there. Add it."
+                )
+        return Script(used, changed, stated=frozenset(paths.flatten(own)))
+
+    def uses(self, resolved: Resolved, path: str) -> bool:
+        return not path.startswith("metric.")
+
+    def check(self, resolved: Resolved) -> None:
+        try:
+            datasets = self.load(self.spec.datasets if self.spec else [])
+        except SettingError:  # `load` raises it again, where it gets its dataset's line.
+            return
+        for dataset in datasets:
+            self._plan(dataset, resolved, checking=True)
+
+    def load(self, entries: Sequence[Any]) -> list[Dataset]:
+        datasets: dict[str, Dataset] = {}
+        for index, written in enumerate(entries or ["data"]):
+            entry = validate(
+                ScriptEntry, {"name": written} if isinstance(written, str) else written, (index,)
+            )
+            files, read = {}, []
+            for option, path in entry.files.items():
+                with about(index, "files", option):
+                    if option in entry.options:
+                        raise SettingError((), "this option is in `options` too. Remove one.")
+                    (finder := Finder(self.folder, self.store.home, [])).listed(path, follow=False)
+                read += finder.found.files.values()
+                files[path] = digest(
+                    {name: self._pin(file).digest for name, file in finder.found.files.items()}
+                )
+            options = entry.options | {
+                option: os.path.expanduser(path) for option, path in entry.files.items()
+            }
+            record = {"format": FORMAT, "options": options, "files": files}
+            key = self.store.put(KIND, json.dumps(record, sort_keys=True).encode())
+            self._memory.data[key] = read
+            if entry.name in datasets:
+                raise SettingError((index,), f"another dataset is called '{entry.name}' too. Rename one.")
+            for other in (other for other in datasets.values() if other.folds[0]["train"] == key):
+                raise SettingError(
+                    (index,),
+                    f"nothing tells it from '{other.name}', so their runs would be the same. "
+                    f"Give each its own options, as in {{name: {entry.name}, options: {{dataset: {entry.name}}}}}.",
+                )
+            given = ", ".join(
+                f"{path} = {value}" for path, value in command_line.leaves(entry.options).items()
+            )
+            datasets[entry.name] = Dataset(
+                name=entry.name,
+                folds=[dict.fromkeys(("train", "dev", "test"), key)],
+                files={Path(path).name: key for path, key in files.items()},
+                notes=[f"The script makes the splits, with {given}."] if given else [],
+            )
+        return list(datasets.values())
+
+    def prepare(
+        self,
+        dataset: Dataset,
+        fold: int | None,
+        resolved: Resolved,
+        seeds: Sequence[int],
+        *,
+        test: bool,
+        dry: bool,
+    ) -> Prepared:
+        covered, data = self._plan(dataset, resolved), dataset.folds[0]["train"]
+        given = self._options(data)
+        settings = resolved.settings | {"options": _without(resolved.settings.get("options", {}), given)}
+        changed = {path: value for path, value in resolved.changed.items() if not path.startswith("options.")}
+        family = "function" if "function" in changed else "command"
+        job = {
+            "task": "custom",
+            "family": family,
+            "version": VERSION,
+            "settings": settings | ({family: changed[family]} if family == "function" else {}),
+            "changed": changed | paths.flatten({"options": settings["options"]}),
+            "inputs": {"code": covered.key, "data": data},
+        }
+        files = [*covered.found.files.values(), *self._memory.data.get(data, [])]
+        if (covered.key, data) not in self._memory.workspaces:
+            self._memory.workspaces[covered.key, data] = Workspace(
+                folder=str(self.folder.absolute()),
+                python_path=[str(entry) for entry in _python_path()],
+                roots=covered.roots,
+                files={str(path): self._pin(path) for path in files},
+            )
+        words = (
+            f"the ids cover the {family}, its options and {_listed(names)} (digest {covered.key})"
+            if (names := [*covered.found.files, *covered.found.releases])
+            else f"the ids cover the {family} and its options alone"
+        )
+        read = {Path(os.path.abspath(self.folder / path)) for path in self._record(data)["files"]}
+        if others := [name for name in covered.found.uncovered if self.folder / name not in read]:
+            words += f". They do not cover {_listed(others)}: list under `code` what bears on the results"
+        return Prepared(
+            [Job(**job, seed=seed) for seed in seeds],
+            Test(inputs={"logged": settings["metric"]["test"]}, version=VERSION) if test else None,
+            {"code": words},
+            []
+            if names
+            else [
+                "No file of the command was found, so no edit makes new runs. List its files under `code`."
+            ],
+        )
+
+    def workspace(self, job: Job) -> Workspace:
+        return self._memory.workspaces[job.inputs["code"], job.inputs["data"]]
+
+    def launch(self, job: Job, host: Host) -> tuple[Training, float]:
+        options = _joined(job.settings["options"], self._options(job.inputs["data"]))
+        attempt = Attempt(job, options, self.store.run(job.id), host)
+        return attempt.run(), attempt.seconds
+
+    def train(self, job: Job, loop: Loop) -> Training:
+        raise TypeError("A script has its own loop: it is trained by `launch`.")
+
+    def score(self, job: Job, test: Test, device: str) -> Scores:
+        return test_scores(ScriptSettings.model_validate(job.settings), self.store.run(job.id))
+
+    def _record(self, data: str) -> dict[str, Any]:
+        return dict(json.loads(self.store.get(KIND, data)))
+
+    def _options(self, data: str) -> dict[str, Any]:
+        return dict(self._record(data)["options"])
+
+    def _plan(self, dataset: Dataset, resolved: Resolved, *, checking: bool = False) -> Covered:
+        """Checks that the script can be given its options on this dataset, and finds its code."""
+        assert isinstance(resolved, Script)
+        settings, given = (
+            ScriptSettings.model_validate(resolved.settings),
+            self._options(dataset.folds[0]["train"]),
+        )
+        for path in sorted(resolved.stated & paths.flatten({"options": given}).keys()):
+            raise SettingError(
+                tuple(path.split(".")), f"the dataset '{dataset.name}' gives this option too. Remove one."
+            )
+        options, words = _joined(settings.options, given), resolved.changed.get("command", [])
+        if words:
+            command_line.check(words, options, settings.style)
+        elif "seed" in options:
+            raise SettingError(("options", "seed"), "the study's `seeds` give it. Remove it.")
+        # Numbers name no file, so a search's trials share one look at the code.
+        texts = {path: v for path, v in command_line.leaves(options).items() if isinstance(v, str | list)}
+        question = digest([words, settings.function, settings.style, settings.code, texts])
+        if question not in self._memory.covered:
+            self._memory.covered[question] = self._cover(settings, words, options)
+        covered = self._memory.covered[question]
+        if checking and covered.function:
+            signatures.check_function(
+                covered.function, resolved.changed["function"].partition(":")[2], options
+            )
+        elif checking and settings.style == "flags" and "{options}" in words:
+            signatures.check_left_out(covered.found.files.values(), command_line.unplaced(words, options))
+        return covered
+
+    def _cover(self, settings: ScriptSettings, words: list[str], options: dict[str, Any]) -> Covered:
+        # A path with a NUL in it names no file.
+        own, arguments = command_line.expand(
+            words, options, settings.style, dict.fromkeys(("seed", "out", "config"), "\0")
+        )
+        added = [self.folder / entry for entry in own.get("PYTHONPATH", "").split(os.pathsep) if entry]
+        finder = Finder(self.folder, self.store.home, [*added, *_python_path()])
+        roots, function = [], None
+        if settings.function:
+            with about("function"):
+                function = finder.function(settings.function)
+            roots = [str(root) for root in dict.fromkeys([next(iter(finder.roots)), self.folder])]
+        else:
+            path = own.get("PATH") or environment_path(os.environ.get("PATH", os.defpath))
+            finder.command(arguments, path, needed=modules.may_import())
+        given = [
+            f"--{path}={text}"
+            for path, v in command_line.leaves(options).items()
+            for text in sources.strings_in(v)
+        ]
+        finder.arguments(
+            [*given, *(f"{name.lower()}={value}" for name, value in own.items() if "PATH" not in name)]
+        )
+        for index, entry in enumerate(settings.code):
+            if not entry.startswith("!"):
+                with about("code", index):
+                    finder.listed(entry)
+        with about("code"):
+            found = finder.finish([entry[1:] for entry in settings.code if entry.startswith("!")])
+        copies = {_stored_name(name): self._copy(path) for name, path in found.files.items()}
+        release = ", ".join(sorted(set(found.releases))) or None
+        return Covered(modules.keep(self.store, sources.Code(copies, release)), found, roots, function)
+
+    def _pin(self, path: Path) -> Pinned:
+        if path not in self._memory.files:
+            self._memory.files[path] = Pinned.of(path)
+        return self._memory.files[path]
+
+    def _copy(self, path: Path) -> bytes:
+        """Should it have changed since it was pinned, the workers will refuse to run."""
+        pinned = self._pin(path)
+        if pinned.size > MAX_COPY:
+            return f"{pinned.size} bytes, digest {pinned.digest}\n".encode()
+        content = self.store.read_source(path)
+        # Line ends depend on who checked the file out, and mean nothing to Python.
+        return content.replace(b"\r\n", b"\n") if path.suffix == ".py" else content
+
+
+def _python_path() -> list[Path]:
+    return [
+        Path(os.path.abspath(entry)) for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep) if entry
+    ]
+
+
+def _joined(options: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
+    return dict(paths.merge({"options": options}, {"options": given})["options"])
+
+
+def _without(options: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
+    """Less those that `given` replaces."""
+    nested = {key for key, v in options.items() if isinstance(v, dict) and isinstance(given.get(key), dict)}
+    kept = {key: value for key, value in options.items() if key not in given}
+    return kept | {key: _without(options[key], given[key]) for key in sorted(nested)}
+
+
+def _stored_name(name: str) -> str:
+    """Inside the copy's folder, and apart from its index."""
+    return re.sub(r"^index\.json$", "index.json~", name.replace("../", "^/"))
+
+
+def _listed(names: Iterable[str]) -> str:
+    names = list(names)
+    more = f" and {len(names) - MAX_NAMED:,} more files" if len(names) > MAX_NAMED else ""
+    return ", ".join(names[:MAX_NAMED]) + more
