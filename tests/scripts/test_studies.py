@@ -1,0 +1,335 @@
+"""Studies of commands and functions, through the command line."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from importlib.util import find_spec
+
+import pytest
+
+from tests.harness.processes import ended, state_of, until
+from tests.needs import ROOT, need
+
+METRIC = {"name": "acc", "direction": "max"}
+HEAD = """
+import json, os, pathlib, sys, time
+seed, out, options = int(sys.argv[1]), pathlib.Path(sys.argv[2]), json.load(open(sys.argv[3]))
+print(json.dumps(options), file=open("calls", "a"))
+def say(**values): print(json.dumps(values))
+"""
+SCORES = "say(val_acc=options.get('x', 0) + seed, test_acc=77.125 + seed)\n"
+
+
+def write(lab, body, base=None, **study):
+    lab.write(HEAD + body, "train.py")
+    base = {"command": "python -S train.py {seed} {out} {config}", "metric": METRIC} | (base or {})
+    lab.write(json.dumps({"seeds": 1, "base": base, "variants": {"a": {}}} | study))
+
+
+def calls(lab):
+    return [json.loads(line) for line in (lab.folder / "calls").read_text().splitlines()]
+
+
+def scores(lab, column="test_acc"):
+    return [float(row[column]) for row in lab.report("runs.csv")]
+
+
+def test_a_test_score_stays_hidden_on_dev_and_costs_no_training_later(undrawn):
+    body = SCORES + "say(test_loss=77.125)\nsys.exit(options.get('fail', 0))"
+    variants = {"a": {}, "b": {"options.fail": 3}}
+    write(
+        undrawn,
+        body,
+        evaluate="dev",
+        variants=variants,
+        search={"trials": 2, "space": {"options.x": [1, 2]}, "sampler": "grid"},
+    )
+    printed = undrawn.run(code=1)
+    assert "exited with code 3" in undrawn.report()
+    kept = [
+        path
+        for path in undrawn.folder.rglob("*")
+        if path.name not in ("run.log", "reported.json", "train.py")
+    ]
+    assert not [path for path in kept if path.is_file() and b"77.1" in path.read_bytes()]
+    assert "77.1" not in printed.out + printed.err
+    before = calls(undrawn)
+    undrawn.run("evaluate=test", code=1)
+    assert calls(undrawn) == before
+    assert [row["test_acc"] for row in undrawn.report("runs.csv") if row["kind"] == "final"] == ["77.125"]
+
+
+def test_a_script_with_one_of_the_two_scores(undrawn):
+    write(undrawn, "say(val_acc=1)")
+    assert "set `evaluate: dev`" in undrawn.run(code=1).err
+    undrawn.run("evaluate=dev")
+    assert scores(undrawn, "dev_acc") == [1] and len(calls(undrawn)) == 1
+    write(undrawn, "say(test_acc=2)")
+    undrawn.run()
+    assert scores(undrawn) == [2]
+    assert "no dev score" in undrawn.run("evaluate=dev", code=1).err
+
+
+def test_failures_show_the_output_and_the_names(undrawn):
+    cases = {
+        "1 / 0": ["exited with code 1", "ZeroDivisionError"],
+        "say(eval_acc=1, test_acc=2)": ["no 'val_acc'", "eval_acc, test_acc", "metric.dev"],
+        "say(val_acc=1); say(val_acc=float('nan'), test_acc=1)": ["'val_acc' is not finite"],
+        "say(val_acc=1, test_acc=float('inf'))": ["'test_acc' is not finite"],
+        "os.kill(os.getpid(), 9)": ["was killed"],
+        "print('{\"val_acc\": [' + '1, ' * 7000000 + '1]}')": ["line of over 16 MB"],
+    }
+    write(
+        undrawn, "exec(options['do'])", variants={f"v{i}": {"options.do": do} for i, do in enumerate(cases)}
+    )
+    undrawn.run(code=1)
+    for run, expected in zip(undrawn.status(), cases.values(), strict=True):
+        reason = undrawn.store.run(run["id"]).failure()
+        assert all(part in reason for part in expected), reason
+
+
+def test_output_of_any_kind(undrawn, monkeypatch):
+    monkeypatch.setattr("ablate.custom.scripts.process.LOG_HEAD", 1000)
+    body = r"""
+sys.stdout.buffer.write(bytes(range(256)) * 100 + b"x" * 20_000_000 + b"\n")
+for epoch in 1, 2:
+    print(f"\r50%|#| val \x1b[32m{epoch}e-1\x1b[0m" * 3, end="\n", file=sys.stderr)
+print("\rbar\r\x1b[1m{'test_acc': '0.5'}\x1b[0m", end="")
+"""
+    write(undrawn, body, {"patterns": {"val_acc": r"val ([\d.]+)"}})
+    undrawn.run()
+    folder = undrawn.run_folder()
+    assert [epoch.dev for epoch in folder.result().curve] == [0.1, 0.2] and scores(undrawn) == [0.5]
+    assert folder.log.stat().st_size < 2e6 and b"test_acc" in folder.log.read_bytes()[-200:]
+
+
+def test_an_earlier_attempts_results_are_not_read_but_its_curve_goes_on(undrawn):
+    body = """
+step = len(open("calls").readlines())
+(out / f"checkpoint{step}").touch()
+rows = {1: "epoch,val_acc,test_acc\\n1,1,\\n2,9,9\\n", 2: "", 3: "2,2,\\n3,3,4\\n"}
+open(out / "log.csv", "a").write(rows[step])
+sys.exit(step == 1)
+"""
+    write(undrawn, body, {"results": "{out}/log.csv"})
+    undrawn.run(code=1)
+    assert "reported no 'val_acc'" in undrawn.run(code=1).err
+    undrawn.run()
+    folder = undrawn.run_folder()
+    assert [epoch.dev for epoch in folder.result().curve] == [1, 2, 3] and scores(undrawn) == [4]
+    assert len(list(folder.out.glob("checkpoint*"))) == 3
+
+
+def test_the_id_covers_the_code_and_nothing_else(undrawn):
+    files = {
+        "run.sh": 'cd src\npython -m pkg.train "$@"\n',
+        "src/pkg/__init__.py": "",
+        "src/pkg/train.py": "from . import net\nimport helper\nopen('data.csv')",
+        "src/pkg/net.py": "",
+        "src/helper.py": "",
+        "conf/a.yaml": "_base_: b.yaml",
+        "conf/b.yaml": "",
+        "extra/words.txt": "",
+    }
+    others = ["src/pkg/unused.py", "data.csv", "extra/log.txt", "conf/c.yaml"]
+    for name, text in (files | dict.fromkeys(others, "")).items():
+        undrawn.write(text, name)
+    base = {"options": {"config": "conf/a.yaml"}, "code": ["extra/", "!extra/log.txt", "*.yaml"]}
+    write(undrawn, "", base | {"command": "bash run.sh {seed} {options}"})
+    undrawn.write(
+        "base:\n"
+        + f"  {json.dumps(json.loads(undrawn.file.read_text())['base'])}\nvariants: {{a: }}\n".replace(
+            '"command"', "command"
+        )
+    )
+
+    def key():
+        return undrawn.train(shard=(9, 9)).manifest.uses[0].id
+
+    said = undrawn.dry_run().err
+    assert all(name in said for name in files) and "do not cover data.csv" in said
+    seen = [key()]
+    for name in [*files, *others, "study.yaml"]:
+        with open(name, "a") as file:
+            file.write("\n# edited\n")
+        assert ((new := key()) not in seen) == (name in files), name
+        seen.append(new)
+
+
+@pytest.mark.parametrize("when", ["during", "between"])
+def test_an_edit_while_the_study_runs_is_never_stored(undrawn, when, monkeypatch):
+    edit = "open('train.py', 'a').write('#')\n"
+    write(undrawn, SCORES + edit * (when == "during"), seeds=2)
+    if when == "between":
+        monkeypatch.setattr("ablate.engine.display.Display.finish", lambda *_: exec(edit))
+    assert "train.py has changed" in undrawn.run(code=1).err
+    assert len(list(undrawn.home.glob("runs/*/result.json"))) == (when == "between")
+    assert not list(undrawn.home.glob("runs/*/failure.json"))
+
+
+def test_datasets_components_and_factors(undrawn):
+    undrawn.write("1", "one.txt")
+    datasets = [{"name": "d", "options": {"x": 10}}, {"name": "e", "files": {"path": "one.txt"}}]
+    study = {"components": {"c": {"options.c": True}}, "generate": "leave-one-out", "variants": {}}
+    write(
+        undrawn,
+        SCORES,
+        {"options": {"x": 1}},
+        datasets=datasets,
+        factors={"full": {"options.y": [5]}},
+        **study,
+    )
+    undrawn.run()
+    assert {(row["dataset"], float(row["dev_acc"])) for row in undrawn.report("runs.csv")} == {
+        ("d", 10),
+        ("e", 1),
+    }
+    assert {"x": 1, "c": True, "y": 5, "path": "one.txt"} in calls(undrawn) and len(calls(undrawn)) == 6
+    undrawn.write("2", "one.txt")
+    undrawn.run()
+    assert [call["x"] for call in calls(undrawn)[6:]] == [1, 1, 1]
+    assert "gives this option too" in undrawn.run("components.c.options.x=2", code=2).err
+
+
+@pytest.mark.parametrize(
+    ("base", "message"),
+    [
+        ({"command": "python trian.py {seed}"}, "Did you mean 'train.py'"),
+        ({"command": "train.py {seed}"}, "interpreter in front"),
+        ({"command": "python f.py {seed} {options}", "options": {"norm": False}}, "takes it as true"),
+        ({"results": "results.json"}, "{out}/results.json"),
+        ({"patterns": {"val_acc": "acc .*"}}, "needs one"),
+        ({"code": "confs/"}, "there is no confs/"),
+        ({"function": "f:main"}, "either"),
+        ({"command": None, "function": "f:mian"}, "Did you mean 'main'"),
+        ({"command": None, "function": "f:main", "options": {"rates": 1}}, "Did you mean 'rate'"),
+    ],
+)
+def test_refusals(undrawn, base, message):
+    undrawn.write("def main(seed, rate=1):\n    p.add_argument('--norm', type=flag, default=True)", "f.py")
+    write(undrawn, "", base)
+    assert message in undrawn.run(code=2).err
+
+
+def test_a_function_may_yield_its_curve_and_write_files(undrawn):
+    body = "def main(seed, out, sizes):\n    open(out + '/model', 'w')\n    for n in sizes['a.b']:\n        yield {'val_acc': n}\n    return {'test_acc': seed, 'model': main}"
+    undrawn.write(body, "src/f.py")
+    write(
+        undrawn,
+        "",
+        {"command": None, "function": "src/f.py:main", "options": {"sizes": {"a.b": [3, 2]}}},
+        seeds=[7],
+    )
+    undrawn.run()
+    folder = undrawn.run_folder()
+    assert [epoch.dev for epoch in folder.result().curve] == [3, 2] and (folder.out / "model").exists()
+    assert (scores(undrawn, "dev_acc"), scores(undrawn)) == ([2], [7])
+
+
+WAITS = """
+import subprocess
+child = subprocess.Popen(["sleep", "600"])
+print(os.getpid(), child.pid, file=open("pids", "a"), flush=True)
+"""
+
+
+def pids(lab):
+    path = lab.folder / "pids"
+    return [int(word) for word in path.read_text().split()] if path.exists() else []
+
+
+def test_pruning_and_timeouts_end_all_that_a_script_started(undrawn):
+    body = (
+        WAITS
+        + "for epoch in range(3): say(val_acc=options['x'])\ntime.sleep(600 * (options['x'] < 5))\nchild.kill()"
+    )
+    search = {"space": {"options.x": [5, 1]}, "sampler": "grid", "startup": 1, "warmup": 2, "batch": 1}
+    write(undrawn, body, search=search, evaluate="dev")
+    assert "pruned after epoch 2" in undrawn.run().err
+    assert "took longer" in undrawn.run("search=null", "options.x=2", "timeout_minutes=0.01", code=1).err
+    assert len(pids(undrawn)) == 6
+    until(lambda: not any(map(state_of, pids(undrawn))))
+
+
+@pytest.mark.slow
+def test_a_script_stops_and_ends_with_the_command_and_then_resumes(undrawn):
+    body = "if not (out / 'checkpoint').exists():\n    (out / 'checkpoint').touch()\n    exec(options['do'])\n    time.sleep(600)\n"
+    write(undrawn, body + SCORES, {"options": {"do": WAITS}})
+    command = undrawn.start("run", "study.yaml", "--workers", 1, job=True)
+    started = until(lambda: pids(undrawn), command)
+    for number, state in (signal.SIGTSTP, "T"), (signal.SIGCONT, "S"), (signal.SIGKILL, None):
+        os.killpg(command.pid, number)
+        until(lambda state=state: all(state_of(pid) == state for pid in started))
+    ended(command, -signal.SIGKILL)
+    undrawn.run()
+    assert scores(undrawn) == [77.125]
+
+
+@pytest.mark.slow
+def test_workers_have_a_gpu_each_and_import_no_torch(undrawn, cold):
+    body = """
+print(json.dumps([os.environ.get(name) for name in ("CUDA_VISIBLE_DEVICES", "OMP_NUM_THREADS", "PYTHONPATH", "A")]), file=open("seen", "a"), flush=True)
+while len(open("seen").readlines()) < 2: time.sleep(0.01)
+"""
+    write(
+        undrawn,
+        body + SCORES,
+        {"command": "A='b {seed}' python train.py {seed} {out} {config}"},
+        seeds=2,
+        threads=3,
+    )
+    undrawn.write("import os\nopen('imported', 'w')\nos._exit(1)", "lib/torch.py")
+    env = undrawn.env(CUDA_VISIBLE_DEVICES="5,2", PYTHONPATH="lib")
+    command = [sys.executable, "-P", "-m", "ablate", "run", "study.yaml", "--device", "cuda"]
+    subprocess.run(command, env=env, check=True, capture_output=True, timeout=120)
+    seen = sorted(map(json.loads, (undrawn.folder / "seen").read_text().splitlines()), key=lambda row: row[3])
+    assert {row[0] for row in seen} == {"5", "2"} and not os.path.exists("imported")
+    assert [row[1:] for row in seen] == [["3", str(undrawn.folder / "lib"), f"b {seed}"] for seed in (0, 1)]
+
+
+def test_merging_and_cleaning_keep_a_scripts_links_as_links(undrawn):
+    undrawn.write("kept", "corpus/file")
+    write(
+        undrawn,
+        "(out / 'data').symlink_to(os.path.abspath('corpus'))\n(out / 'model').write_text('w')\n" + SCORES,
+    )
+    undrawn.run()
+    theirs = undrawn.home
+    undrawn.move_home("ours")
+    undrawn.ablate("merge", theirs)
+    out = undrawn.run_folder().out
+    assert (out / "data").is_symlink() and (out / "model").read_text() == "w"
+    shutil.rmtree(theirs / "runs" / out.parent.name / "out")
+    undrawn.ablate("run", "study.yaml", "--workers", 0)
+    assert len(calls(undrawn)) == 1
+    write(undrawn, SCORES)
+    undrawn.run()
+    undrawn.ablate("clean", "study.yaml", "--yes")
+    assert not out.exists() and (undrawn.folder / "corpus/file").exists()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "needs", "sets", "check"),
+    [
+        ("script", "json", [], lambda rows, found: found["no-squares"] == "worse"),
+        ("function", "sklearn", ["seeds=1"], lambda rows, found: float(rows[0]["test_accuracy"]) > 90),
+        ("hydra", "hydra", ["seeds=1"], lambda rows, found: len({row["test_error"] for row in rows}) == 3),
+        (
+            "trainer",
+            "accelerate",
+            ["seeds=1", "variants={full: {}}"],
+            lambda rows, found: rows[0]["epochs"] == "4",
+        ),
+    ],
+)
+def test_examples(undrawn, name, needs, sets, check):
+    need(find_spec(needs), needs)
+    shutil.copytree(ROOT / "examples" / name, folder := undrawn.folder / "an example")
+    assert not any("ablate" in path.read_text() for path in folder.glob("*.py"))
+    undrawn.ablate("run", folder / "study.yaml", "--workers", 0, sets=[*sets, "name=study"])
+    verdicts = {row["variant"]: row["verdict"] for row in undrawn.report("comparisons.csv")}
+    assert check(undrawn.report("runs.csv"), verdicts)
