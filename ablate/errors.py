@@ -24,6 +24,10 @@ class RunError(Exception):
     """A run cannot go on, for a reason that needs no traceback (a loss that is not finite, say)."""
 
 
+class Halt(Exception):
+    """The command cannot go on, and no run is at fault: a search must not remember it."""
+
+
 @contextmanager
 def about(*place: str | int) -> Iterator[None]:
     """Place an InputError, or one that has a place already, under `place`."""

@@ -25,11 +25,26 @@ TASKS: dict[str, Package] = {"ner": ner, "custom": custom}
 DEFAULT = "ner"
 
 
+def class_of(name: str, family: str | None = None) -> "type[Task]":
+    """What runs a job of this task and family."""
+    return (
+        custom.script_class() if name == "custom" and family in custom.SCRIPTS else TASKS[name].task_class()
+    )
+
+
+def class_for(study: "Study") -> "type[Task]":
+    return class_of(name_of(study), _stated(study, custom.SCRIPTS))
+
+
+def _stated(study: "Study", keys: tuple[str, ...]) -> str | None:
+    layers = [study.spec.base, *(variant.settings for variant in study.variants.values())]
+    return next((key for layer in layers for key in keys if key in layer), None)
+
+
 def name_of(study: "Study") -> str:
     """The task that a study states or, where it states none, that its settings imply."""
     if (name := study.spec.task) is None:
-        layers = [study.spec.base, *(variant.settings for variant in study.variants.values())]
-        return "custom" if any(key in layer for layer in layers for key in custom.IMPLIED_BY) else DEFAULT
+        return "custom" if _stated(study, custom.IMPLIED_BY) else DEFAULT
     if name not in TASKS:
         raise study.fault(("task",), f"there is no task '{name}'. {suggest(name, TASKS)}")
     return name

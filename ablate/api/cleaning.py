@@ -149,10 +149,14 @@ def _unnamed(manifests: dict[Path, Manifest], store: Store) -> list[Unused]:
     runs = trials | {ref.id for ref in uses}
     steps = {store.run(ref.id).step(test) for ref in uses for test in ref.scorings}
     records, drafts = list(manifests), [*store.runs.glob(DRAFTS), *store.studies.glob(f"*/{DRAFTS}")]
+    pruned = {ref.id for ref in uses if ref.pruned} - {ref.id for ref in uses if not ref.pruned}
     for run in by_digest(store.runs):
         if run.name not in runs:
             found.append(_unused("run", run, store))
             continue
+        # What a script wrote before it was pruned, or while its code was edited.
+        left = [*run.glob("out.*.bak"), *(run.glob("out") if run.name in pruned else ())]
+        found += [_unused("output", path, store) for path in sorted(left)]
         scored = by_digest(run, "test-*")
         found += [_unused("scores", step, store) for step in scored if step not in steps]
         kept = [run, *(step for step in scored if step in steps)]

@@ -13,7 +13,7 @@ from ablate.study.variants import FULL, Generated
 
 
 def design_of(study: Study, home: str | Path | None = None) -> Design:
-    task = tasks.TASKS[tasks.name_of(study)].task_class()(Store(home), study.folder, study.spec)
+    task = tasks.class_for(study)(Store(home), study.folder, study.spec)
     _check_components(study, task)
     design = Design(study, task)
     _refuse_idle_components(design)

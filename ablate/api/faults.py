@@ -7,7 +7,7 @@ from ablate.store.manifest import Manifest, RunRef
 from ablate.store.store import Store
 from ablate.study import paths
 from ablate.study.task import Task
-from ablate.tasks import TASKS
+from ablate.tasks import TASKS, class_of
 
 
 def wrong(store: Store, run_id: str) -> str | None:
@@ -29,10 +29,10 @@ def damaged(store: Store, run_id: str, test: str | None = None) -> Path | None:
 
 def _task(store: Store, run_id: str) -> Task | None:
     try:
-        name = read_json(store.run(run_id).path / "result.json").get("task")
+        job = read_json(store.run(run_id).path / "result.json")
     except (FileNotFoundError, ValueError):
         return None
-    return TASKS[name].task_class()(store) if name in TASKS else None
+    return class_of(job["task"], job.get("family"))(store) if job.get("task") in TASKS else None
 
 
 def misplaced(store: Store, manifest: Manifest, ref: RunRef) -> str | None:

@@ -60,7 +60,7 @@ def merge(other: str | Path, *, home: str | Path | None = None) -> Merged:
         for run, steps in runs.items():
             _merge_run(theirs, ours, run, steps, merged)
         for run in pruned - runs.keys():
-            _copy(theirs.run(run).path, ours.run(run).path)
+            _copy(theirs.run(run).path, ours.run(run).path, without=theirs.run(run).out)
         for name, search in searches.items():
             _merge_search(name, *search, ours, merged)
         for path in manifests:
@@ -136,27 +136,34 @@ def _merge_run(source: Store, target: Store, name: str, steps: list[str | None],
 
 def _replace_training(theirs: RunFolder, ours: RunFolder) -> None:
     ours.forget_training()
-    files = [path for path in theirs.path.iterdir() if not path.name.startswith((".", "test-"))]
+    files = [path for path in theirs.path.iterdir() if not path.name.startswith((".", "test-", "out."))]
     for path in sorted(files, key=lambda path: path.name == "result.json"):
         if path.name not in ("lock", "failure.json", theirs.checkpoint.name):
             remove(ours.path / path.name)
-            _copy(path, ours.path / path.name)
+            _copy(path, ours.path / path.name, links=path == theirs.out)
     remove(ours.checkpoint)
     ours.forget_failure()
 
 
-def _copy(source: Path, target: Path) -> bool:
-    """Copy a file or folder unless the target is there. Gives whether it did."""
+def _copy(source: Path, target: Path, *, links: bool = False, without: Path | None = None) -> bool:
+    """Copy a file or folder unless the target is there. Gives whether it did.
+
+    With `links` it is a script's folder, whose links stay links, and whose pipes and sockets are passed over.
+    """
     if target.exists() or not source.exists():
         return False
     with committing(target) as draft:
         # Contents alone: the other store may be read-only, and this one must not become so.
         for path in [source, *sorted(source.rglob("*"))]:
-            if path.is_symlink():
+            if without and path.is_relative_to(without):
+                continue
+            if links and path != source and path.is_symlink():
+                (draft / path.relative_to(source)).symlink_to(path.readlink())
+            elif path.is_symlink():
                 raise InputError(f"{path} is a link, which no store holds. Put its file there, or delete it.")
-            if path.is_dir():
+            elif path.is_dir():
                 (draft / path.relative_to(source)).mkdir()
-            else:
+            elif path.is_file():
                 shutil.copyfile(path, draft / path.relative_to(source))
     return True
 

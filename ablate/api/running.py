@@ -8,8 +8,9 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ablate import tasks
 from ablate.api.designs import design_of
-from ablate.engine import machine
+from ablate.engine import launching, machine
 from ablate.engine.executors import cluster
 from ablate.engine.executors.local import Executor, InProcess, Pool
 from ablate.engine.messages import request_for
@@ -65,20 +66,23 @@ class RunOptions:
 
     def executor(self, study: Study) -> Callable[[], Executor]:
         """What starts the executor, once there is something to train."""
+        launches = tasks.class_for(study).launches
         if self.ray is None:
-            return partial(self._local, study.spec.threads)
+            return partial(self._local, study.spec.threads, launches)
         cpus = study.spec.threads if self.ray_cpus is None else self.ray_cpus
-        share = cluster.RayOptions(self.ray, cpus, self.ray_gpus, self.device)
+        share = cluster.RayOptions(self.ray, cpus, self.ray_gpus, self.device, whole_cards=launches)
         if self.workers == 0:
             raise InputError("--workers 0 trains in this process, and --ray on a cluster. Remove one.")
         return partial(cluster.Cluster, share, Store(self.home), self.workers)
 
-    def _local(self, threads: int) -> Executor:
-        if self.device in ("cuda", "mps"):
+    def _local(self, threads: int, launches: bool) -> Executor:
+        if self.device in ("cuda", "mps") and not launches:
             machine.pick_device(self.device)
         if self.workers == 0:
             return InProcess()
-        return Pool(self.workers or machine.default_workers(self.device, threads))
+        return Pool(
+            self.workers or (launching if launches else machine).default_workers(self.device, threads)
+        )
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 from ablate.study.json_schema import Json, json_schema, table
 from ablate.study.spec import Range, Spec, VariantSpec
 from ablate.study.task import Schemas
-from ablate.tasks import DEFAULT, TASKS
+from ablate.tasks import DEFAULT, TASKS, class_of
 
 _PAGE = """\
 # Settings
@@ -59,7 +59,8 @@ def study_schema() -> Json:
 
 
 def _tasks() -> dict[str, Schemas]:
-    return {name: own for name, package in TASKS.items() if (own := package.task_class().schemas())}
+    classes = {name: class_of(name) for name in TASKS} | {"script": class_of("custom", "command")}
+    return {name: own for name, task in classes.items() if (own := task.schemas())}
 
 
 def _ref(name: str) -> Json:

@@ -83,7 +83,7 @@ class Display:
             log.info("%s: trained earlier, now scored on test", head)
         elif (result := folder.result()).dev:
             name = request.metric.name
-            epoch = f" at epoch {result.best_epoch} of {result.epochs}" if result.epochs else ""
+            epoch = f" at epoch {result.best_epoch} of {result.epochs}" if result.best_epoch else ""
             log.info("%s: dev %s %.4g%s, %.0f s", head, name, result.dev.values[name], epoch, result.seconds)
         else:
             log.info("%s: scored", head)
@@ -102,5 +102,5 @@ def _share(progress: Progress) -> float:
 def _row(request: RunRequest, progress: Progress) -> list[str]:
     if not progress.curve:
         return [request.title, "starting", ""]
-    epoch = f"epoch {len(progress.curve)}/{progress.max_epochs}"
+    epoch = f"epoch {len(progress.curve)}" + (f"/{progress.max_epochs}" if progress.max_epochs else "")
     return [request.title, epoch, f"dev {request.metric.name} {progress.curve[-1].dev:.4g}"]

@@ -10,6 +10,7 @@ from ablate.store.manifest import RunRef
 from ablate.store.results import Job, Metric, Test
 from ablate.study.design import Design
 from ablate.study.plan import Planned
+from ablate.study.workspace import Workspace
 from ablate.tracking.protocol import AnyTracker
 
 
@@ -32,6 +33,8 @@ class RunRequest(BaseModel):
     isolated: bool = False
     """It runs a user's code, so it gets a process that no other run shares."""
     bfloat16: bool = False
+    workspace: Workspace | None = None
+    """For a run that is a process of its own."""
     timeout_minutes: float | None = None
 
     @model_validator(mode="after")
@@ -94,5 +97,6 @@ def request_for(run: Planned, design: Design, device: str, pruner: Pruner | None
         external=design.untuned[run.ref.variant].external,
         isolated=design.task.runs_user_code(run.job),
         bfloat16=design.task.in_bfloat16(run.job.settings),
+        workspace=design.task.workspace(run.job),
         timeout_minutes=design.spec.timeout_minutes,
     )

@@ -12,15 +12,16 @@ from typing import NamedTuple, TextIO
 
 from filelock import Timeout
 
-from ablate.engine import machine
+from ablate.engine import launching, machine
 from ablate.engine.messages import Outcome, RunRequest
 from ablate.engine.pruning import Pruned
-from ablate.errors import InputError, RunError
+from ablate.errors import Halt, InputError, RunError
 from ablate.store.files import DRAFTS, NewerFormat, disk_fault, remove
 from ablate.store.results import REVISION, Epoch, Result
 from ablate.store.run_folder import RunFolder
 from ablate.store.store import Store
-from ablate.tasks import TASKS
+from ablate.study.task import Task
+from ablate.tasks import class_of
 from ablate.tracking.protocol import RunLog
 from ablate.usercode import modules
 
@@ -41,8 +42,12 @@ class _Overdue(BaseException):
     """No `except Exception` in a user's code may swallow it."""
 
 
+def _task(request: RunRequest) -> Task:
+    return class_of(request.job.task, request.job.family)(Store(request.home))
+
+
 def flaw(request: RunRequest) -> Flaw | None:
-    task, run_id = TASKS[request.job.task].task_class()(Store(request.home)), request.job.id
+    task, run_id = _task(request), request.job.id
     folder = task.store.run(run_id)
     if reason := task.wrong(run_id):
         return Flaw(f"{request.title}: the stored run {run_id} is trained again, since {reason}.", True)
@@ -65,6 +70,8 @@ def settled(request: RunRequest) -> Outcome | None:
             request.pruner.check(folder.result().curve if folder.done() else folder.progress().curve)
         except Pruned as pruned:
             return Outcome(state="pruned", pruned_at=pruned.epoch)
+    if request.workspace and not request.test and folder.done() and not folder.result().dev:
+        return Outcome(state="failed", reason="It reported a test score, and no dev score.")
     return Outcome(state="done") if folder.complete(request.ref) else None
 
 
@@ -108,7 +115,10 @@ def _attempt(request: RunRequest, folder: RunFolder, supervised: bool) -> Outcom
                 raise
             outcome = _after(error, request)
             try:
-                traceback.print_exc(file=log)
+                if request.workspace and isinstance(error, RunError | Halt | _Overdue):
+                    print(outcome.reason.partition("\n")[0].removesuffix(" Its output ends:"), file=log)
+                else:
+                    traceback.print_exc(file=log)
                 if outcome.state == "failed":
                     folder.fail(outcome.reason)
             except OSError as unwritten:
@@ -121,9 +131,12 @@ def _attempt(request: RunRequest, folder: RunFolder, supervised: bool) -> Outcom
 
 
 def _work(request: RunRequest, folder: RunFolder, mirrors: list[RunLog], warnings: list[str]) -> None:
+    if request.workspace:
+        launching.work(request, _task(request), mirrors)
+        return
     from ablate.engine.fit import LightningLoop, check_restored, set_up
 
-    job, task = request.job, TASKS[request.job.task].task_class()(Store(request.home))
+    job, task = request.job, _task(request)
     device = machine.pick_device(request.device)
 
     def on_epoch(curve: list[Epoch]) -> None:
@@ -181,7 +194,8 @@ def _time_limit(request: RunRequest, warnings: list[str]) -> Iterator[None]:
         warnings.append("`timeout_minutes` cannot be enforced here with --workers 0. Use --workers 1.")
         yield
     else:
-        import ablate.engine.fit  # noqa: F401  An interrupted import of torch breaks it for good.
+        if not request.workspace:
+            import ablate.engine.fit  # noqa: F401  An interrupted import of torch breaks it for good.
 
         before = signal.signal(signal.SIGALRM, ring)
         signal.setitimer(signal.ITIMER_REAL, 60 * request.timeout_minutes)
@@ -213,6 +227,8 @@ def _after(error: BaseException, request: RunRequest) -> Outcome:
     for cause in _causes(error):
         if isinstance(cause, _Overdue):
             return Outcome(state="failed", reason=request.overdue)
+        if isinstance(cause, Halt):
+            return Outcome(state="halted", reason=str(cause))
         if fault := machine.device_fault(cause):
             first_line = str(cause).strip().partition("\n")[0].rstrip(".")
             return Outcome(state="lost", reason=f"Its device failed ({first_line}).", device_fault=fault)

@@ -32,6 +32,11 @@ class RunFolder:
     def log(self) -> Path:
         return self.path / "run.log"
 
+    @property
+    def out(self) -> Path:
+        """A script's own files. Nothing in it is needed once the run is done."""
+        return self.path / "out"
+
     def step(self, test: str | None = None) -> Path:
         """The folder of the training or, given its key, of a scoring on test."""
         return self.path / checked_name(f"test-{test}") if test else self.path
@@ -66,7 +71,7 @@ class RunFolder:
     def forget_training(self) -> None:
         """Its scores go too, and first: on a GPU, training again gives other weights."""
         epochs = self.path / "progress.json", self.checkpoint
-        for path in *self.path.glob("test-*"), *epochs, self.path / "result.json", self.weights:
+        for path in *self.path.glob("test-*"), *epochs, self.path / "result.json", self.weights, self.out:
             remove(path)
 
     def finish(self, result: Result, test: str | None = None) -> None:

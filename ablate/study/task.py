@@ -13,6 +13,7 @@ from ablate.store.store import Store
 from ablate.study import paths
 from ablate.study.json_schema import Json
 from ablate.study.spec import Spec
+from ablate.study.workspace import Host, Workspace
 from ablate.usercode import habits
 
 if TYPE_CHECKING:
@@ -97,6 +98,9 @@ class Task(ABC):
     """Words for its inputs, by a part of their role."""
     indexed: ClassVar[dict[str, str]] = {}
     """The roles whose digest takes slow work, each with the topic of the cache that remembers it."""
+
+    launches = False
+    """Whether its runs are processes of their own, which `launch` starts in a `workspace`."""
 
     def __init__(self, store: Store, folder: Path = Path(), spec: Spec | None = None) -> None:
         self.store = store
@@ -210,6 +214,14 @@ class Task(ABC):
     @abstractmethod
     def train(self, job: Job, loop: Loop) -> Training:
         """Train, score on dev, and leave what prediction needs in the run's folder."""
+
+    def workspace(self, job: Job) -> Workspace | None:
+        """In the driver, of a job that `prepare` gave."""
+        return None
+
+    def launch(self, job: Job, host: Host) -> tuple[Training, float]:
+        """In place of `train`, for a job with a workspace. Also gives the seconds that it took."""
+        raise NotImplementedError
 
     @abstractmethod
     def score(self, job: Job, test: Test, device: str) -> Scores:

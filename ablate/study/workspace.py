@@ -31,8 +31,6 @@ class Workspace(BaseModel):
     folder: str
     python_path: list[str]
     """The user's own PYTHONPATH. A worker's has all that the driver imports from."""
-    roots: list[str]
-    """Where a function's module is looked for first."""
     files: dict[str, Pinned]
     """Those that the run's id covers."""
 

@@ -34,11 +34,12 @@ def snapshot(store: Store, folder: Path, name: str, options: Any = None) -> str:
     package is not copied: if the class is in one, its name and version stand for it.
     """
     if (question := (folder, name, frozenset(sources.strings_in(options)))) not in store.snapshots:
-        store.snapshots[question] = _keep(store, sources.gather(*question, store.read_source, store.home))
+        store.snapshots[question] = keep(store, sources.gather(*question, store.read_source, store.home))
     return store.snapshots[question]
 
 
-def _keep(store: Store, code: sources.Code) -> str:
+def keep(store: Store, code: sources.Code) -> str:
+    """Copy these files into the store, and give their digest."""
     digests = {file: files.digest(content) for file, content in code.files.items()}
     further = {"elsewhere": sorted(code.elsewhere), "left_out": sorted(code.left_out)}
     index = {"files": digests, "release": code.release} | {k: v for k, v in further.items() if v}

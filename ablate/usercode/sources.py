@@ -3,7 +3,7 @@
 import os
 import re
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from importlib import metadata
@@ -73,6 +73,31 @@ def gather(folder: Path, name: str, named: frozenset[str], read: Callable[[Path]
     return closure.of([module], named)
 
 
+def follow(
+    root: Path, modules: Iterable[str], named: frozenset[str], home: Path
+) -> dict[str, tuple[str, Path]]:
+    """The user's own modules that a script's imports lead to, each with its name in a copy and its file.
+
+    Among `modules`, `pkg.*` is all of a package, and `*` any module that one of `named` names.
+    """
+    closure, wanted = _Closure(root, cache(Path.read_bytes), home), []
+    for module in modules:
+        if module == "*":
+            wanted += [text for text in named if _DOTTED.fullmatch(text) and ":" not in text]
+        else:
+            wanted += closure.modules_of(module[:-2]) if module.endswith(".*") else [module]
+    closure.take(wanted, certain=False)  # The script may be for another version of Python.
+    closure.of([], named)
+    return {module: (_folder(module, file) + file.name, file) for module, (file, _) in closure.taken.items()}
+
+
+def release(root: Path, module: str) -> str | None:
+    """The name and version of the installed package that has this module, if it is in one."""
+    top = module.partition(".")[0]
+    found = [] if top in sys.stdlib_module_names or _is_local(root, top) else locations.find(top)
+    return f"{top} {_version(top)}" if found and locations.is_installed(found[0]) else None
+
+
 class _Closure:
     """Follows imports through `root` and, failing that, through the user's own packages on Python's path."""
 
@@ -82,7 +107,7 @@ class _Closure:
         self.file, self._found, self._local = cache(self._file), cache(locations.find), cache(self._is_local)
 
     def of(self, imported: list[str], named: frozenset[str]) -> Code:
-        self._take(imported, certain=True)
+        self.take(imported, certain=True)
         size = -1
         while size < (size := len(self.taken)):
             read = [(module, said) for module, (_, said) in self.taken.items()]
@@ -92,8 +117,8 @@ class _Closure:
             if any(said.computes_names for _, said in read):
                 wanted += [text for text in names if ":" not in text and self.file(text)]
             for package in {package for _, said in read for package in said.packages if package}:
-                wanted += self._modules_of(package)
-            self._take(wanted, certain=False)
+                wanted += self.modules_of(package)
+            self.take(wanted, certain=False)
         self._take_data(strings)
         return self.code
 
@@ -112,7 +137,7 @@ class _Closure:
         found = self._found(module)
         return found[0] if found and found[0].is_file() and locations.is_own(module, found[0]) else None
 
-    def _take(self, waiting: list[str], *, certain: bool) -> None:
+    def take(self, waiting: list[str], *, certain: bool) -> None:
         """A file that may never be imported may have a syntax error."""
         while waiting:
             if not (module := waiting.pop()) or module in self.taken:
@@ -141,7 +166,7 @@ class _Closure:
             if file and parts[cut] in _read(module, file, self.read(file), strict=False).defines:
                 yield module
 
-    def _modules_of(self, package: str) -> Iterator[str]:
+    def modules_of(self, package: str) -> Iterator[str]:
         file = self.file(package)
         places = [file] if file else [self.root / package.replace(".", "/"), *self._found(package)]
         for folder in locations.folders([p for p in places if p == file or not locations.is_installed(p)]):

@@ -45,7 +45,8 @@ def test_styles(style, expected):
 
 
 def test_placeholders_quotes_and_variables():
-    command = "A=1 B='x {seed}' t \\\n --out={out}/m {options.sizes} 'a|b' {{seed}} '${x}' lr={options.opt.lr} {options}"
+    command = "A=1 B='x {seed}' t \\\n --out={out}/m {options.sizes} 'a|b' "
+    command += "{{seed}} '${x}' lr={options.opt.lr} {options}"
     options = {"sizes": [1, 2], "opt": {"lr": 0.5, "beta": 0.9}}
     arguments = ["t", "--out=/o ut/m", "1", "2", "a|b", "{seed}", "${x}", "lr=0.5", "--opt.beta", "0.9"]
     assert expand(command, options) == ({"A": "1", "B": "x 3"}, arguments)

@@ -58,7 +58,7 @@ def test_a_test_score_stays_hidden_on_dev_and_costs_no_training_later(undrawn):
     assert "77.1" not in printed.out + printed.err
     before = calls(undrawn)
     undrawn.run("evaluate=test", code=1)
-    assert calls(undrawn) == before
+    assert all("fail" in call for call in calls(undrawn)[len(before) :])
     assert [row["test_acc"] for row in undrawn.report("runs.csv") if row["kind"] == "final"] == ["77.125"]
 
 
@@ -155,8 +155,8 @@ def test_the_id_covers_the_code_and_nothing_else(undrawn):
     for name in [*files, *others, "study.yaml"]:
         with open(name, "a") as file:
             file.write("\n# edited\n")
-        assert ((new := key()) not in seen) == (name in files), name
-        seen.append(new)
+        seen.append(key())
+        assert (seen[-1] not in seen[:-1]) == (name in files), name
 
 
 @pytest.mark.parametrize("when", ["during", "between"])
@@ -165,7 +165,7 @@ def test_an_edit_while_the_study_runs_is_never_stored(undrawn, when, monkeypatch
     write(undrawn, SCORES + edit * (when == "during"), seeds=2)
     if when == "between":
         monkeypatch.setattr("ablate.engine.display.Display.finish", lambda *_: exec(edit))
-    assert "train.py has changed" in undrawn.run(code=1).err
+    assert "train.py has changed" in undrawn.run(code=2).err
     assert len(list(undrawn.home.glob("runs/*/result.json"))) == (when == "between")
     assert not list(undrawn.home.glob("runs/*/failure.json"))
 
@@ -198,7 +198,7 @@ def test_datasets_components_and_factors(undrawn):
     ("base", "message"),
     [
         ({"command": "python trian.py {seed}"}, "Did you mean 'train.py'"),
-        ({"command": "train.py {seed}"}, "interpreter in front"),
+        ({"command": "train.py {seed}"}, "its interpreter in front"),
         ({"command": "python f.py {seed} {options}", "options": {"norm": False}}, "takes it as true"),
         ({"results": "results.json"}, "{out}/results.json"),
         ({"patterns": {"val_acc": "acc .*"}}, "needs one"),
@@ -215,7 +215,12 @@ def test_refusals(undrawn, base, message):
 
 
 def test_a_function_may_yield_its_curve_and_write_files(undrawn):
-    body = "def main(seed, out, sizes):\n    open(out + '/model', 'w')\n    for n in sizes['a.b']:\n        yield {'val_acc': n}\n    return {'test_acc': seed, 'model': main}"
+    body = """
+def main(seed, out, sizes):
+    open(out + "/model", "w")
+    yield from ({"val_acc": size} for size in sizes["a.b"])
+    return {"test_acc": seed, "model": main}
+"""
     undrawn.write(body, "src/f.py")
     write(
         undrawn,
@@ -242,21 +247,26 @@ def pids(lab):
 
 
 def test_pruning_and_timeouts_end_all_that_a_script_started(undrawn):
-    body = (
-        WAITS
-        + "for epoch in range(3): say(val_acc=options['x'])\ntime.sleep(600 * (options['x'] < 5))\nchild.kill()"
-    )
+    body = f"""{WAITS}
+for epoch in range(3): say(val_acc=options["x"])
+time.sleep(600 * (options["x"] < 5))
+"""
     search = {"space": {"options.x": [5, 1]}, "sampler": "grid", "startup": 1, "warmup": 2, "batch": 1}
     write(undrawn, body, search=search, evaluate="dev")
     assert "pruned after epoch 2" in undrawn.run().err
     assert "took longer" in undrawn.run("search=null", "options.x=2", "timeout_minutes=0.01", code=1).err
-    assert len(pids(undrawn)) == 6
+    assert len(pids(undrawn)) == 8  # Two trials, the final run and the one that was too slow.
     until(lambda: not any(map(state_of, pids(undrawn))))
 
 
 @pytest.mark.slow
 def test_a_script_stops_and_ends_with_the_command_and_then_resumes(undrawn):
-    body = "if not (out / 'checkpoint').exists():\n    (out / 'checkpoint').touch()\n    exec(options['do'])\n    time.sleep(600)\n"
+    body = """
+if not (out / "checkpoint").exists():
+    (out / "checkpoint").touch()
+    exec(options["do"])
+    time.sleep(600)
+"""
     write(undrawn, body + SCORES, {"options": {"do": WAITS}})
     command = undrawn.start("run", "study.yaml", "--workers", 1, job=True)
     started = until(lambda: pids(undrawn), command)
@@ -271,7 +281,8 @@ def test_a_script_stops_and_ends_with_the_command_and_then_resumes(undrawn):
 @pytest.mark.slow
 def test_workers_have_a_gpu_each_and_import_no_torch(undrawn, cold):
     body = """
-print(json.dumps([os.environ.get(name) for name in ("CUDA_VISIBLE_DEVICES", "OMP_NUM_THREADS", "PYTHONPATH", "A")]), file=open("seen", "a"), flush=True)
+names = "CUDA_VISIBLE_DEVICES", "OMP_NUM_THREADS", "PYTHONPATH", "A"
+print(json.dumps([os.environ.get(name) for name in names]), file=open("seen", "a"), flush=True)
 while len(open("seen").readlines()) < 2: time.sleep(0.01)
 """
     write(

@@ -22,6 +22,7 @@ from ablate.store.files import read_json, remove, write_bytes, write_json
 from ablate.store.results import Epoch, Job, Progress, Scores, Training
 from ablate.store.run_folder import RunFolder
 from ablate.study.workspace import Host
+from ablate.usercode import sources
 
 REPORTED = "reported.json"
 """The last of each value. Only scoring on test reads it, so `evaluate: dev` shows no test score."""
@@ -114,10 +115,11 @@ class Attempt:
         settings, out, env = self.settings, str(self.folder.out), dict(self.host.environment)
         env["PATH"] = environment_path(env.get("PATH", os.defpath))
         if settings.function:
-            module, _, function = settings.function.partition(":")
+            subfolder, module, function = sources.split(settings.function)
+            folder = Path(self.host.workspace.folder)
             call = {"module": module, "function": function, "seed": self.job.seed, "options": self.options}
             places = {
-                "path": [*self.host.workspace.roots, *sys.path],
+                "path": [str(folder / Path(subfolder).expanduser()), str(folder), *sys.path],
                 "out": out,
                 "results": str(self.returned),
             }
@@ -225,8 +227,9 @@ class Attempt:
         if changed := self.host.workspace.changed():
             # Its checkpoints may be of either version, and no attempt may resume from them.
             remove(self.folder.path / "progress.json")
+            kept = _set_aside(self.folder.out)
             raise Halt(
-                f"{_edited(changed)} The run that was under way is not stored; its files are in {_set_aside(self.folder.out)}."
+                f"{_edited(changed)} The run that was under way is not stored. Its files are in {kept}."
             )
 
     def _publish(self, points: list[Point]) -> None:
@@ -272,10 +275,13 @@ def _set_aside(path: Path) -> Path:
 
 def _edited(path: str) -> str:
     if not os.path.exists(path):
-        return f"{path} is gone, or is not there on this machine. Every worker needs the study's folder, under one path."
+        return (
+            f"{path} is gone, or is not on this machine. Every worker needs the study's folder at that path."
+        )
     return (
-        f"{path} has changed since the study started, and the runs' ids cover it. Run the study again to use "
-        f"the new version, or undo the edit to go on. If the script writes this file, add '!{Path(path).name}' to `code`."
+        f"{path} has changed since the study started, and the runs' ids cover it. Run the study again to "
+        "use the new version, or undo the edit to go on. If the script itself writes this file, list it "
+        "under `code` with `!` in front."
     )
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 
 def main(order: str) -> None:
-    """`order` is a JSON file. The dictionary that is returned, or each that is yielded, goes to its `results`."""
+    """`order` is a JSON file. What the function returns or yields goes to the file `results` in it."""
     with open(order, encoding="utf-8") as stream:
         call = json.load(stream)
     # A function that parses the command line must find it empty.

@@ -35,7 +35,7 @@ class Found:
 class Finder:
     def __init__(self, folder: Path, home: Path, python_path: Sequence[Path]) -> None:
         """`folder` is the study's, and `home` the store's."""
-        self.folder, self.home = folder, home.resolve()
+        self.folder, self.home, self.python_path = folder, home.resolve(), python_path
         self.roots = dict.fromkeys([folder, *python_path])
         """Where a module may be found. One too many costs nothing but a wider id."""
         self.found, self.modules, self.strings = Found(), set[str](), set[str]()
@@ -51,14 +51,13 @@ class Finder:
                 self._take(self.folder / program)
         elif there := shutil.which(program, path=search_path):
             # The launcher of an editable package holds this machine's paths, but leads to the user's code.
-            if (text := _text(Path(there))).startswith("#!") and "python" in text[:300]:
-                self._read_python(Path(there), text)
+            text = _text(Path(there))
+            self._read_python(Path(there), text if _starts_python(text) else "")
         if needed and not there:
-            local = (self.folder / program).is_file()
-            fix = f"Make it executable and write ./{program.removeprefix('./')}, or put its interpreter in front."
-            raise SettingError(
-                ("command",), f"cannot run '{program}'. {fix if local else 'Install it, or mend the name.'}"
-            )
+            fix = "Install it, or mend the name."
+            if (self.folder / program).is_file():
+                fix = "Put its interpreter in front, or make it executable and start its path with ./"
+            raise SettingError(("command",), f"cannot run '{program}'. {fix}")
         if _INTERPRETERS.fullmatch(Path(program).name):
             script = next((word for word in rest if word != "launch" and not word.startswith("-")), "")
             if script and os.path.isfile(self.folder / script):
@@ -116,10 +115,10 @@ class Finder:
         size = -1
         while size < (size := len(self.seen)):
             for root in list(self.roots):
-                for name, path in sources.follow(
-                    root, self.modules, frozenset(self.strings), self.home
-                ).values():
-                    self._take(path, module_file=name)
+                followed = sources.follow(root, self.modules, frozenset(self.strings), self.home)
+                for module_file, path in sorted(followed.values()):
+                    far = root in self.python_path or not path.is_relative_to(root)
+                    self._take(path, module_file, far=far and not path.is_relative_to(self.folder))
         dropped = {path for entry in left_out for path in self._matches(entry)}
         files = {name: path for name, path in sorted(self.found.files.items()) if path not in dropped}
         self.named |= {self.folder / text for text in self.strings if os.path.isfile(self.folder / text)}
@@ -131,17 +130,18 @@ class Finder:
         self.found.files = files
         return self.found
 
-    def _take(self, path: Path, module_file: str | None = None) -> None:
+    def _take(self, path: Path, module_file: str = "", *, far: bool = False) -> None:
+        """A `far` module is on Python's path, in a place that differs from machine to machine."""
         if (path := Path(os.path.abspath(path))) in self.seen:
             return
         self.seen.add(path)
-        away = module_file and not path.is_relative_to(self.folder)
-        self.found.files[module_file if module_file and away else self._name(path)] = path
+        name = f"PYTHONPATH/{module_file}"
+        self.found.files[name if far and name not in self.found.files else self._name(path)] = path
         text = _text(path)
-        if path.suffix != ".py" and not (text.startswith("#!") and "python" in text.partition("\n")[0]):
+        if path.suffix != ".py" and not _starts_python(text):
             self._read_text(path, text)
             return
-        self._read_python(path, text, module_file or "")
+        self._read_python(path, text, module_file)
         if not module_file:
             self.roots[path.resolve().parent] = None
         if "sys.path" in text or "rootutils" in text:
@@ -162,10 +162,10 @@ class Finder:
                 self.found.uncovered.append(f"the imports of {self._name(path)}, which cannot be parsed")
             return
         self.modules.update(said.imports)
-        self.modules.update(f"{package}.*" for package in said.packages if package)
+        self.modules.update(f"{name}.*" for name in said.packages if name)
         self.modules.update(["*"] if said.computes_names else [])
         self.strings |= said.strings
-        for word in said.strings:
+        for word in sorted(said.strings):
             if Path(word).suffix.lower() in _PROGRAMS:
                 self._take_named(word, [self.folder, path.parent])
 
@@ -184,7 +184,7 @@ class Finder:
             self.roots |= dict.fromkeys(
                 self.folder / entry for entry in re.findall(r"[\w.][\w./-]*", entries)
             )
-        for word in set(re.findall(r"[\w./-]{1,255}", text)):
+        for word in dict.fromkeys(re.findall(r"[\w./-]{1,255}", text)):
             self.strings.add(word)
             if _is_code(Path(word)):
                 self._take_named(word, bases)
@@ -233,7 +233,7 @@ class Finder:
                 raise InputError(f"{self._name(folder)} holds over {MAX_FILES:,} files. Name fewer.")
 
     def _is_ours(self, path: Path) -> bool:
-        """What ablate writes, or the environment. The store may be a folder that holds the user's data too."""
+        """What ablate writes, or the environment. The store's folder may hold the user's data too."""
         parts = "runs", "studies", "inputs", "cache", "commands", "optuna", "wandb", "downloads"
         ours = [
             *(self.home / part for part in parts),
@@ -251,7 +251,12 @@ class Finder:
 
     def _lacking(self, name: str) -> str:
         near = suggest(Path(name).name, [path.name for path in (self.folder / name).parent.glob("*")])
-        return f"there is no {name}. {near if near.startswith('Did') else 'Paths start at the folder of the study.'}"
+        fix = near if near.startswith("Did") else "Paths start at the study's folder."
+        return f"there is no {name}. {fix}"
+
+
+def _starts_python(text: str) -> bool:
+    return bool(re.match(r"#!.*python", text))
 
 
 def _is_code(path: Path) -> bool:
@@ -259,7 +264,7 @@ def _is_code(path: Path) -> bool:
 
 
 def _is_study(path: Path) -> bool:
-    """A study beside the configurations is none of them: `evaluate: test` or a new variant retrains nothing."""
+    """A study beside the configurations is none of them: a new variant must retrain nothing."""
     text = _text(path) if path.suffix in (".yaml", ".yml") else ""
     return all(re.search(key, text, re.M) for key in (r"^base:", r"\b(command|function):", r"\bmetric\b"))
 

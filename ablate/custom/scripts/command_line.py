@@ -5,6 +5,7 @@ import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal
+from itertools import pairwise
 from pathlib import PurePath
 from typing import Any
 
@@ -44,7 +45,7 @@ def split(command: str | Sequence[Any]) -> list[str]:
             ("command",), "it names no program. Write it as in `python train.py --seed {seed}`."
         )
     if PurePath(program[0]).name in _SHELLS:
-        for flag, code in zip(program[1:], program[2:], strict=False):
+        for flag, code in pairwise(program[1:]):
             if re.fullmatch("-[a-z]*c", flag) and placeholders([code]) - {"seed"}:
                 raise SettingError(
                     ("command",),
@@ -91,7 +92,7 @@ def check(words: Sequence[str], options: Mapping[str, Any], style: str) -> None:
         for path in unplaced(words, options):
             raise SettingError(
                 ("options", path),
-                f"the command never receives it. Add {{options}}, {{options.{path}}} or {{config}} to the command.",
+                f"the command never receives it. Add {{options}}, {{options.{path}}} or {{config}} there.",
             )
     for word in expand(words, options, style, dict.fromkeys(_NAMES, ""))[1]:
         if "\0" in word:

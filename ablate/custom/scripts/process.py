@@ -76,7 +76,7 @@ def wait_for_earlier(log: IO[bytes]) -> None:
 def run(
     arguments: Sequence[str], folder: Path, env: Mapping[str, str], output: Output, tick: Callable[[], None]
 ) -> int:
-    """Gives the exit code. `output` and `tick` may raise, which ends the process and those that it started."""
+    """Gives the exit code. `output` and `tick` may raise, which ends the process and its group."""
     chunks: Queue[tuple[bytes, bool] | None] = Queue(maxsize=16)
     with ExitStack() as cleanup:
         cleanup.callback(output.close)

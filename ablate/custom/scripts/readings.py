@@ -102,7 +102,7 @@ class Readings:
         return start[0] if start and usual else "val_" if split == "dev" else "test_", ""
 
 
-_HOW = "Print a JSON object on a line of standard output, or say where the values are in `results` or `patterns`."
+_HOW = "Print a JSON object on a line, or say where the values are in `results` or `patterns`."
 
 
 def _stem(name: str, affixes: tuple[str, str]) -> str:

@@ -15,8 +15,8 @@ STDOUT = "stdout"
 def _in_out(source: str) -> str:
     if source != STDOUT and not (source.startswith("{out}/") and ".." not in PurePosixPath(source).parts):
         raise ValueError(
-            f"found {source!r}, but expected a file in the run's own folder, or runs would read each other's "
-            f'results. Have the script write there, and name it in quotes: "{{out}}/{PurePosixPath(source).name}".'
+            f"found {source!r}, but expected a file in the run's own folder, which no other run reads. "
+            f'Have the script write there, and name it in quotes: "{{out}}/{PurePosixPath(source).name}".'
         )
     return source
 
@@ -38,7 +38,7 @@ class ScriptSettings(Schema):
     command: str | list[str | int | float] | None = None
     """A command line, or a list of its words, with `{seed}`. No shell runs it."""
     function: str | None = None
-    """In place of `command`: a Python function, as `module:name`. It is called with `seed` and the options."""
+    """In place of `command`: a function, as `module:name`. It is called with `seed` and the options."""
     style: Annotated[Literal["flags", "equals", "hydra"], AnyCase] = "flags"
     """How `{options}` is written: `--lr 0.1`, `--lr=0.1` or `lr=0.1`."""
     options: Arguments = Field({})

@@ -45,8 +45,9 @@ def check_left_out(files: Iterable[Path], options: Mapping[str, Any]) -> None:
                 if flag.lstrip("-") == path.lstrip("-"):
                     raise SettingError(
                         ("options", path),
-                        f"false leaves {flag} out, and {file.name} then takes it as true. If the flag takes a "
-                        f'value, write "false" in quotes or use `style: equals`. Or else set `no-{path}: true`.',
+                        f"false leaves {flag} out, and {file.name} then takes it as true. If the flag takes "
+                        f'a value, write "false" in quotes or use `style: equals`. If --no-{path} switches '
+                        f"it off, set `no-{path}: true` instead.",
                     )
 
 

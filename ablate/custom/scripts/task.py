@@ -18,8 +18,9 @@ from ablate.store.files import FORMAT, digest
 from ablate.store.manifest import Dataset
 from ablate.store.results import Job, Metric, Scores, Test, Training
 from ablate.study import paths
+from ablate.study.json_schema import json_schema, partial, table
 from ablate.study.schema import validate
-from ablate.study.task import Loop, Prepared, Resolved, Task
+from ablate.study.task import Loop, Prepared, Resolved, Schemas, Task
 from ablate.study.workspace import Host, Pinned, Workspace
 from ablate.usercode import modules, sources
 
@@ -29,6 +30,17 @@ KIND = "script-data"
 MAX_COPY = 1 << 20
 """Of a larger file that an id covers, the store keeps the digest alone."""
 MAX_NAMED = 12
+_REFERENCE = """\
+## A command or a function
+
+A study that names a `command` or a `function` takes these.
+
+{}
+
+Its datasets, if it has any, have these keys.
+
+{}
+"""
 
 
 @dataclass(frozen=True)
@@ -41,7 +53,6 @@ class Script(Resolved):
 class Covered:
     key: str
     found: Found
-    roots: list[str]
     function: Path | None
 
 
@@ -57,6 +68,13 @@ class Memory:
 
 class ScriptTask(Task):
     launches = True
+
+    @staticmethod
+    def schemas() -> Schemas:
+        settings, entry = (json_schema(schema, lenient=True) for schema in (ScriptSettings, ScriptEntry))
+        return Schemas(
+            _REFERENCE.format(table(ScriptSettings), table(ScriptEntry)), partial(settings), [entry]
+        )
 
     @cached_property
     def _memories(self) -> dict[Path, Memory]:
@@ -98,7 +116,7 @@ class ScriptTask(Task):
                     raise SettingError(
                         (), f"found {settings.function!r}, but expected module:name, as in train:main."
                     )
-                changed["function"] = modules.plain(settings.function)
+                changed["function"] = "{}{}:{}".format(*sources.split(settings.function))
             changed.pop("style", None)
         else:
             changed["command"] = words = command_line.split(settings.command or "")
@@ -147,7 +165,7 @@ class ScriptTask(Task):
                 raise SettingError(
                     (index,),
                     f"nothing tells it from '{other.name}', so their runs would be the same. "
-                    f"Give each its own options, as in {{name: {entry.name}, options: {{dataset: {entry.name}}}}}.",
+                    f"Give each its own, as in `options: {{dataset: {entry.name}}}`.",
                 )
             given = ", ".join(
                 f"{path} = {value}" for path, value in command_line.leaves(entry.options).items()
@@ -179,7 +197,7 @@ class ScriptTask(Task):
             "task": "custom",
             "family": family,
             "version": VERSION,
-            "settings": settings | ({family: changed[family]} if family == "function" else {}),
+            "settings": settings,
             "changed": changed | paths.flatten({"options": settings["options"]}),
             "inputs": {"code": covered.key, "data": data},
         }
@@ -188,26 +206,14 @@ class ScriptTask(Task):
             self._memory.workspaces[covered.key, data] = Workspace(
                 folder=str(self.folder.absolute()),
                 python_path=[str(entry) for entry in _python_path()],
-                roots=covered.roots,
                 files={str(path): self._pin(path) for path in files},
             )
-        words = (
-            f"the ids cover the {family}, its options and {_listed(names)} (digest {covered.key})"
-            if (names := [*covered.found.files, *covered.found.releases])
-            else f"the ids cover the {family} and its options alone"
-        )
-        read = {Path(os.path.abspath(self.folder / path)) for path in self._record(data)["files"]}
-        if others := [name for name in covered.found.uncovered if self.folder / name not in read]:
-            words += f". They do not cover {_listed(others)}: list under `code` what bears on the results"
+        bare = "No file of the command was found, so no edit makes new runs. List its files under `code`."
         return Prepared(
             [Job(**job, seed=seed) for seed in seeds],
             Test(inputs={"logged": settings["metric"]["test"]}, version=VERSION) if test else None,
-            {"code": words},
-            []
-            if names
-            else [
-                "No file of the command was found, so no edit makes new runs. List its files under `code`."
-            ],
+            {"code": self._coverage(family, covered, data)},
+            [] if covered.found.files or covered.found.releases else [bare],
         )
 
     def workspace(self, job: Job) -> Workspace:
@@ -223,6 +229,15 @@ class ScriptTask(Task):
 
     def score(self, job: Job, test: Test, device: str) -> Scores:
         return test_scores(ScriptSettings.model_validate(job.settings), self.store.run(job.id))
+
+    def _coverage(self, family: str, covered: Covered, data: str) -> str:
+        found = covered.found
+        names = _listed([*found.files, *found.releases]) or "no file"
+        words = f"the ids cover the {family}, its options and {names} (digest {covered.key})"
+        read = {os.path.abspath(self.folder / path) for path in self._record(data)["files"]}
+        if others := [name for name in found.uncovered if os.path.abspath(self.folder / name) not in read]:
+            words += f". They do not cover {_listed(others)}: list under `code` what bears on the results"
+        return words
 
     def _record(self, data: str) -> dict[str, Any]:
         return dict(json.loads(self.store.get(KIND, data)))
@@ -254,7 +269,7 @@ class ScriptTask(Task):
         covered = self._memory.covered[question]
         if checking and covered.function:
             signatures.check_function(
-                covered.function, resolved.changed["function"].partition(":")[2], options
+                covered.function, resolved.changed["function"].rpartition(":")[2], options
             )
         elif checking and settings.style == "flags" and "{options}" in words:
             signatures.check_left_out(covered.found.files.values(), command_line.unplaced(words, options))
@@ -266,12 +281,12 @@ class ScriptTask(Task):
             words, options, settings.style, dict.fromkeys(("seed", "out", "config"), "\0")
         )
         added = [self.folder / entry for entry in own.get("PYTHONPATH", "").split(os.pathsep) if entry]
-        finder = Finder(self.folder, self.store.home, [*added, *_python_path()])
-        roots, function = [], None
+        finder = Finder(self.folder, self.store.home, _python_path())
+        finder.roots |= dict.fromkeys(added)
+        function = None
         if settings.function:
             with about("function"):
                 function = finder.function(settings.function)
-            roots = [str(root) for root in dict.fromkeys([next(iter(finder.roots)), self.folder])]
         else:
             path = own.get("PATH") or environment_path(os.environ.get("PATH", os.defpath))
             finder.command(arguments, path, needed=modules.may_import())
@@ -291,7 +306,7 @@ class ScriptTask(Task):
             found = finder.finish([entry[1:] for entry in settings.code if entry.startswith("!")])
         copies = {_stored_name(name): self._copy(path) for name, path in found.files.items()}
         release = ", ".join(sorted(set(found.releases))) or None
-        return Covered(modules.keep(self.store, sources.Code(copies, release)), found, roots, function)
+        return Covered(modules.keep(self.store, sources.Code(copies, release)), found, function)
 
     def _pin(self, path: Path) -> Pinned:
         if path not in self._memory.files:

@@ -37,6 +37,8 @@ class RayOptions:
     gpus: float | None
     """None leaves it to the device and to whether the cluster has any."""
     device: str
+    whole_cards: bool = False
+    """Whether a run's share, where that is left open, is a whole GPU."""
 
     def __post_init__(self) -> None:
         # Ray would take `local`, or no address, as a request to start a cluster.
@@ -66,7 +68,8 @@ class RayOptions:
         gpus = self.gpus
         if gpus is None:
             found = self.device == "auto" and any(node.get("GPU") for node in nodes)
-            gpus = 1 / machine.RUNS_PER_CARD if found or self.device == "cuda" else 0
+            each = 1 if self.whole_cards else 1 / machine.RUNS_PER_CARD
+            gpus = each if found or self.device == "cuda" else 0
         return {"CPU": self.cpus, "GPU": gpus}
 
 

@@ -19,7 +19,7 @@ from typing import IO, Any, NoReturn
 from ablate.engine.messages import Outcome, RunRequest
 from ablate.engine.worker import execute, settled
 from ablate.store.store import Store
-from ablate.tasks import TASKS
+from ablate.tasks import class_of
 
 POSIX = os.name == "posix"
 TICK_SECONDS = 0.1
@@ -75,7 +75,9 @@ class Supervisor:
             while child.process.is_alive() and left > 0:
                 if self.paused != stopped:
                     stopped = self.paused
-                    child.signal(signal.SIGSTOP if stopped else signal.SIGCONT)
+                    # A script has a process group of its own, to which its launcher passes SIGTSTP on.
+                    stop = signal.SIGTSTP if request.workspace else signal.SIGSTOP
+                    child.signal(stop if stopped else signal.SIGCONT)
                 began = time.monotonic()
                 ready = wait(watched, TICK_SECONDS)
                 if self.requests in ready:
@@ -153,9 +155,10 @@ def _follow_parent() -> None:
 
 def _import_libraries(request: RunRequest) -> None:
     with suppress(Exception):  # A run that needs one meets the error again, and reports it.
-        import ablate.engine.fit  # noqa: F401
+        if not request.workspace:
+            import ablate.engine.fit  # noqa: F401
 
-        TASKS[request.job.task].task_class()
+        class_of(request.job.task, request.job.family)
         for tracker in request.trackers:
             tracker.preload()
         if request.isolated:  # Each such run would import them anew. Optimizers import `_dynamo`.
