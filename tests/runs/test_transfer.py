@@ -74,3 +74,7 @@ def test_shards_are_merged_into_a_transfer_table_and_a_curve(lab):
     lab.ablate("report", "study.yaml")
     assert [run["state"] for run in lab.status()] == ["done"] * 4
     assert transfer_rows(lab)["drugs"] == ["1", "50.00", "100.00", "66.67"]
+    table = lab.report("training-size-mine.tex")
+    assert r"25\%" in table and r"100\%" in table
+    figures = lab.folder / "reports" / "study" / "figures"
+    assert [path.name for path in figures.glob("training-size*.png")] == ["training-size-mine.png"]

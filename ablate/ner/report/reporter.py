@@ -8,6 +8,7 @@ from typing import ClassVar
 import numpy as np
 
 from ablate.ner.report import breakdown, examples
+from ablate.ner.report.training_size import training_size
 from ablate.ner.report.transfer import transfer
 from ablate.ner.scoring import f1
 from ablate.report.document import Block, Section
@@ -43,7 +44,7 @@ class NerReporter(Reporter):
         return pooled
 
     def sections(self, records: Records, scale: Scale) -> list[Section]:
-        return [transfer(records, scale), breakdown.breakdown(records, scale)]
+        return [training_size(records, scale), transfer(records, scale), breakdown.breakdown(records, scale)]
 
     def examples(self, records: Records, store: Store) -> list[Block]:
         datasets = records.manifest.datasets if records.split == "test" else []

@@ -67,7 +67,7 @@ def _table(records: Records, dataset: Dataset, scale: Scale) -> Table:
         *((head, "r") for head in _MEASURES.values()),
     ]
     caption = f"Models trained on {dataset.name}, scored on other test sets."
-    return Table.of(f"transfer {dataset.name}", caption, columns, groups, notes)
+    return Table.of(f"transfer {dataset.name}", caption, columns, groups, notes, dataset=dataset.name)
 
 
 def _seeds(records: Records, dataset: Dataset, variant: str, test: str) -> list[Scores]:
