@@ -73,6 +73,11 @@ def test_trees_are_matched_by_unescaped_tokens_and_other_sentences_go(load, stor
     treebank(tmp_path / "two.conllu", "a\\/b `` -LRB- x", "other text")
     dataset = load(train="a.tsv", dev="a.tsv", trees="*.conllu")
     assert dataset.folds == load(train="a.tsv", dev="a.tsv", trees=["two.conllu", "one.conllu"]).folds
+    (tmp_path / "bank").mkdir()
+    (tmp_path / "bank" / "stats.xml").write_text("<treebank/>")
+    for path in tmp_path.glob("*.conllu"):
+        path.rename(tmp_path / "bank" / path.name)
+    assert dataset.folds == load(train="a.tsv", dev="a.tsv", trees="bank").folds
     key = dataset.folds[0]["dev"]
     assert [" ".join(sentence.tokens) for sentence in read_split(store, key)] == rows[:2]
     trees = read_parses(store, prepare_parses(store, key, "gold", tmp_path))

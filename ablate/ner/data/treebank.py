@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ablate.errors import InputError
 from ablate.ner.corpus import Sentence, stream
+from ablate.ner.corpus.paths import find_files
 
 _ESCAPES = {
     "-LRB-": "(",
@@ -30,10 +31,13 @@ Trees = dict[tuple[str, ...], Sentence]
 def read_trees(path: Path) -> Trees:
     """Of sentences that come twice, the first is kept."""
     trees: Trees = {}
-    for part in stream(path, format="conllu", labelled=False):
-        for sentence in part.sentences:
-            if any(head == index for index, head in enumerate(sentence.heads or ())):
-                trees.setdefault(_plain(sentence.tokens), sentence)
+    files = find_files(path)
+    # A treebank's folder also holds its raw text, statistics and lists of ids.
+    for file in [file for file in files if ".conll" in file.name.lower()] or files:
+        for part in stream(file, format="conllu", labelled=False):
+            for sentence in part.sentences:
+                if any(head == index for index, head in enumerate(sentence.heads or ())):
+                    trees.setdefault(_plain(sentence.tokens), sentence)
     if not trees:
         raise InputError(f"{path}: found no trees. Give CoNLL-U with each word's head in the seventh column.")
     return trees
