@@ -12,6 +12,8 @@ import torch
 from ablate.store.files import FORMAT, committing
 
 _FOR_TRAINING = ("ablate", "optimizer_states", "lr_schedulers")
+IN_MEMORY = Path("in-memory.ckpt")
+"""A checkpoint that is saved under this path is only shown to the loop."""
 _UNAVERAGED = ("current_model_state", "averaging_state")
 """What Lightning's weight averaging needs to train on. It puts the average in `state_dict`."""
 
@@ -24,8 +26,9 @@ class Saver:
 
     def save_checkpoint(self, checkpoint: dict[str, Any], path: Path, storage_options: Any = None) -> None:
         self.complete(checkpoint, Path(path))
-        with committing(Path(path)) as draft, draft.open("wb") as stream:
-            torch.save(checkpoint, stream)
+        if path != IN_MEMORY:
+            with committing(Path(path)) as draft, draft.open("wb") as stream:
+                torch.save(checkpoint, stream)
 
     def load_checkpoint(self, path: Path, *_: Any, **__: Any) -> dict[str, Any]:
         return dict(torch.load(path, map_location="cpu", weights_only=True))

@@ -6,9 +6,9 @@ import signal
 import sys
 import threading
 import traceback
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, suppress
-from typing import NamedTuple, TextIO
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from typing import Any, NamedTuple, TextIO
 
 from filelock import Timeout
 
@@ -145,10 +145,27 @@ def _work(request: RunRequest, folder: RunFolder, mirrors: list[RunLog], warning
         if request.pruner:
             request.pruner.check(curve, start=len(curve))
 
+    def on_log(values: dict[str, float], step: int, epoch: int) -> None:
+        for mirror in mirrors:
+            mirror.log(values, step, epoch)
+
+    def on_media(values: Mapping[str, Any]) -> None:
+        for mirror in mirrors:
+            mirror.log_media(values)
+
+    @contextmanager
+    def user_code(log: Callable[[Mapping[str, Any]], None] | None = None) -> Iterator[None]:
+        with ExitStack() as stack:
+            for mirror in mirrors if request.isolated else []:
+                stack.enter_context(mirror.hosting(log))
+            with modules.scope():
+                yield
+
     if not folder.done():
         set_up(job)
         loop = LightningLoop(job, folder, request.metric, device, on_epoch, warnings.append, task.unresumable)
-        with modules.scope():
+        loop.on_log, loop.on_media = on_log, on_media
+        with user_code(loop.log):
             training = task.train(job, loop)
             training.warnings += modules.uncovered()
         check_restored(task, training, job, request.metric)
@@ -171,7 +188,7 @@ def _work(request: RunRequest, folder: RunFolder, mirrors: list[RunLog], warning
         if folder.done(test.key):
             continue
         set_up(job)
-        with modules.scope():
+        with user_code():
             scores = task.score(job, test, device)
             uncovered = modules.uncovered()
         scored = folder.result().model_copy(update={"test": scores, "test_inputs": test.inputs})

@@ -213,8 +213,8 @@ class Train(Schema):
     """Sentences per step."""
     max_epochs: int = Field(100, ge=1)
     """The best of them on dev is kept."""
-    patience: int = Field(25, ge=1)
-    """Stop after this many epochs with no gain on dev."""
+    patience: int | None = Field(25, ge=1)
+    """Stop after this many epochs with no gain on dev. `null` never stops early."""
     precision: Annotated[Literal["float32", "bfloat16"], AnyCase] = "float32"
     """`bfloat16` runs matrix products in it, which is faster only where the processor has it."""
     average: Share = 0.0

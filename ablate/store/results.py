@@ -93,6 +93,7 @@ class Training(BaseModel):
     dev: Scores | None
     """At the best epoch. None for a system that ran elsewhere."""
     curve: list[Epoch] = []
+    """A point for each epoch that was validated."""
     epochs: int = 0
     best_epoch: int = 0
     parameters: int | None = None

@@ -81,7 +81,8 @@ class Loop(Protocol):
         """Train, and leave `module` with the weights of its best epoch by the logged value `monitor`.
 
         Given the module's `arguments`, store that epoch's Lightning checkpoint as the run's weights instead.
-        `trainer` goes to Lightning's Trainer. The caller fills in `dev`.
+        `trainer` goes to Lightning's Trainer, whose `logger` is a list with None in the place of ours.
+        A module with no validation keeps its last epoch. The caller fills in `dev`.
         """
 
     def replay(self) -> Any:
@@ -143,7 +144,8 @@ class Task(ABC):
         """The dev scores of the restored model and of its best epoch, as a clause, if they really differ."""
         if not (training.dev and training.curve and training.best_epoch):
             return None
-        restored, best = training.dev.values[metric.name], training.curve[training.best_epoch - 1].dev
+        restored = training.dev.values[metric.name]
+        best = next(point.dev for point in training.curve if point.epoch == training.best_epoch)
         coarse = self.in_bfloat16(job.settings)
         if metric.formula == "mean" and training.dev.counts:
             # The score is the examples' exact mean, and the curve has it in the precision that was logged.

@@ -2,7 +2,9 @@
 
 import pkgutil
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING, Annotated, Protocol
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, Protocol
 
 from pydantic import BaseModel, BeforeValidator, PlainSerializer
 
@@ -14,7 +16,28 @@ if TYPE_CHECKING:
     from ablate.report.build import Report
 
 
+class Media(NamedTuple):
+    """What a module gives to `self.logger` that is no number."""
+
+    kind: Literal["image", "histogram", "table"]
+    data: Any
+    options: dict[str, Any]
+
+
 class RunLog(Protocol):
+    def log(self, values: dict[str, float], step: int, epoch: int) -> None:
+        """Numbers that were logged in training, after `step` optimizer steps. Epochs count from 1.
+
+        A resumed run logs the epoch that was cut short again, from its start.
+        """
+
+    def log_media(self, values: Mapping[str, Any]) -> None:
+        """All else that was logged: text, `Media`, lists of it, and the tracker's own objects."""
+
+    def hosting(self, log: Callable[[Mapping[str, Any]], None] | None) -> AbstractContextManager[None]:
+        """Inside this, what a user's code logs with the tracker's own client goes to `log` or to this run."""
+        return nullcontext()
+
     def log_curve(self, curve: list[Epoch]) -> None:
         """Gets all epochs so far, those from before a resume too."""
 

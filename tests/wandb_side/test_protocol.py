@@ -29,6 +29,9 @@ class Recorder(Tracker):
         self.record("start", request.job.id, os.getpid())
         return self
 
+    def log(self, values, step, epoch):
+        self.record("log", values, step, epoch)
+
     def log_curve(self, curve):
         self.record("curve", [epoch.dev for epoch in curve])
 
@@ -51,13 +54,17 @@ def recorder(lab, monkeypatch):
 @pytest.mark.slow
 def test_a_second_tracker_gets_the_whole_study_from_a_worker(lab, recorder, warnings):
     (run_id,) = ablate.run("study.yaml", workers=1).runs["id"]
-    check, start, *curves, finish, summary = map(json.loads, recorder.path.read_text().splitlines())
+    check, start, *events, finish, summary = map(json.loads, recorder.path.read_text().splitlines())
+    curves, logged = ([event for event in events if event[0] == kind] for kind in ("curve", "log"))
     (stored,) = ablate.status("study.yaml")["path"]
     result = json.loads(Path(stored, "result.json").read_text())
     scores = [epoch["dev"] for epoch in result["curve"]]
     assert check == ["check"]
     assert start[:2] == ["start", run_id] and start[2] != os.getpid()
     assert curves == [["curve", scores[:epochs]] for epochs in range(5)] and any(scores)
+    assert [(epoch, values["dev_f1"]) for _, values, _, epoch in logged if "dev_f1" in values] == [
+        (epoch, pytest.approx(score)) for epoch, score in enumerate(scores, 1)
+    ]
     assert finish == ["finish", "done", result["test"]["values"]["f1"]]
     assert summary == ["summary", "study", [run_id]]
     assert "The recorder is full." in warnings()

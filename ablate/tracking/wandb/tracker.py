@@ -4,8 +4,8 @@ import logging
 import os
 import secrets
 import shlex
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,7 +18,7 @@ from ablate.store.results import Epoch, Result
 from ablate.store.store import Store
 from ablate.study.wandb_spec import WandbSpec
 from ablate.tracking.protocol import Tracker
-from ablate.tracking.wandb import client
+from ablate.tracking.wandb import client, guest
 from ablate.tracking.wandb.summary import log_summary
 
 if TYPE_CHECKING:
@@ -91,6 +91,17 @@ class WandbRun:
             if not self.run:
                 self.spec = spec
                 self.run = self._guarded(self._start)
+
+    def log(self, values: dict[str, float], step: int, epoch: int) -> None:
+        if (run := self.run) and self.request.isolated:
+            self._guarded(lambda: run.log(values | {"step": step, "epoch": epoch}))
+
+    def log_media(self, values: Mapping[str, Any]) -> None:
+        if run := self.run:
+            self._guarded(lambda: guest.log_media(run, values))
+
+    def hosting(self, log: Callable[[Mapping[str, Any]], None] | None) -> AbstractContextManager[None]:
+        return guest.hosting(self.run, log or self.log_media, self.request.job.settings)
 
     def log_curve(self, curve: list[Epoch]) -> None:
         """Log the epochs that are new to this W&B run: after a resume, all of them."""
