@@ -14,6 +14,8 @@ from ablate.study.variants import FULL, Generated
 
 def design_of(study: Study, home: str | Path | None = None) -> Design:
     task = tasks.class_for(study)(Store(home), study.folder, study.spec)
+    with study.locating():
+        task.check_written(study.data)
     _check_components(study, task)
     design = Design(study, task)
     _refuse_idle_components(design)

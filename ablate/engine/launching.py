@@ -21,7 +21,7 @@ _OF_OUR_RUN = re.compile(r"WANDB_(SERVICE|RUN_ID|SWEEP_ID|SWEEP_PARAM_PATH)")
 """With these, a script that calls `wandb.init` would join the run that mirrors it."""
 
 
-def work(request: RunRequest, task: Task, mirrors: list[RunLog]) -> None:
+def work(request: RunRequest, task: Task, mirrors: list[RunLog], warnings: list[str]) -> None:
     """Train the run if it is not trained, then score it on test if that is asked for."""
     assert request.workspace
     job, folder = request.job, task.store.run(request.job.id)
@@ -38,6 +38,7 @@ def work(request: RunRequest, task: Task, mirrors: list[RunLog]) -> None:
             request.workspace, _environment(request, card), bool(request.test), on_curve, lambda values: None
         )
         training, seconds = task.launch(job, host)
+        warnings += [f"{request.title}: {warning}" for warning in training.warnings]
         folder.finish(
             Result(
                 **job.model_dump(),

@@ -132,7 +132,7 @@ def _attempt(request: RunRequest, folder: RunFolder, supervised: bool) -> Outcom
 
 def _work(request: RunRequest, folder: RunFolder, mirrors: list[RunLog], warnings: list[str]) -> None:
     if request.workspace:
-        launching.work(request, _task(request), mirrors)
+        launching.work(request, _task(request), mirrors, warnings)
         return
     from ablate.engine.fit import LightningLoop, check_restored, set_up
 

@@ -126,6 +126,9 @@ class Task(ABC):
     def resolve(self, name: str, base: dict[str, Any], own: dict[str, Any]) -> Resolved:
         """The variant `name`: its `own` settings over `base`. Raises SettingError with a setting's path."""
 
+    def check_written(self, data: dict[str, Any]) -> None:  # noqa: B027
+        """Raise SettingError, with a path from the study's top, for what merging its settings would hide."""
+
     def uses(self, resolved: Resolved, path: str) -> bool:
         """Whether the setting at a dotted path bears on this variant."""
         return path in paths.flatten(resolved.settings)

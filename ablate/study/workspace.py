@@ -20,9 +20,9 @@ class Pinned(BaseModel):
     """While these and the size stay, it is not read again."""
 
     @classmethod
-    def of(cls, path: Path) -> Self:
+    def of(cls, path: Path, hasher: Callable[[Path], str] = file_digest) -> Self:
         stat = path.stat()
-        return cls(size=stat.st_size, times=(stat.st_mtime_ns, stat.st_ctime_ns), digest=file_digest(path))
+        return cls(size=stat.st_size, times=(stat.st_mtime_ns, stat.st_ctime_ns), digest=hasher(path))
 
 
 class Workspace(BaseModel):

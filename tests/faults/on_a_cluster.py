@@ -108,6 +108,14 @@ def test_a_stuck_run_is_stopped_and_users_runs_share_no_process(new_lab, cluster
     assert len(processes) == 4 and until(lambda: not any(map(alive, processes)))
 
 
+def test_a_script_runs_in_its_folder_with_no_gpu_of_another_run(new_lab, cluster):
+    base = {"command": "sh run.sh {seed}", "metric": {"name": "x", "direction": "max"}}
+    lab = new_lab({"seeds": 2, "base": base, "variants": {"a": {}}})
+    lab.write("""test "${CUDA_VISIBLE_DEVICES-unset}" = "" && echo "{'val_x': 0, 'test_x': $1}" """, "run.sh")
+    lab.command("run", lab.file, "--ray", "auto", "--shard", "1/1")
+    assert [lab.result(run)["test"]["values"] for run in lab.status()] == [{"x": 0}, {"x": 1}]
+
+
 def test_a_cluster_that_cannot_do_the_work_is_refused(new_lab, cluster):
     lab = new_lab(TOY)
     with socket.socket() as closed:

@@ -53,6 +53,11 @@ def test_placeholders_quotes_and_variables():
     assert expand(["t", 5, "{seed}", "a > b", "{config}"], options)[1] == ["t", "5", "3", "a > b", "/c"]
 
 
+def test_a_placeholder_in_an_override_is_quoted_for_hydra():
+    arguments = expand("t seed={seed} dir={out}/m +a={options.x}", {"x": "a,b"}, "hydra")[1]
+    assert arguments == ["t", "seed=3", "dir='/o ut/m'", "+a='a,b'"]
+
+
 @pytest.mark.parametrize("style", ["flags", "equals"])
 def test_argparse_gets_text_as_it_was_written(style):
     parser = argparse.ArgumentParser()

@@ -10,7 +10,9 @@ from importlib.util import find_spec
 
 import pytest
 
+from ablate.engine import launching
 from tests.harness.processes import ended, state_of, until
+from tests.harness.wandb_lab import WandbLab
 from tests.needs import ROOT, need
 
 METRIC = {"name": "acc", "direction": "max"}
@@ -170,6 +172,43 @@ def test_an_edit_while_the_study_runs_is_never_stored(undrawn, when, monkeypatch
     assert not list(undrawn.home.glob("runs/*/failure.json"))
 
 
+def test_an_edit_that_is_undone_at_once_gives_a_warning(undrawn):
+    write(undrawn, SCORES + "os.utime('train.py', (0, 0))")
+    assert "train.py was written again" in undrawn.run().err and "written again" in undrawn.report()
+
+
+def test_shards_and_a_sweep_file(undrawn):
+    write(undrawn, SCORES, seeds=2)
+    for shard in "1/2", "2/2":
+        undrawn.ablate("run", "study.yaml", "--workers", 0, "--shard", shard)
+    undrawn.ablate("report", "study.yaml")
+    assert scores(undrawn) == [77.125, 78.125] and len(calls(undrawn)) == 2
+    sweep = {"program": "study.yaml", "method": "grid", "parameters": {"options.x": {"values": [1, 2]}}}
+    undrawn.write(json.dumps(sweep | {"metric": {"name": "dev_acc", "goal": "maximize"}}), "sweep.yaml")
+    undrawn.ablate("sweep", "run", "sweep.yaml", "--workers", 0)
+    jobs = [(float(row["dev_acc"]), row["test_acc"]) for row in undrawn.report("runs.csv")[2:]]
+    assert sorted(jobs) == [(1001, ""), (1002, "")]
+
+
+@pytest.mark.slow
+def test_wandb_gets_the_curve_and_no_test_score(tmp_path):
+    with WandbLab(tmp_path) as lab:
+        body = "assert 'WANDB_SERVICE' not in os.environ\nsay(val_acc=33.125, test_f1=77.125)\n"
+        write(lab, body + SCORES, evaluate="dev")
+        lab.train()
+        (log,) = (path.read_bytes() for path in lab.home.glob("wandb/*run-*/*.wandb"))
+    assert b"33.125" in log and b"77.1" not in log
+
+
+def test_gpus_are_those_that_the_user_has_made_visible(monkeypatch):
+    monkeypatch.setattr(launching, "_listed", lambda: [("H100", "GPU-a"), ("H100", "GPU-b")])
+    monkeypatch.delenv(launching.VISIBLE, raising=False)
+    assert (launching.cards("auto"), launching.cards("cpu")) == (["0", "1"], [])
+    for visible, cards in {"": [], "-1": [], "3, 1,-1,2": ["3", "1"], "GPU-b": ["GPU-b"]}.items():
+        monkeypatch.setenv(launching.VISIBLE, visible)
+        assert launching.cards("auto") == cards
+
+
 def test_datasets_components_and_factors(undrawn):
     undrawn.write("1", "one.txt")
     datasets = [{"name": "d", "options": {"x": 10}}, {"name": "e", "files": {"path": "one.txt"}}]
@@ -204,6 +243,8 @@ def test_datasets_components_and_factors(undrawn):
         ({"patterns": {"val_acc": "acc .*"}}, "needs one"),
         ({"code": "confs/"}, "there is no confs/"),
         ({"function": "f:main"}, "either"),
+        ({"command": ["python", "trian.py", {"seed": None}]}, "Did you mean 'train.py'"),
+        ({"style": "hydra", "options": {"model": "cnn", "model.width": 8}}, "`++model.width`"),
         ({"command": None, "function": "f:mian"}, "Did you mean 'main'"),
         ({"command": None, "function": "f:main", "options": {"rates": 1}}, "Did you mean 'rate'"),
     ],

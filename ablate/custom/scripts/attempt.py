@@ -1,7 +1,6 @@
 """One attempt at a run of a command or a function, from its arguments to its scores."""
 
 import csv
-import glob
 import json
 import os
 import re
@@ -9,24 +8,30 @@ import signal
 import sys
 import time
 from contextlib import suppress
-from itertools import count
+from importlib.util import cache_from_source
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
 from ablate.custom.scripts import command_line, process, records
-from ablate.custom.scripts.readings import Point, Readings
+from ablate.custom.scripts.readings import PER_EXAMPLE, Point, Readings
 from ablate.custom.scripts.records import Record
+from ablate.custom.scripts.result_files import ResultFiles, renamed
 from ablate.custom.scripts.settings import STDOUT, ScriptSettings
 from ablate.errors import Halt, RunError
 from ablate.store.files import read_json, remove, write_bytes, write_json
 from ablate.store.results import Epoch, Job, Progress, Scores, Training
 from ablate.store.run_folder import RunFolder
-from ablate.study.workspace import Host
+from ablate.study.workspace import Host, Pinned
 from ablate.usercode import sources
 
 REPORTED = "reported.json"
 """The last of each value. Only scoring on test reads it, so `evaluate: dev` shows no test score."""
 _STEPS = "steps.json"
+_REWRITTEN = (
+    "While the run was under way, {} was written again, with the content that its id covers. If that undid "
+    "an edit, the run may have read it: delete the run's folder."
+)
 _LINE = re.compile(r"([^\r\n]+)(\r(?!\n))?")
 
 
@@ -52,20 +57,29 @@ class Attempt:
         self.printed = Readings(self.settings.metric)
         self.overwritten: Record = {}
         self.returned = folder.path / "returned.jsonl"
+        """What a function returns or yields."""
+        self.files = ResultFiles(folder.out, self.settings.results, job.seed)
         self.earlier, self.earlier_steps = folder.progress(), []
         with suppress(FileNotFoundError, ValueError):
             self.earlier_steps = read_json(folder.path / _STEPS)["steps"]
         self.curve: list[Epoch] = []
+        self.pinned: dict[str, Pinned] = {}
+        """The covered files as they were when the script started."""
         self.resumed_from, self.began, self.next_look = 0, time.monotonic(), 0.0
 
     def run(self) -> Training:
         """Raises RunError if the script fails, and Halt if its code is not what the run's id covers."""
         if changed := self.host.workspace.changed():
             raise Halt(_edited(changed))
+        self.pinned = dict(self.host.workspace.files)
         resumes = self.folder.out.is_dir() and any(self.folder.out.iterdir())
         with self.folder.log.open("ab", buffering=0) as log:
             process.wait_for_earlier(log)
-            self._make_room()
+            self.folder.out.mkdir(exist_ok=True)
+            self.files.retire()
+            _forget_old_bytecode(self.pinned)
+            for leftover in self.returned, self.folder.path / REPORTED:
+                remove(leftover)
             arguments, env = self._invocation()
             output = process.Output(log, self._read, self._overflow)
             try:
@@ -81,17 +95,14 @@ class Attempt:
                 with suppress(RunError):  # So that whether it is pruned does not depend on timing.
                     self._publish(self._readings(growing=True).points)
                 raise RunError(_ending(code, self.printed))
+            self.files.require()
             readings = self._readings()
             self._publish(readings.points)
             training = self._training(readings)
         except RunError as error:
-            hint = (
-                f" An earlier attempt's files are in {self.folder.out}: delete it to start afresh." * resumes
-            )
-            lines = output.last_lines()
-            raise RunError(
-                _with_lines(f"{error}{hint}", lines if self.host.tested else self._masked(lines))
-            ) from None
+            hint = f" An earlier attempt's files are in {self.folder.out}: delete it to start afresh."
+            lines = output.last_lines() if self.host.tested else self._masked(output.last_lines())
+            raise RunError(_with_lines(f"{error}{hint * resumes}", lines)) from None
         write_json(self.folder.path / REPORTED, {"values": readings.last, "last_lines": output.last_lines()})
         for leftover in self.folder.path / _STEPS, self.returned:
             remove(leftover)
@@ -102,6 +113,8 @@ class Attempt:
         dev = None if only_test else readings.scores("dev")
         if self.host.tested and self.settings.metric.test in readings.last:
             readings.scores("test")  # One that is amiss fails the training, which the next command repeats.
+        now = self.host.workspace.files
+        rewritten = [Path(name).name for name, then in self.pinned.items() if now[name] != then]
         size = readings.last.get("parameters")
         return Training(
             dev=dev,
@@ -109,6 +122,7 @@ class Attempt:
             epochs=len(self.curve),
             parameters=int(size) if size and size % 1 == 0 else None,
             resumed_from_epoch=self.resumed_from,
+            warnings=[_REWRITTEN.format(", ".join(rewritten[:5]))] if rewritten else [],
         )
 
     def _invocation(self) -> tuple[list[str], dict[str, str]]:
@@ -134,31 +148,6 @@ class Attempt:
             arguments[0] = sys.executable
         return arguments, env | own
 
-    def _make_room(self) -> None:
-        """A results file that an earlier attempt left must not pass for this attempt's."""
-        self.folder.out.mkdir(exist_ok=True)
-        for leftover in self.returned, self.folder.path / REPORTED:
-            remove(leftover)
-        for path in self._files():
-            with _set_aside(path).open("rb") as earlier:
-                header = earlier.readline(1 << 16)
-            if (
-                path.suffix.lower() in (".csv", ".tsv")
-                and header.endswith(b"\n")
-                and not re.search(rb"[,\t;]-?[\d.]+\s*$", header)
-            ):
-                path.write_bytes(header)  # A script that resumes may only append rows.
-
-    def _files(self) -> list[Path]:
-        found = []
-        for source in self.settings.results:
-            if source != STDOUT:
-                pattern = source.removeprefix("{out}/").replace("{seed}", str(self.job.seed))
-                names = glob.glob(pattern, root_dir=self.folder.out, recursive=True)
-                names.sort(key=lambda name: re.sub(r"\d+", lambda digits: digits[0].zfill(20), name))
-                found += [self.folder.out / name for name in names if not name.endswith(".bak")]
-        return [path for path in dict.fromkeys([*found, self.returned]) if path.is_file()]
-
     def _read(self, text: str, stdout: bool) -> None:
         objects = stdout and STDOUT in self.settings.results and "}" in text
         matching = bool(self.patterns) and records.may_match(text, self.patterns)
@@ -180,11 +169,9 @@ class Attempt:
             self.host.on_values(shown)
 
     def _overflow(self, part: bytes) -> None:
-        metric = self.settings.metric
-        if STDOUT in self.settings.results and re.search(
-            f"[\"']({re.escape(str(metric.dev))}|{re.escape(str(metric.test))}|\\w*per_example)[\"']".encode(),
-            part,
-        ):
+        names = self.settings.metric.dev, self.settings.metric.test, PER_EXAMPLE
+        keys = (f"{name}{quote}:".encode() for name in names for quote in "\"'")
+        if STDOUT in self.settings.results and any(key in part for key in keys):
             raise RunError(
                 f"It printed its results in a line of over {process.MAX_LINE >> 20} MB. "
                 "Write them to a file in {out}, and name that in `results`."
@@ -193,7 +180,7 @@ class Attempt:
     def _readings(self, *, growing: bool = False) -> Readings:
         """The files' values over the printed ones. The curve is that of the first source that has one."""
         whole = Readings(self.settings.metric, dict(self.printed.last), self.printed.points)
-        for path in (files := self._files()):
+        for path in [*self.files.found(), *filter(Path.exists, [self.returned])]:
             if growing and path.suffix == ".json":  # It is rewritten, and may hold only the latest value.
                 break
             own = Readings(self.settings.metric)
@@ -206,10 +193,6 @@ class Attempt:
                 raise RunError(f"{path} is neither JSON, JSON Lines nor CSV: {error}.") from None
             whole.last |= own.last
             whole.points = whole.points or own.points
-        wanted = [source for source in self.settings.results if source != STDOUT]
-        if wanted and not growing and not set(files) - {self.returned}:
-            there = ", ".join(sorted(os.listdir(self.folder.out))[:20]) or "nothing"
-            raise RunError(f"It did not write {' or '.join(wanted)}. That folder holds {there}.")
         return whole
 
     def _tick(self) -> None:
@@ -227,7 +210,7 @@ class Attempt:
         if changed := self.host.workspace.changed():
             # Its checkpoints may be of either version, and no attempt may resume from them.
             remove(self.folder.path / "progress.json")
-            kept = _set_aside(self.folder.out)
+            kept = renamed(self.folder.out)
             raise Halt(
                 f"{_edited(changed)} The run that was under way is not stored. Its files are in {kept}."
             )
@@ -242,10 +225,8 @@ class Attempt:
         points, self.resumed_from = [*kept, *points], len(kept)
         curve = [Epoch(epoch=n, loss=point.loss, dev=point.dev) for n, point in enumerate(points, 1)]
         if curve != self.curve:
-            start = 1 + next(
-                (i for i, (a, b) in enumerate(zip(curve, self.curve, strict=False)) if a != b),
-                len(self.curve),
-            )
+            known = takewhile(lambda pair: pair[0] == pair[1], zip(curve, self.curve, strict=False))
+            start = len(list(known)) + 1
             self.curve = curve
             write_json(self.folder.path / _STEPS, {"steps": [point.step for point in points]})
             self.folder.advance(Progress(curve=curve, seconds=self.seconds))
@@ -268,9 +249,15 @@ class Attempt:
         return shown
 
 
-def _set_aside(path: Path) -> Path:
-    names = (path.with_name(f"{path.name}.{number}.bak") for number in count(1))
-    return path.rename(next(name for name in names if not os.path.lexists(name)))
+def _forget_old_bytecode(files: dict[str, Pinned]) -> None:
+    """Python misses an edit that keeps a file's size and falls in the same second as the one before."""
+    for name, pinned in files.items():
+        with suppress(OSError):
+            if (
+                name.endswith(".py")
+                and os.stat(cached := cache_from_source(name)).st_mtime_ns < pinned.times[0]
+            ):
+                os.unlink(cached)
 
 
 def _edited(path: str) -> str:

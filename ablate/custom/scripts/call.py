@@ -4,6 +4,7 @@ import importlib
 import inspect
 import json
 import sys
+import traceback
 from collections.abc import Iterator, Mapping
 from functools import reduce
 from typing import Any
@@ -46,4 +47,11 @@ def _plain(value: Any) -> Any:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    try:
+        main(sys.argv[1])
+    except Exception as error:
+        trace = error.__traceback__
+        while trace and trace.tb_frame.f_code.co_filename == __file__:
+            trace = trace.tb_next
+        traceback.print_exception(error.with_traceback(trace))
+        sys.exit(1)

@@ -18,6 +18,7 @@ _OPERATOR = re.compile(r"[\d&]?[|&;<>]+\d?")
 _QUOTED = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^"\\$`]|\$(?![\w{(]))*\"""", re.S)
 _SHELL = re.compile(r"\d?[|&;<>]+|\$[\w{(]\w*|[`*]|(?<![^\s=])~(?=/)")
 _SHELLS = {"sh", "bash", "zsh", "dash", "ksh"}
+_OVERRIDE = re.compile(r"(\+*\w[\w.@/]*)=(\{(options\.[\w.+~@/-]+)\}|\{out\}[\w./-]*)")
 _NUMBER = re.compile(r"-\d+(\.\d+)?")
 
 
@@ -118,6 +119,10 @@ def expand(
                 arguments += _styled(path, value, style)
         elif whole and "." in (whole[2] or "") and _is_flat(value := _option(options, whole[2])):
             arguments += map(_text, value)
+        elif style == "hydra" and (override := _OVERRIDE.fullmatch(word)):
+            key, text, name = override.groups()
+            value = _option(options, name) if name else _PLACEHOLDER.sub(filled, text)
+            arguments.append(f"{key}={_hydra(value)}")
         else:
             arguments.append(_PLACEHOLDER.sub(filled, word))
     return {name: _PLACEHOLDER.sub(filled, text) for name, text in variables.items()}, arguments

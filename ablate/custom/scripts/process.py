@@ -21,7 +21,8 @@ LOG_HEAD, LOG_TAIL = 50 << 20, 1 << 20
 """The bytes of an attempt's output that its log keeps."""
 GUARD = f"trap '' HUP INT TERM; read line; kill -s TERM 0; sleep {EXIT_SECONDS}; kill -s KILL 0"
 """Leads the process group, and ends it when its input closes: however this process has died."""
-_ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|[()][A-Z0-9])|[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]")
+_ESCAPES = re.compile(rb"\x1b(?:\[[0-?]*[ -/]*[@-~]|[()][A-Z0-9])")
+_CONTROLS = bytes(code for code in [*range(32), 127] if code not in b"\t\n\r")
 
 
 class Output:
@@ -96,7 +97,7 @@ def run(
         for stream in process.stdout, process.stderr:
             stdout = stream is process.stdout
             threading.Thread(target=_read, args=(stream, stdout, chunks, ended), daemon=True).start()
-        threading.Thread(target=lambda: (process.wait(), chunks.put(None)), daemon=True).start()
+        threading.Thread(target=_await, args=(process, chunks), daemon=True).start()
         # The streams and the process each end once. What it left running may hold the streams open.
         awaited, patience, next_tick = 3, float(EXIT_SECONDS), time.monotonic() + TICK_SECONDS
         while awaited and patience > 0:
@@ -116,7 +117,7 @@ def run(
 
 
 def _plain(raw: bytes | bytearray) -> str:
-    return _ESCAPES.sub("", raw.decode(errors="replace"))
+    return _ESCAPES.sub(b"", raw).translate(None, _CONTROLS).decode(errors="replace")
 
 
 def _read(stream: IO[bytes], stdout: bool, chunks: Queue[Any], ended: threading.Event) -> None:
@@ -125,6 +126,11 @@ def _read(stream: IO[bytes], stdout: bool, chunks: Queue[Any], ended: threading.
             if not ended.is_set():
                 chunks.put((chunk, stdout))
         chunks.put((b"", stdout))
+
+
+def _await(process: subprocess.Popen[bytes], chunks: Queue[Any]) -> None:
+    process.wait()
+    chunks.put(None)
 
 
 def _end(

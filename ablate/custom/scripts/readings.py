@@ -67,10 +67,8 @@ class Readings:
         name: str = getattr(self.metric, split)
         if name not in self.last:
             other = ", or set `evaluate: dev`" if split == "test" else ""
-            raise RunError(
-                f"It reported no '{name}'. It reported {self.names() or 'no value'}. "
-                + (f"Name the right one as metric.{split}{other}." if self.last else _HOW)
-            )
+            found = f"It reported {self.names()}. Name the right one as metric.{split}{other}."
+            raise RunError(f"It reported no '{name}'. {found if self.last else _HOW}")
         if (value := self.last[name]) is None:
             raise RunError(f"'{name}' is a list, but expected one number. For a curve, report one at a time.")
         if not math.isfinite(value):

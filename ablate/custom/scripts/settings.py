@@ -2,9 +2,9 @@
 
 import re
 from pathlib import PurePosixPath
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from ablate.custom.settings import Arguments, Measure
 from ablate.study.schema import AnyCase, Listed, Schema, Text
@@ -34,8 +34,18 @@ def _one_group(pattern: str) -> str:
     return pattern
 
 
+def _as_word(word: Any) -> Any:
+    """In a list, YAML reads `{seed}` with no quotes as a mapping."""
+    if isinstance(word, dict) and list(word.values()) == [None]:
+        return f"{{{next(iter(word))}}}"
+    return word
+
+
+Word = Annotated[str | bool | int | float, BeforeValidator(_as_word, json_schema_input_type=Any)]
+
+
 class ScriptSettings(Schema):
-    command: str | list[str | int | float] | None = None
+    command: str | list[Word] | None = None
     """A command line, or a list of its words, with `{seed}`. No shell runs it."""
     function: str | None = None
     """In place of `command`: a function, as `module:name`. It is called with `seed` and the options."""

@@ -14,6 +14,7 @@ from ablate.custom.scripts.attempt import Attempt, environment_path, test_scores
 from ablate.custom.scripts.code import Finder, Found
 from ablate.custom.scripts.settings import STDOUT, ScriptEntry, ScriptSettings
 from ablate.errors import SettingError, about
+from ablate.store.cache import content_digest
 from ablate.store.files import FORMAT, digest
 from ablate.store.manifest import Dataset
 from ablate.store.results import Job, Metric, Scores, Test, Training
@@ -126,6 +127,22 @@ class ScriptTask(Task):
                 )
         return Script(used, changed, stated=frozenset(paths.flatten(own)))
 
+    def check_written(self, data: dict[str, Any]) -> None:
+        """Hydra takes `model=cnn model.width=8`, but here either option would replace the other."""
+        written = paths.flatten(data)
+        if "hydra" not in (str(value).lower() for path, value in written.items() if path.endswith(".style")):
+            return
+        names = {path: path.partition(".options.")[2] for path in written}
+        groups = {name for path, name in names.items() if name and _names_a_group(written[path])}
+        for path, name in names.items():
+            for group in (group for group in groups if name.startswith(f"{group}.")):
+                key = re.sub(r"\.(low|high|log|step)$", "", name) if ".space." in path else name
+                raise SettingError(
+                    tuple(path.split(".")),
+                    f"the study also sets `{group}` as a whole, and one would replace the other. "
+                    f"Write this key as `++{key}`, which Hydra reads the same.",
+                )
+
     def uses(self, resolved: Resolved, path: str) -> bool:
         return not path.startswith("metric.")
 
@@ -143,7 +160,7 @@ class ScriptTask(Task):
             entry = validate(
                 ScriptEntry, {"name": written} if isinstance(written, str) else written, (index,)
             )
-            files, read = {}, []
+            files, read = {}, list[Path]()
             for option, path in entry.files.items():
                 with about(index, "files", option):
                     if option in entry.options:
@@ -310,7 +327,7 @@ class ScriptTask(Task):
 
     def _pin(self, path: Path) -> Pinned:
         if path not in self._memory.files:
-            self._memory.files[path] = Pinned.of(path)
+            self._memory.files[path] = Pinned.of(path, lambda file: content_digest(self.store, file))
         return self._memory.files[path]
 
     def _copy(self, path: Path) -> bytes:
@@ -321,6 +338,11 @@ class ScriptTask(Task):
         content = self.store.read_source(path)
         # Line ends depend on who checked the file out, and mean nothing to Python.
         return content.replace(b"\r\n", b"\n") if path.suffix == ".py" else content
+
+
+def _names_a_group(value: Any) -> bool:
+    """A text, or a factor's or a search's choices with one among them."""
+    return any(isinstance(item, str) for item in (value if isinstance(value, list) else [value]))
 
 
 def _python_path() -> list[Path]:
