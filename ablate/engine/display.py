@@ -96,11 +96,11 @@ class Display:
 
 
 def _share(progress: Progress) -> float:
-    return len(progress.curve) / progress.max_epochs if progress.max_epochs else 0.0
+    return progress.curve[-1].epoch / progress.max_epochs if progress.curve and progress.max_epochs else 0.0
 
 
 def _row(request: RunRequest, progress: Progress) -> list[str]:
     if not progress.curve:
         return [request.title, "starting", ""]
-    epoch = f"epoch {len(progress.curve)}" + (f"/{progress.max_epochs}" if progress.max_epochs else "")
+    epoch = f"epoch {progress.curve[-1].epoch}" + (f"/{progress.max_epochs}" if progress.max_epochs else "")
     return [request.title, epoch, f"dev {request.metric.name} {progress.curve[-1].dev:.4g}"]
