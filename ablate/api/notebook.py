@@ -23,8 +23,8 @@ StudyLike = Study | str | Path | Mapping[str, Any]
 class Results:
     """What a study found."""
 
-    folder: Path
-    """The report's folder."""
+    folder: Path | None
+    """The report's folder. None where no report was written."""
     findings: list[str]
     """In plain sentences."""
     warnings: list[str]
@@ -36,6 +36,12 @@ class Results:
     """As in `runs.csv`."""
     comparisons: pd.DataFrame = field(repr=False)
     """As in `comparisons.csv`."""
+    pooled: pd.DataFrame = field(default_factory=pd.DataFrame, repr=False)
+    """As in `pooled.csv`. It has no rows without several datasets."""
+    effects: pd.DataFrame = field(default_factory=pd.DataFrame, repr=False)
+    """As in `effects.csv`. It has no rows without `generate: factorial`."""
+    metrics: pd.DataFrame = field(default_factory=pd.DataFrame, repr=False)
+    """As in `metrics.csv`. It has no rows without `metrics`."""
 
 
 def load_study(source: str | Path | Mapping[str, Any], overrides: Sequence[str] = ()) -> Study:
@@ -54,12 +60,19 @@ def run(
     """
     finished = running.run(_study(study), running.RunOptions(workers, device, home=home))
     assert finished.report
-    return _results(finished.report, finished.failures)
+    return results_of(finished.report, finished.failures)
 
 
 def results(study: StudyLike, *, home: str | Path | None = None) -> Results:
-    """As `ablate report`: write the report of the runs in the store. Trains nothing."""
-    return _results(overview.report(_study(study), home=home), [])
+    """As `ablate report`: write the report of the runs in the store. Trains nothing.
+
+    `study` may also be a report's folder, or its `results.json.gz`.
+    """
+    if isinstance(study, str | Path) and overview.is_report(Path(study)):
+        from ablate.api.reporting import rebuild
+
+        return results_of(rebuild(Path(study)))
+    return results_of(overview.report(_study(study), home=home))
 
 
 def status(study: StudyLike, *, home: str | Path | None = None) -> pd.DataFrame:
@@ -71,15 +84,18 @@ def _study(study: StudyLike) -> Study:
     return study if isinstance(study, Study) else load_study(study)
 
 
-def _results(report: "Report", failures: list[str]) -> Results:
+def results_of(report: "Report", failures: Sequence[str] = ()) -> Results:
     return Results(
         report.folder,
         report.findings,
         report.warnings,
-        failures,
+        list(failures),
         report.table,
         report.runs,
         report.comparisons,
+        report.pooled,
+        report.effects,
+        report.metrics,
     )
 
 

@@ -63,6 +63,11 @@ def _flaw(task: Task, ref: RunRef) -> dict[str, str]:
     return {"state": "wrong", "reason": reason} if (reason := task.wrong(ref.id)) else {}
 
 
+def is_report(path: Path) -> bool:
+    """Whether a path stands for a report's results, and not for a study file."""
+    return path.is_dir() or path.suffix.lower() == ".gz"
+
+
 def report(study: Study, *, home: str | Path | None = None, examples: bool = False) -> "Report":
     """Write the study's report from the runs in the store. Trains nothing, and imports no torch."""
     from ablate.api.reporting import write_report

@@ -114,11 +114,24 @@ def status(file: StudyFile, overrides: Overrides = None, as_json: AsJson = False
         print("`ablate run` makes these runs again.")
 
 
-def report(file: StudyFile, overrides: Overrides = None, examples: Examples = False) -> None:
-    """Write a study's report from the runs in the store. Trains nothing."""
-    from ablate.api.overview import report
+def report(
+    file: Annotated[
+        Path,
+        typer.Argument(metavar="STUDY", help="A study file, or a report's folder or its results.json.gz."),
+    ],
+    overrides: Overrides = None,
+    examples: Examples = False,
+) -> None:
+    """Write a study's report from the store, or rebuild one from its results. Trains nothing."""
+    from ablate.api.overview import is_report, report
 
-    _print_report(report(_load(file, overrides), examples=examples))
+    if not is_report(file):
+        return _print_report(report(_load(file, overrides), examples=examples))
+    if examples:
+        raise InputError("A report's results hold no sentences. For --examples, give the study file.")
+    from ablate.api.reporting import rebuild
+
+    _print_report(rebuild(file, overrides or []))
 
 
 def exit_on_failures(failures: list[str]) -> None:

@@ -1,24 +1,32 @@
-"""A study's finished runs, read once from the store and grouped as tables need them."""
+"""A study's results, grouped as tables need them."""
 
-import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
-from pathlib import Path
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
 
 from ablate.report import wording
+from ablate.report.independence import independence
 from ablate.report.reporter import Reporter
-from ablate.store.manifest import Dataset, Manifest, RunRef, VariantRecord
-from ablate.store.results import Result, Scores
-from ablate.store.store import Store
+from ablate.report.result_set import ResultSet, RunRecord
+from ablate.stats import Looks, from_counts
+from ablate.stats.systems import Array
+from ablate.store.manifest import Dataset, RunRef, VariantRecord
+from ablate.store.results import Scores
+from ablate.study.spec import FurtherMetric
 
 
 @dataclass(frozen=True)
 class Run:
     ref: RunRef
-    result: Result
-    also_test: dict[str, Scores] = field(default_factory=dict)
-    """Its scores so far on the dataset's further test sets, by their names."""
+    result: RunRecord
+
+    @property
+    def also_test(self) -> dict[str, Scores]:
+        """Its scores so far on the dataset's further test sets, by their names."""
+        return self.result.also_test
 
     def scores(self, split: str) -> Scores | None:
         return self.result.test if split == "test" else self.result.dev
@@ -35,6 +43,10 @@ class Sample:
     """How many seeds it will have when finished."""
     failed: frozenset[str] = frozenset()
     """The ids of its runs that failed. The seeds that survive may be the lucky ones."""
+    numbers: Sequence[int] = ()
+    """The seed of each of `seeds`."""
+    lost: Sequence[int] = ()
+    """The seeds of the runs that failed."""
 
     def values(self, name: str) -> list[float]:
         return [scores.values[name] for scores in self.seeds if name in scores.values]
@@ -45,20 +57,14 @@ class Sample:
 
 
 class Records:
-    def __init__(
-        self,
-        manifest: Manifest,
-        store: Store,
-        reporter: Reporter,
-        wrong: Callable[[RunRef], str | None],
-        doubts: Sequence[str],
-        damaged: Callable[[RunRef], Path | None],
-    ) -> None:
-        """`wrong` gives the reason why a run must be left out. `doubts` are sentences for the Warnings."""
-        self.manifest, self.reporter, self.doubts = manifest, reporter, doubts
-        self.home = store.home
+    def __init__(self, results: ResultSet, reporter: Reporter) -> None:
+        self.results, self.reporter = results, reporter
+        self.manifest = manifest = results.manifest
+        self.margin, self.tables, self.imported = results.margin, results.tables, results.imported
+        self.looks = Looks(*manifest.looks) if manifest.looks else None
         self.metric = manifest.metric
         self.split = manifest.evaluate
+        self.independence = independence(manifest)
         self.variants = {variant.name: variant for variant in manifest.variants}
         shared = Counter(variant.label for variant in manifest.variants)
         self.labels = {
@@ -69,18 +75,14 @@ class Records:
         self.wrong: list[tuple[RunRef, str]] = []
         self.unfinished: list[RunRef] = []
         self.pruned_seconds: dict[str, float] = {}
-        self._done: dict[str, Run] = {}
+        self.damaged: list[tuple[RunRef, str]] = []
+        """Runs whose scores are whole, with the name of a file that is not."""
+        self._uses: dict[tuple[object, ...], RunRecord] = {}
         finals = defaultdict(list)
-        for ref in manifest.uses:
-            if not ref.pruned and (reason := wrong(ref)):
-                self.wrong.append((ref, reason))
-            else:
-                self._read(ref, store)
+        for ref, record in zip(manifest.uses, results.runs, strict=True):
+            self._add(ref, record)
             if ref.kind == "final":
                 finals[ref.dataset, ref.variant].append(ref)
-        self.damaged = [(run.ref, path.name) for run in self.runs if (path := damaged(run.ref))]
-        """Runs whose scores are whole, with the name of a file that is not."""
-        self._failed = {ref.model_dump_json() for ref, _ in self.failed}
         self.finals = {
             (dataset.name, variant.name): self._final(dataset, variant, finals[dataset.name, variant.name])
             for dataset in manifest.datasets
@@ -92,25 +94,48 @@ class Records:
         """Searches that were steered by wrong runs. Their trials' scores are not shown."""
         self.searches = [search for search in manifest.searches if search not in self.spoilt]
 
+    @cached_property
+    def found_metrics(self) -> list[str]:
+        """The names of all values that the runs have."""
+        splits = (scores for run in self.runs for scores in (run.result.test, run.result.dev) if scores)
+        return sorted({name for scores in splits for name in scores.values})
+
+    @cached_property
+    def further(self) -> list[FurtherMetric]:
+        """The study's `metrics`, a column each. The one that decides is not among them."""
+        columns = {
+            name: FurtherMetric(name=name, direction=entry.direction)
+            for entry in self.results.metrics
+            for name in self.reporter.metric_names(entry.name, self.found_metrics)
+        }
+        return [metric for name, metric in columns.items() if name != self.metric.name]
+
+    def measure_name(self, name: str) -> str:
+        """'test F1'. Nothing is known of the split of imported runs."""
+        return name if self.imported else f"{self.split} {name}"
+
     def run(self, ref: RunRef) -> Run | None:
         """The finished run behind one of the manifest's uses."""
-        return self._done.get(ref.model_dump_json())
+        record = self._uses.get(_key(ref))
+        return Run(ref, record) if record and record.state == "done" else None
 
     def sample(self, dataset: Dataset, uses: Iterable[RunRef], split: str) -> Sample:
         by_seed: dict[int, dict[int | None, Run | None]] = defaultdict(dict)
-        failed = set()
+        failed = []
         for ref in uses:
-            by_seed[ref.seed][ref.fold] = self.run(ref)
-            if ref.model_dump_json() in self._failed:
-                failed.add(ref.id)
-        seeds, runs = [], []
-        for _, by_fold in sorted(by_seed.items()):
+            by_seed[ref.seed][ref.fold] = run = self.run(ref)
+            if not run and self._uses[_key(ref)].state == "failed":
+                failed.append(ref)
+        seeds, runs, numbers = [], [], []
+        for seed, by_fold in sorted(by_seed.items()):
             done = [run for fold in dataset.fold_numbers if (run := by_fold.get(fold))]
             folds = [scores for run in done if (scores := run.scores(split))]
             if len(folds) == len(dataset.folds):
-                seeds.append(self.reporter.pool(folds, self.metric) if len(folds) > 1 else folds[0])
+                seeds.append(self._pool(folds, done, split) if len(folds) > 1 else folds[0])
                 runs += done
-        return Sample(seeds, runs, len(by_seed), frozenset(failed))
+                numbers.append(seed)
+        lost = sorted({ref.seed for ref in failed})
+        return Sample(seeds, runs, len(by_seed), frozenset(ref.id for ref in failed), numbers, lost)
 
     def scored(self, dataset: Dataset) -> dict[str, Sample]:
         """The final samples that have a seed, by variant."""
@@ -139,28 +164,43 @@ class Records:
             return Sample([], [], 0)
         return self.sample(dataset, uses, self.split) if uses else Sample([], [], len(variant.seeds))
 
-    def _read(self, ref: RunRef, store: Store) -> None:
-        folder = store.run(ref.id)
-        if ref.pruned:
-            self.pruned_seconds[ref.id] = folder.progress().seconds
-        elif folder.done(ref.test):
-            try:
-                further = {
-                    name: folder.result(key).test for name, key in ref.also_test.items() if folder.done(key)
-                }
-                run = Run(
-                    ref, folder.result(ref.test), {name: found for name, found in further.items() if found}
-                )
-            except ValueError:
-                self.failed.append((ref, f"its result.json is damaged; delete runs/{ref.id} and run again"))
-                return
-            splits = filter(None, (run.result.dev, run.result.test))
-            if all(math.isfinite(scores.values[self.metric.name]) for scores in splits):
-                self._done[ref.model_dump_json()] = run
-                self.runs.append(run)
-            else:
-                self.failed.append((ref, f"its {self.metric.name} is not a finite number"))
-        elif (reason := folder.failure()) is not None:
-            self.failed.append((ref, reason))
-        else:
-            self.unfinished.append(ref)
+    def _pool(self, folds: list[Scores], runs: list[Run], split: str) -> Scores:
+        pooled = self.reporter.pool(folds, self.metric)
+        for name in runs[0].result.measures.get(split, {}):
+            if counted := further_counts(runs, split, name):
+                pooled.values[name] = float(from_counts(counted[1].sum(0), counted[0]))
+        return pooled
+
+    def _add(self, ref: RunRef, record: RunRecord) -> None:
+        self._uses[_key(ref)] = record
+        match record.state:
+            case "done":
+                self.runs.append(Run(ref, record))
+                self.damaged += [(ref, record.damaged)] if record.damaged else []
+            case "failed":
+                self.failed.append((ref, record.reason))
+            case "wrong":
+                self.wrong.append((ref, record.reason))
+            case "pruned":
+                self.pruned_seconds[ref.id] = record.seconds or 0
+            case "unfinished":
+                self.unfinished.append(ref)
+
+
+def further_counts(runs: Sequence[Run], split: str, name: str) -> tuple[str, Array] | None:
+    """A further metric's formula, and all these runs' rows of counts in one array. None if a run has none."""
+    measures = [own for run in runs if (own := run.result.measures.get(split, {}).get(name))]
+    if not measures or len(measures) < len(runs):
+        return None
+    if (formula := measures[0].formula) != "macro_f1":
+        return formula, np.concatenate([np.array(own.counts, float) for own in measures])
+    # A run may predict a type that the others, and the gold data, never have.
+    types = sorted({kind for own in measures for kind in own.types})
+    parts = [np.zeros((len(own.counts), len(types), 3)) for own in measures]
+    for part, own in zip(parts, measures, strict=True):
+        part[:, list(map(types.index, own.types))] = np.reshape(own.counts, (len(part), len(own.types), 3))
+    return formula, np.concatenate(parts)
+
+
+def _key(ref: RunRef) -> tuple[object, ...]:
+    return ref.id, ref.test, ref.pruned, ref.kind, ref.dataset, ref.fold, ref.variant, ref.seed, ref.trial

@@ -50,7 +50,7 @@ class Finding:
         """A sentence for a report, where few seeds put the verdict in doubt or make it differ from `p`."""
         found = self.difference
         if self.liberal:
-            return "With so few seeds Welch's test can overstate this evidence; confirm it with more seeds."
+            return "With so few seeds Welch's test can overstate the evidence for a difference."
         if (
             found
             and found.safe_freedom

@@ -95,6 +95,10 @@ class VariantRecord(BaseModel):
     deterministic: bool = False
     external: bool = False
     """It ran elsewhere, and only its predictions were scored here."""
+    single_run: bool = False
+    """Its one run is taken as given, though another might differ."""
+    fixed: bool = False
+    """It has seeds of its own, to which the study's looks add none."""
     resources: dict[str, str] = {}
     """What it really used, in words, by role: `vectors`, `parser`."""
 
@@ -106,6 +110,8 @@ class Trial(BaseModel):
     value: float | None = None
     """The dev metric: for a pruned trial, its best until then."""
     reason: str = ""
+    values: list[float] = []
+    """Of a finished trial, one for each of the search's `objectives`."""
 
 
 class Search(BaseModel):
@@ -130,6 +136,12 @@ class Search(BaseModel):
     """By PED-ANOVA; empty where too few trials finished."""
     components: list[str] | None = None
     """What the winner is made of. None while there is none."""
+    objectives: dict[str, Literal["max", "min"]] = {}
+    """Directions by name, in the stated order. Empty where the study's metric is the only one."""
+    warmup: int | Literal["auto"] | None = None
+    """None in a search that was stored before `auto` was the default."""
+    judged_from: int | None = None
+    """The first trial that the pruner could stop."""
 
 
 class Manifest(BaseModel):
@@ -146,6 +158,12 @@ class Manifest(BaseModel):
     factors_on: Literal["test", "dev"] = "dev"
     datasets: list[Dataset]
     variants: list[VariantRecord]
+    looks: tuple[int, int] | None = None
+    """The study's `seeds: {min, max}`."""
+    margin: float | None = None
+    """The margin that the looks were run with. A report takes the study's present one."""
+    cells: dict[str, dict[str, bool]] = {}
+    """For a factorial design: by variant and component, whether that is on."""
     uses: list[RunRef] = []
     searches: list[Search] = []
     warnings: list[str] = []

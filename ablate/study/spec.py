@@ -117,6 +117,17 @@ class Published(Schema):
     """How they were obtained, where that differs from here."""
 
 
+class FurtherMetric(Schema):
+    name: Annotated[Text, Field(min_length=1)]
+    """For your own model, the `NAME` of the values `val_NAME` and `test_NAME`."""
+    direction: Annotated[Literal["max", "min"], AnyCase] = "max"
+    """Whether higher or lower is better."""
+
+
+def _named(entry: Any) -> Any:
+    return {"name": entry} if isinstance(entry, str) else entry
+
+
 class VariantSpec(Schema):
     """Any other key is a setting, and overrides `base`."""
 
@@ -149,6 +160,14 @@ class Spec(Schema):
     """A count (from seed 0), or a list."""
     evaluate: Split = "test"
     """With `dev`, the test split is never scored."""
+    margin: float | None = Field(None, gt=0)
+    """The smallest difference that matters, in the metric's units. Verdicts may then rule it out."""
+    metrics: Annotated[
+        list[Annotated[FurtherMetric, BeforeValidator(_named, json_schema_input_type=str | FurtherMetric)]],
+        Field(max_length=200),
+        Listed,
+    ] = []
+    """Further metrics, by name. They get columns and intervals, and no verdict."""
     threads: int = Field(1, ge=1, le=1024)
     """CPU threads per run. It changes rounding, so it is part of a run's id."""
     timeout_minutes: float | None = Field(None, gt=0, le=1e6)

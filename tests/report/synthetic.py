@@ -117,10 +117,13 @@ class Made:
         if ref.test:
             self.store.run(ref.id).finish(result.model_copy(update={"test": scores}), ref.test)
 
-    def report(self, folder="report", examples=False, **spec):
+    def study(self, **spec):
         spec.setdefault("task", "ner" if self.manifest.metric == F1 else "custom")
-        study = SimpleNamespace(spec=Spec(name="made", **spec))
-        return write_report(study, self.manifest, self.store, folder=self.folder / folder, examples=examples)
+        return SimpleNamespace(spec=Spec(name="made", **spec))
+
+    def report(self, folder="report", examples=False, **spec):
+        folder = self.folder / folder
+        return write_report(self.study(**spec), self.manifest, self.store, folder=folder, examples=examples)
 
 
 def ladder(folder, **fields):

@@ -17,6 +17,7 @@ from ablate.api.running import RunOptions, train
 from ablate.ner.task import NerTask
 from ablate.store.files import FORMAT
 from tests.needs import need
+from tests.report import reference
 
 TEXT = "She took aspirin for asthma. Metformin lowers the risk of type 2 diabetes."
 TAGGED = {
@@ -40,9 +41,22 @@ def version(request, tmp_path, monkeypatch):
 def test_its_report_is_the_one_it_gave(version):
     assert ablate.status("study.yaml").state.value_counts().to_dict() == {"done": 8, "pruned": 2}
     folder = ablate.results("study.yaml").folder
-    for name in "runs.csv", "comparisons.csv":
-        expected = pd.read_csv(Path("expected", name))
-        pd.testing.assert_frame_equal(pd.read_csv(folder / name)[expected.columns], expected)
+    runs, expected = (pd.read_csv(place / "runs.csv") for place in (folder, Path("expected")))
+    pd.testing.assert_frame_equal(runs[expected.columns], expected)
+    # The archive's intervals and p-values are of a test that counted some noise twice.
+    kept = ["dataset", "variant", "against", "delta"]
+    pairs, expected = (pd.read_csv(place / "comparisons.csv") for place in (folder, Path("expected")))
+    pd.testing.assert_frame_equal(pairs[kept], expected[kept])
+    tested = pairs[pairs.p.notna()]
+    assert list(tested.index) == list(expected[expected.p.notna()].index) != []
+    finals = ablate.status("study.yaml").query("kind == 'final'")
+    counts = {
+        variant: [json.loads(Path(path, "result.json").read_text())["test"]["counts"] for path in own.path]
+        for variant, own in finals.groupby("variant")
+    }
+    for pair in tested.itertuples():
+        by_hand = reference.interval(counts[pair.against], counts[pair.variant])
+        assert (pair.low, pair.high, pair.p) == pytest.approx(by_hand, rel=1e-6)
 
 
 def test_its_runs_and_trials_are_found_done(version, monkeypatch):

@@ -16,9 +16,9 @@ from ablate.ner.corpus.sentence import Sentence
 from ablate.ner.corpus.source import Options, stated_columns
 from ablate.ner.data import audit
 from ablate.ner.task import F1
-from ablate.report import stats, wording
-from ablate.report.comparisons import outlook
-from ablate.stats import ALPHA, verdict
+from ablate.report import wording
+from ablate.report.comparisons import outlook, system_of
+from ablate.stats import ALPHA, Difference, Finding, difference, judge
 from ablate.store.results import Counts
 
 log = logging.getLogger(__name__)
@@ -120,13 +120,13 @@ def compare(
             log.warning(
                 "The %d files in %s score exactly alike. Check that their seeds differ.", len(seeds), side
             )
-        systems.append(stats.System.of(seeds, F1, deterministic and len(seeds) == 1))
-    found = stats.difference(systems[0], systems[1])
-    outcome = verdict(found.delta, found.p)
+        systems.append(system_of(seeds, F1, deterministic=deterministic and len(seeds) == 1))
+    found = difference(systems[0], systems[1])
+    (answer,) = judge([found])
     values = [system.values.tolist() for system in systems]
-    finding = _finding(found, outcome, seeds[0].unit)
+    finding = _finding(found, answer, seeds[0].unit)
     return SystemComparison(
-        found.delta, found.low, found.high, found.p, outcome, values[0], values[1], finding, repairs
+        found.delta, found.low, found.high, found.p, answer.verdict, values[0], values[1], finding, repairs
     )
 
 
@@ -163,7 +163,7 @@ def _tally(counts: Counts) -> Tally:
     return Tally(precision, recall, scoring.f1(*counts), correct, predicted, gold)
 
 
-def _finding(found: stats.Difference, verdict: str, unit: str) -> str:
+def _finding(found: Difference, answer: Finding, unit: str) -> str:
     scale = wording.Scale.of(F1)
     if found.p is None:
         why = "gold is too small to resample"
@@ -175,8 +175,8 @@ def _finding(found: stats.Difference, verdict: str, unit: str) -> str:
         return f"B differs from A by {scale.signed(found.delta)} F1, which is not tested: {why}."
     figures = f"{scale.signed(found.delta)} F1 (95% interval {scale.interval(found.low, found.high)}; "
     figures += f"{wording.p_clause(found.p)})"
-    method = f"The test counts the seeds and {wording.count(found.documents, unit)}"
+    method = f"This is {found.method(wording.count(found.documents, unit))}"
     method += ", since gold is not divided into documents." if unit != "document" else "."
-    if verdict != "inconclusive":
-        return f"B is {verdict} than A: {figures}. {method}"
+    if answer.verdict != "inconclusive":
+        return f"B is {answer.verdict} than A: {figures}. {method}"
     return f"B against A is inconclusive: {figures}. {outlook(found, F1, scale, ALPHA)} {method}"

@@ -2,11 +2,14 @@
 
 import tomllib
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib.resources import files
 from typing import ClassVar
 
 import numpy as np
 
+from ablate.errors import InputError, RunError
+from ablate.ner.data.overlap import note_overlaps
 from ablate.ner.report import breakdown, examples
 from ablate.ner.report.training_size import training_size
 from ablate.ner.report.transfer import transfer
@@ -15,6 +18,7 @@ from ablate.report.document import Block, Section
 from ablate.report.records import Records
 from ablate.report.reporter import Reporter
 from ablate.report.wording import Scale
+from ablate.store.manifest import Dataset
 from ablate.store.results import Metric, Scores
 from ablate.store.store import Store
 from ablate.study.spec import Published
@@ -42,6 +46,12 @@ class NerReporter(Reporter):
             for kind, number in fold.errors.items():
                 pooled.errors[kind] = pooled.errors.get(kind, 0) + number
         return pooled
+
+    def complete(self, datasets: Sequence[Dataset], store: Store) -> None:
+        if not any(dataset.corpus for dataset in datasets):
+            # A report needs no splits. Without them, equal digests still show a shared test set.
+            with suppress(InputError, RunError, OSError):
+                note_overlaps(datasets, store)
 
     def sections(self, records: Records, scale: Scale) -> list[Section]:
         return [training_size(records, scale), transfer(records, scale), breakdown.breakdown(records, scale)]

@@ -30,8 +30,8 @@ def cost_cells(sample: Sample, external: bool = False) -> list[str]:
     """The mean parameters and training time of a run."""
     results = [] if external else [run.result for run in sample.runs]
     sizes = [result.parameters for result in results if result.parameters is not None]
-    seconds = fmean(result.seconds for result in results) if results else None
-    return [wording.size(fmean(sizes) if sizes else None), wording.duration(seconds)]
+    times = [result.seconds for result in results if result.seconds is not None]
+    return [wording.size(fmean(sizes) if sizes else None), wording.duration(fmean(times) if times else None)]
 
 
 def ablation_table(

@@ -11,7 +11,7 @@ from ablate.report.sections.ablation import best
 from ablate.report.sections.factors import spans
 from ablate.report.wording import Scale
 
-_OUTCOMES = ("better", "worse", "inconclusive", "not tested")
+_OUTCOMES = ("better", "worse", "equivalent", "no-gain", "no-loss", "inconclusive", "not tested")
 MAX_SENTENCES = 8
 MAX_DATASETS = 4
 

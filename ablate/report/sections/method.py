@@ -1,13 +1,15 @@
 """What a paper's method section needs."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 
 from ablate.report import wording
+from ablate.report.comparisons import Answer, Answers
 from ablate.report.document import Block, Bullets, Command, Section, Table
 from ablate.report.records import Records
 from ablate.report.sections.ticks import Ticks
 from ablate.report.wording import NOTHING
+from ablate.stats import ALPHA
 from ablate.store.manifest import VariantRecord
 from ablate.study import paths
 
@@ -26,7 +28,8 @@ def data(records: Records) -> Section:
         rows: list[list[str]] = []
         for index, (fold, digests) in enumerate(zip(dataset.fold_numbers, dataset.folds, strict=True)):
             sizes = dataset.sizes[index] if dataset.sizes else {}
-            for split, digest in digests.items():
+            # Where code makes the splits, they have one digest and no sizes.
+            for split, digest in digests.items() if sizes or len(set(digests.values())) > 1 else ():
                 size = sizes.get(split, {})
                 numbers = [f"{size[key]:,}" if key in size else NOTHING for key in measures]
                 rows.append(["" if rows else dataset.name, str(fold or ""), split, *numbers, digest])
@@ -46,10 +49,48 @@ def data(records: Records) -> Section:
     return Section("Data", [*([table] if any(groups) else []), *([Bullets(facts)] if facts else [])])
 
 
-def method(records: Records) -> Section:
-    facts = [*_resources(records), *_machines(records), _compute(records)]
+def method(records: Records, answers: Answers) -> Section:
+    facts, command = list(_statistics(records, answers)), records.manifest.command
+    if records.imported:
+        made: list[Block] = ["This made the report:", Command(command)] if command else []
+        return Section("Method", [*([Bullets(facts)] if facts else []), *made])
+    facts += [*_resources(records), *_machines(records), _compute(records)]
     blocks: list[Block] = [*_settings(records), Bullets(facts), "This command reproduces the study:"]
-    return Section("Method", [*blocks, Command(records.manifest.command)])
+    return Section("Method", [*blocks, Command(command)])
+
+
+def _statistics(records: Records, answers: Answers) -> Iterator[str]:
+    """The tests that were used, by name."""
+    seeds = (sample.seeds[0] for sample in records.finals.values() if sample.seeds)
+    units = " or ".join(sorted({wording.plural(scores.unit) for scores in seeds if scores.counts}))
+    families: dict[str, Sequence[Answer]] = {
+        "Comparisons": answers.comparisons,
+        "Over datasets": answers.pooled,
+        "Effects": answers.effects,
+    }
+    for title, family in families.items():
+        tests = Counter(a.difference.method(units) for a in family if a.difference and a.difference.test)
+        if tests:
+            names = [f"{name} ({number:,})" for name, number in tests.items()] if len(tests) > 1 else tests
+            size = len(family) if records.looks else tests.total()
+            how = f", with Holm's correction for {size:,} tests" if size > 1 else ""
+            yield f"{title}: {'; '.join(names)}. Two-sided, at the {ALPHA:.0%} level{how}."
+    if answers.comparisons:
+        yield from records.independence.notes
+    if records.margin and any(families.values()):
+        yield (
+            f"The margin is {records.margin:g}. A result that is neither better nor worse gets two one-sided "
+            f"tests against it, each at {ALPHA / 2:.1%} with Bonferroni's correction."
+        )
+    if looks := records.looks:
+        counts = wording.listing(map(str, looks.counts), len(looks.counts))
+        levels = wording.listing((f"{ALPHA * looks.share(n):.1%}" for n in looks.counts), len(looks.counts))
+        yield (
+            f"Seeds were added only to open questions. This report replays the looks, at {counts} seeds, "
+            f"which spend {levels} of the {ALPHA:.0%}; adjusted p-values allow for that. A question keeps "
+            "the estimate of its last look, so a difference may not equal that of the means over all seeds, "
+            "and one that stopped early tends to be overstated."
+        )
 
 
 def _settings(records: Records) -> Iterator[Table]:
@@ -70,7 +111,7 @@ def _settings(records: Records) -> Iterator[Table]:
             f"{path} = {value}" for path, value in flat[variant.name].items() if value != usual.get(path)
         )
         tuned = "yes" if variant.name in records.tuned else "unknown" if variant.external else "no"
-        seeds = _seeds(variant) + (" (deterministic)" if variant.deterministic else "")
+        seeds = _seeds(records, variant) + (" (deterministic)" if variant.deterministic else "")
         parts = "ran elsewhere" if variant.external else ticks.in_words(variant.name)
         name = variant.name if variant.name != records.labels[variant.name] else ""
         rows.append([records.labels[variant.name], name, parts, seeds, tuned, own])
@@ -108,8 +149,11 @@ def _who(records: Records, names: list[str], among: Collection[str]) -> str:
     return f"{everyone}, but for {wording.listing(others)}" if others else everyone
 
 
-def _seeds(variant: VariantRecord) -> str:
+def _seeds(records: Records, variant: VariantRecord) -> str:
     seeds = variant.seeds
+    if records.looks:
+        samples = [records.finals[dataset.name, variant.name] for dataset in records.manifest.datasets]
+        seeds = sorted({*seeds, *(seed for sample in samples for seed in (*sample.numbers, *sample.lost))})
     if len(seeds) > 3 and seeds == list(range(seeds[0], seeds[0] + len(seeds))):
         return f"{seeds[0]} to {seeds[-1]}"
     return ", ".join(map(str, seeds))
@@ -140,7 +184,7 @@ def _machines(records: Records) -> Iterator[str]:
 def _compute(records: Records) -> str:
     """Variants, factors and trials may share a run. It was trained once, and counts once."""
     trained = {
-        run.ref.id: run.result.seconds
+        run.ref.id: run.result.seconds or 0
         for run in records.runs
         if not records.variants[run.ref.variant].external
     }

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from ablate.report import stats, wording
-from ablate.report.comparisons import Comparison
+from ablate.report import wording
+from ablate.report.comparisons import Comparison, remedy
 from ablate.report.document import Block, Figure, Section, Table
 from ablate.report.records import Records
 from ablate.report.sections import ablation
 from ablate.report.wording import MARKS, Scale
-from ablate.stats import MAX_SEEDS
+from ablate.stats import Difference
 from ablate.store.manifest import Dataset
 from ablate.study.spec import Published
 
@@ -62,9 +62,7 @@ def differences(records: Records, comparisons: Sequence[Comparison], scale: Scal
                 scale.interval(d.low, d.high),
                 *map(wording.p_value, (d.p, c.p_adjusted)),
             ]
-            rows.append(
-                [ours, theirs, *figures, wording.flagged(verdict, c.failed), _remedy(c, d, records.split)]
-            )
+            rows.append([ours, theirs, *figures, wording.flagged(verdict, c.failed), remedy(c, records)])
             lost = f" ({wording.count(c.failed, 'run')} failed)" if c.failed else ""
             drawn.append([ours, theirs + lost, d.delta, d.low, d.high, c.outcome])
         columns = [("Variant", "l"), ("Against", "l"), (f"Δ {scale.name}", "r"), ("95% interval", "r")]
@@ -151,21 +149,13 @@ def curves(records: Records, scale: Scale) -> Section:
     return Section("Learning curves", blocks)
 
 
-def _remedy(comparison: Comparison, difference: stats.Difference, split: str) -> str:
-    if comparison.verdict != "inconclusive" or difference.p is None or difference.low == difference.high == 0:
-        return ""
-    if seeds := difference.seeds_needed(comparison.alpha):
-        return f"about {seeds} seeds"
-    return f"a larger {split} set" if difference.documents else f"over {MAX_SEEDS} seeds"
-
-
-def _method(records: Records, dataset: Dataset, found: Sequence[stats.Difference]) -> str:
+def _method(records: Records, dataset: Dataset, found: Sequence[Difference]) -> str:
     tested = [difference.documents for difference in found if difference.p is not None]
     if not tested:
         return "None of these could be tested."
     if not any(tested):
-        return "A t-test over seeds only: without per-example results, it leaves out the choice of examples."
+        return "Welch's t-test over seeds only, which leaves out the choice of examples."
     unit = next(sample.seeds[0].unit for sample in records.scored(dataset).values() if sample.seeds[0].counts)
-    text = f"A t-test that counts both the seeds and a bootstrap over {wording.count(max(tested), unit)}"
+    text = f"A t-test that counts both the seeds and {wording.count(max(tested), unit)}"
     text += " (the corpus marks no documents)." if unit.startswith("block") else "."
     return text + ("" if all(tested) else " Pairs without per-example results count seeds only.")

@@ -1,30 +1,28 @@
 """What a reader must know before trusting the figures."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import combinations
 
 from ablate.report import wording
+from ablate.report.collecting import reason
+from ablate.report.comparisons import Answer, Answers
 from ablate.report.records import Records, Run
 from ablate.store.manifest import RunRef, by_run
 
-MAX_REASON = 300
 MAX_REASONS = 20
-_FOLDERS = re.compile(
-    r"""(?<=['"])(?:/|[A-Za-z]:\\)[^'"\n]*[/\\]"""  # In quotes, a path may hold spaces.
-    r"""|(?<![\w:/.~])(?:~?/|[A-Za-z]:\\)(?:[^\s/\\'"]+[/\\])+"""
-)
 
 
-def warnings(records: Records) -> list[str]:
+def warnings(records: Records, answers: Answers) -> list[str]:
     manifest = records.manifest
-    found = [" ".join(_pathless(doubt, records).split()) for doubt in records.doubts]
+    found = list(records.results.doubts)
     found += [
         *alarms(records),
         *manifest.ignored,
         *_failures(records),
         *_missing(records),
+        *_waiting(records, answers),
+        *_fragile(records, answers),
         *_suspect(records),
     ]
     for dataset in manifest.datasets:
@@ -37,7 +35,7 @@ def alarms(records: Records) -> list[str]:
     doubted = [(run.ref, text) for run in records.runs for text in run.result.warnings]
     found = [
         f"Left out as wrong, since {text}: {_runs(records, uses)}. 'ablate run' trains such runs again."
-        for text, uses in _by_reason(records, records.wrong).items()
+        for text, uses in _by_reason(records.wrong).items()
     ]
     found += [
         f"The search of {records.labels[search.variant]} on {search.dataset} is left out: "
@@ -46,29 +44,19 @@ def alarms(records: Records) -> list[str]:
     ]
     found += [
         f"The scores stand, but {text} is missing or damaged: {_runs(records, uses)}."
-        for text, uses in _by_reason(records, records.damaged).items()
+        for text, uses in _by_reason(records.damaged).items()
     ]
-    reasons = list(_by_reason(records, doubted).items())
+    reasons = list(_by_reason(doubted).items())
     found += [f"{_runs(records, uses)}: {text}." for text, uses in reasons[:MAX_REASONS]]
     if rest := {ref.id for _, uses in reasons[MAX_REASONS:] for ref in uses}:
         found.append(f"More runs have warnings in their result.json: {', '.join(sorted(rest))}.")
-    return list(dict.fromkeys([*found, *_identical(records)]))
+    return list(dict.fromkeys([*found, *_identical(records), *_unmeasured(records)]))
 
 
-def reason(text: str, records: Records) -> str:
-    """Why a run failed, on one line, with files by base name: a report is passed around."""
-    text = " ".join(_pathless(text, records).split())
-    return (text[:MAX_REASON] + "…" if len(text) > MAX_REASON else text).rstrip(".")
-
-
-def _pathless(text: str, records: Records) -> str:
-    return _FOLDERS.sub("", text.replace(str(records.home), "ABLATE_HOME"))
-
-
-def _by_reason(records: Records, found: Iterable[tuple[RunRef, str]]) -> dict[str, list[RunRef]]:
+def _by_reason(found: Iterable[tuple[RunRef, str]]) -> dict[str, list[RunRef]]:
     by_reason = defaultdict(list)
     for ref, text in found:
-        by_reason[reason(text, records)].append(ref)
+        by_reason[reason(text)].append(ref)
     return by_reason
 
 
@@ -77,16 +65,71 @@ def _runs(records: Records, uses: Iterable[RunRef]) -> str:
 
 
 def _failures(records: Records) -> Iterator[str]:
-    by_reason = _by_reason(records, records.failed)
+    by_reason = _by_reason(records.failed)
     for text, uses in list(by_reason.items())[:MAX_REASONS]:
-        yield f"{wording.count(len(uses), 'run')} failed: {_runs(records, uses)}. Reason: {text}."
+        why = text and f" Reason: {text}."
+        yield f"{wording.count(len(uses), 'run')} failed: {_runs(records, uses)}.{why}"
     if rest := sum(map(len, list(by_reason.values())[MAX_REASONS:])):
-        yield f"{wording.count(rest, 'more run')} failed for other reasons; 'ablate status' lists them."
+        hint = "" if records.imported else "; 'ablate status' lists them"
+        yield f"{wording.count(rest, 'more run')} failed for other reasons{hint}."
+
+
+def _unmeasured(records: Records) -> Iterator[str]:
+    """Each of `metrics` that some run lacks."""
+    for metric in records.further:
+        lacking = {
+            split: [
+                run.ref for run in records.runs if (s := run.scores(split)) and metric.name not in s.values
+            ]
+            for split in ("dev", "test")
+        }
+        if records.runs and metric.name not in records.found_metrics:
+            found = wording.listing(records.found_metrics, 30)
+            yield f"No run has the metric '{metric.name}', so its columns are empty. The runs have {found}."
+            continue
+        for split, uses in lacking.items():
+            if uses and (run := records.run(uses[0])) and (scores := run.scores(split)):
+                yield (
+                    f"There is no {split} {metric.name} for {wording.count(len(uses), 'run')}: "
+                    f"{_tally(records, uses)}. The first has {wording.listing(sorted(scores.values), 30)}."
+                )
+
+
+def _waiting(records: Records, answers: Answers) -> Iterator[str]:
+    if answers.needed:
+        due = wording.count(sum(map(len, answers.needed.values())), "seed")
+        places = wording.listing(f"{records.labels[name]} on {dataset}" for dataset, name in answers.needed)
+        yield (
+            f"The next look waits for {due}, of {places}. Until 'ablate run' has trained them, "
+            "verdicts rest on the looks before it."
+        )
+
+
+def _fragile(records: Records, answers: Answers) -> Iterator[str]:
+    """What the tests say of their own verdicts."""
+
+    def pair(variant: str, against: str) -> str:
+        return f"{records.labels[variant]} against {records.labels[against]}"
+
+    def on(dataset: str) -> str:
+        return f" on {dataset}" if len(records.manifest.datasets) > 1 else ""
+
+    named: list[tuple[Answer, str]] = [
+        (c, pair(c.variant, c.against) + on(c.dataset)) for c in answers.comparisons
+    ]
+    named += [(c, f"{pair(c.variant, c.against)} over the datasets") for c in answers.pooled]
+    named += [(e, f"the effect of {e.effect}{on(e.dataset)}") for e in answers.effects]
+    by_text = defaultdict(list)
+    for answer, name in named:
+        if text := answer.finding.warning:
+            by_text[text].append(name)
+    for text, names in by_text.items():
+        yield f"{text} This concerns {wording.listing(names, comma='; ')}."
 
 
 def _identical(records: Records) -> Iterator[str]:
     """Other runs with the very same scores: most often, a setting that the model never reads."""
-    for dataset in records.manifest.datasets:
+    for dataset in [] if records.imported else records.manifest.datasets:
         scored = records.scored(dataset)
         runs = {name: {(run.ref.seed, run.ref.fold): run for run in s.runs} for name, s in scored.items()}
         pairs = [
@@ -117,7 +160,7 @@ def _missing(records: Records) -> Iterator[str]:
         if search.ended is None:
             yield f"{where} has not ended: it has {len(search.trials)} of {search.budget} trials."
         elif search.best is None:
-            why = next((f" Reason: {reason(t.reason, records)}." for t in search.trials if t.reason), "")
+            why = next((f" Reason: {reason(t.reason)}." for t in search.trials if t.reason), "")
             yield f"{where} finished no trial, so it has no final runs.{why}"
 
 
