@@ -12,6 +12,7 @@ __all__ = [
     "RunError",
     "Study",
     "Tagger",
+    "analyze",
     "load_study",
     "load_tagger",
     "results",
@@ -20,6 +21,7 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
+    from ablate.api.analyzing import analyze
     from ablate.api.notebook import Results, load_study, results, run, status
     from ablate.ner.api.predicting import Entity, Tagger, load_tagger
     from ablate.study.loading import Study
@@ -33,6 +35,10 @@ else:
             from ablate.ner.api import predicting
 
             return getattr(predicting, name)
+        if name == "analyze":
+            from ablate.api.analyzing import analyze
+
+            return analyze
         from ablate.api import notebook
 
         return getattr(notebook, name)

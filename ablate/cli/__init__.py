@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from ablate import __version__
-from ablate.cli import dashboard, housekeeping, schema, studies, sweep
+from ablate.cli import analyze, dashboard, housekeeping, schema, studies, sweep
 from ablate.cli.printing import show_messages
 from ablate.errors import InputError, RunError
 from ablate.store.files import disk_fault
@@ -23,6 +23,7 @@ app = typer.Typer(
 )
 for command in studies.init, studies.run, studies.search, studies.status, studies.report, schema.schema:
     app.command()(command)
+app.command()(analyze.analyze)
 for package in TASKS.values():
     package.add_commands(app)
 for commands in dashboard.app, housekeeping.app:

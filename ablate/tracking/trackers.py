@@ -1,7 +1,10 @@
-"""The trackers that a study's runs go to."""
+"""The trackers that a study's runs go to, and that other runs come from."""
+
+from typing import Any
 
 from ablate.study.design import Design
 from ablate.tracking.protocol import Tracker
+from ablate.tracking.wandb.project import project_runs
 from ablate.tracking.wandb.tracker import WandbTracker
 
 
@@ -11,3 +14,8 @@ def trackers_of(design: Design) -> list[Tracker]:
     for tracker in trackers:
         tracker.check()
     return trackers
+
+
+def tracked_runs(source: str) -> list[dict[str, Any]] | None:
+    """An object for each run, if `source` names a tracker's project. It may change the environment."""
+    return project_runs(source) if source.lower().startswith("wandb:") else None
