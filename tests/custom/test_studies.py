@@ -116,7 +116,7 @@ def test_the_digits_example_runs_from_a_plain_script_and_loads_no_spacy(tmp_path
     runs = pd.read_csv(tmp_path / "reports" / "digits" / "runs.csv")
     assert len(runs) == 12 and runs.test_accuracy.min() > 90 and runs.dev_accuracy.nunique() > 3
     report = (tmp_path / "reports" / "digits" / "README.md").read_text()
-    assert "bootstrap over 500 examples" in report and "| hidden | norm | dropout |" in report
+    assert "a t-test over seeds and examples" in report and "| hidden | norm | dropout |" in report
     assert "12 of 12 runs were already" in python("-m", "ablate", "run", "mine/study.yaml").stderr
 
 
