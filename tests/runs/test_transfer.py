@@ -52,10 +52,10 @@ def test_further_sets_are_scored_from_the_same_runs_and_change_no_other_result(u
     undrawn.ablate("clean", "--yes")
     assert all((path / "result.json").exists() for path in scorings) and len(scorings) == 4
     cut(scorings[0] / "test.predictions.tsv")
-    cut(scorings[1] / "test.predictions.tsv")
+    cut(scorings[1] / "result.json")
     assert [run["state"] for run in undrawn.status()] == ["damaged", "done"]
     undrawn.ablate("report", "study.yaml")
-    assert undrawn.report("runs.csv") == before[0]
+    assert undrawn.report("runs.csv") == before[0] and "not scored on every set yet" in undrawn.report()
     undrawn.run()
     assert [run["state"] for run in undrawn.status()] == ["done", "done"]
     assert undrawn.report("runs.csv") == before[0]
@@ -78,3 +78,11 @@ def test_shards_are_merged_into_a_transfer_table_and_a_curve(lab):
     assert r"25\%" in table and r"100\%" in table
     figures = lab.folder / "reports" / "study" / "figures"
     assert [path.name for path in figures.glob("training-size*.png")] == ["training-size-mine.png"]
+
+    lab.move_home("empty")
+    tables = [figures.with_name(name) for name in ("training-size-mine.tex", "transfer-mine.tex")]
+    before = [path.read_bytes() for path in tables]
+    for path in tables:
+        path.unlink()
+    lab.ablate("report", "reports/study")
+    assert [path.read_bytes() for path in tables] == before

@@ -13,7 +13,7 @@ def plot(lines: list[list[Any]], size: str, axis: str) -> Figure:
     """Each line is a label and [size, its seeds' values] pairs. Sizes lie on a logarithmic axis."""
     figure = Figure((WIDTH, 2.8))
     axes = figure.subplots()
-    drawn = []
+    drawn: list[Any] = []
     for index, (_, points) in enumerate(lines):
         means = [np.mean(values) for _, values in points]
         spreads = [np.std(values, ddof=1) if len(values) > 1 else np.nan for _, values in points]
