@@ -11,6 +11,10 @@ from ablate.store.results import Metric, Scores
 
 NO_DATASET = "all runs"
 """The one dataset's name, where no column gives any."""
+# Copies share the empty lists of these. Making them anew for each of 100,000 runs takes seconds.
+_USE = RunRef(id="", kind="final", dataset="", variant="", seed=0)
+_DONE = RunRecord()
+_SCORES = Scores(values={}, unit="example")
 
 
 def result_set(found: Experiment, name: str, command: str) -> ResultSet:
@@ -22,7 +26,9 @@ def result_set(found: Experiment, name: str, command: str) -> ResultSet:
         formula="mean" if per_example else "none",
     )
     uses = [
-        RunRef(id=run.id, kind="final", dataset=run.dataset or NO_DATASET, variant=run.variant, seed=seed)
+        _USE.model_copy(
+            update={"id": run.id, "dataset": run.dataset or NO_DATASET, "variant": run.variant, "seed": seed}
+        )
         for run, seed in zip(found.runs, numbered(found.runs), strict=True)
     ]
     seeds: dict[str, set[int]] = {}
@@ -67,4 +73,5 @@ def _record(run: Run, metric: str) -> RunRecord:
     counts = []
     if run.examples is not None:
         counts = np.column_stack([np.nan_to_num(run.examples), ~np.isnan(run.examples)]).tolist()
-    return RunRecord(state="done", test=Scores(values={metric: run.score}, unit="example", counts=counts))
+    scores = _SCORES.model_copy(update={"values": {metric: run.score}, "counts": counts})
+    return _DONE.model_copy(update={"test": scores})

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import permutations
 
 import numpy as np
@@ -23,6 +24,7 @@ MAX_GAPS = 10_000_000
 
 
 def of_examples(rows: Rows, against: str, warnings: list[str]) -> list[Run]:
+    rows = _with_whole_runs(rows, warnings)
     frame = rows.frame
     done = frame.state == "done"
     if not done.all():
@@ -71,6 +73,18 @@ def of_examples(rows: Rows, against: str, warnings: list[str]) -> list[Run]:
                 )
             )
     return list(runs.values())
+
+
+def _with_whole_runs(rows: Rows, warnings: list[str]) -> Rows:
+    """Where each question has a seed of its own, a seed is no run."""
+    examples = rows.frame.groupby(RUN).example.nunique().max()
+    if 2 * examples > rows.frame.groupby(RUN[:2]).example.nunique().max():
+        return rows
+    warnings.append(
+        f"No value of {quoted(rows.seeds)} has more than half of the examples, so it is not taken for a "
+        "seed: each variant counts as one run."
+    )
+    return replace(rows, frame=rows.frame.assign(seed=""))
 
 
 def _unfinished(own: pd.DataFrame, against: str) -> Iterator[tuple[tuple[str, str], str]]:

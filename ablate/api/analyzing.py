@@ -1,9 +1,11 @@
 """Verdicts for runs that exist already: no study, no store and no torch."""
 
+import gc
 import os
 import re
 import shlex
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -57,6 +59,19 @@ def analyze(
     return results_of(report(frame_or_path, question, name, encoding))
 
 
+@contextmanager
+def _no_garbage_collection() -> Iterator[None]:
+    """A large table becomes millions of objects that all stay, and would be scanned again and again."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+
+
+@_no_garbage_collection()
 def report(source: Source, question: Question, name: str | None, encoding: str | None = None) -> Report:
     """With a `name`, it is written to `reports/NAME`."""
     try:

@@ -123,6 +123,12 @@ def test_samples_of_one_question_are_one_example(read):
     assert np.allclose(found.runs[0].examples, [2 / 3, 1 / 3]) and "6 rows repeat an example" in said(found)
 
 
+def test_a_seed_for_each_question_is_no_run(read):
+    rows = [f"{model},{100 + q},{q},{q % 2}" for model in "ab" for q in range(6)]
+    found = read("\n".join(["model,seed,q,acc", *rows]), example="q")
+    assert scores(found) == {"a": [0.5], "b": [0.5]} and "not taken for a seed" in said(found)
+
+
 def test_example_ids_count_within_their_dataset(read):
     runs = ("a,x", "10"), ("b,x", "11"), ("a,y", "001"), ("b,y", "011")
     text = questions(*runs, header="model,task,q,acc")
