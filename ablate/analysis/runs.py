@@ -17,7 +17,6 @@ from ablate.report import wording
 from ablate.stats.systems import Array
 
 RUN = ["dataset", "variant", "seed"]
-_IDS = ["run id|run uuid", "id", "name|run name"]
 
 
 @dataclass
@@ -53,12 +52,19 @@ def of_seeds(rows: Rows, warnings: list[str]) -> list[Run]:
     frame = frame[~redone]
     warnings += settings.differing(rows, frame[done[frame.index]])
     frame = averaged(rows, frame, seeded[frame.index] & done[frame.index], RUN, warnings)
-    names = next((found for pattern in _IDS if (found := rows.sheet.named(pattern))), None)
-    ids = rows.sheet.cells[names[0]][frame.index] if names else pd.Series("", frame.index)
-    if not ids.is_unique or (ids == "").any():
-        ids = pd.Series([f"{rows.sheet.unit} {row}" for row in frame.index])
     fields = [frame[key].tolist() for key in (*RUN, "state", "reason", "score")]
-    return [Run(*row) for row in zip(ids.tolist(), *fields, strict=True)]
+    return [Run(*row) for row in zip(_ids(rows, frame), *fields, strict=True)]
+
+
+def _ids(rows: Rows, frame: pd.DataFrame) -> list[str]:
+    """The table's own, or the rows' numbers. An id on two datasets tells the report that they share a run."""
+    for pattern, shared in ("run id|run uuid", True), ("id|name|run name", False):
+        for name in rows.sheet.named(pattern):
+            ids = rows.sheet.cells[name][frame.index]
+            keys = [ids, frame.dataset] if shared else [ids]
+            if all(ids) and not pd.concat(keys, axis=1).duplicated().any():
+                return ids.tolist()
+    return [f"{rows.sheet.unit} {row}" for row in frame.index]
 
 
 def _without_copies(rows: Rows, warnings: list[str]) -> pd.DataFrame:

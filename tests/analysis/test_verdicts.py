@@ -70,6 +70,13 @@ def test_the_command_writes_the_report_and_pools_datasets(undrawn):
     assert undrawn.report(name="my runs") == page
 
 
+def test_runs_scored_on_two_datasets_are_not_independent():
+    frame = runs(["news", "web"])
+    shared = frame.assign(run_id=frame.model + frame.seed.astype(str))
+    apart, linked = (ablate.analyze(f, "model", "acc", "task").pooled.iloc[0] for f in (frame, shared))
+    assert linked.delta == apart.delta and linked.high - linked.low > 1.3 * (apart.high - apart.low)
+
+
 def test_json_has_null_where_there_is_no_test(undrawn):
     runs(seeds=1).to_csv("runs.tsv", sep="\t", index=False, encoding="utf-16")
     flags = "--encoding", "utf-16", "--name", "one", "--where", "model=base", "--where", "model=deep"
