@@ -1,7 +1,8 @@
 """A report as blocks of plain text and data, before it has a format."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import pandas as pd
@@ -22,6 +23,12 @@ class Table:
     """The rows that start a group."""
     dataset: str | None = None
     """The one dataset that it is about. In a report with many, it stands on that dataset's page."""
+    spans: list[tuple[str, int]] = field(default_factory=list)
+    """A header above the header: each title with its number of columns. They cover all columns."""
+    marks: dict[tuple[int, int], str] = field(default_factory=dict)
+    """By row and column: signs after a number, which leave the digits in line."""
+    exact: bool = False
+    """The user chose its name, and its file has just that."""
 
     @classmethod
     def of(
@@ -51,6 +58,20 @@ class Table:
     @property
     def rows(self) -> list[list[str]]:
         return self.frame.to_numpy().tolist()
+
+    @property
+    def flat_header(self) -> list[str]:
+        """For a format with one line of headers."""
+        above = [title for title, width in self.spans for _ in range(width)] or [""] * len(self.align)
+        return [f"{title} {head}".strip() for title, head in zip(above, self.header, strict=True)]
+
+    @cached_property
+    def widest_marks(self) -> list[str]:
+        """Per column. Every cell leaves room for it."""
+        widest = [""] * len(self.align)
+        for (_, x), mark in self.marks.items():
+            widest[x] = max(widest[x], mark, key=len)
+        return widest
 
     @property
     def spreads(self) -> list[str]:
@@ -90,8 +111,23 @@ class Html:
     markup: str
 
 
-Block = str | Table | Figure | Bullets | Command | Html
-"""A string is a paragraph."""
+@dataclass
+class Folded:
+    """Detail that a reader opens by its title."""
+
+    title: str
+    blocks: list["Block"]
+
+
+@dataclass
+class Links:
+    """To the further pages of a report."""
+
+    pages: list["Document"]
+
+
+Block = str | Table | Figure | Bullets | Command | Html | Folded | Links
+"""A string is a paragraph. Paragraphs, bullets, captions and notes may hold names from `wording.named`."""
 
 
 @dataclass
@@ -107,11 +143,24 @@ class Document:
     notes: str
     sections: list[Section]
     style: str = ""
+    name: str = ""
+    """The stem of a further page's files. The first page has none."""
+
+    def blocks(self) -> Iterator[Block]:
+        """Those on this page, folded or not."""
+        for section in self.sections:
+            for block in section.blocks:
+                yield from block.blocks if isinstance(block, Folded) else [block]
+
+    @property
+    def pages(self) -> list["Document"]:
+        """This one, and those that it links to."""
+        return [self, *(page for block in self.blocks() if isinstance(block, Links) for page in block.pages)]
 
     @property
     def tables(self) -> list[Table]:
-        return [block for section in self.sections for block in section.blocks if isinstance(block, Table)]
+        return [block for page in self.pages for block in page.blocks() if isinstance(block, Table)]
 
     @property
     def figures(self) -> list[Figure]:
-        return [block for section in self.sections for block in section.blocks if isinstance(block, Figure)]
+        return [block for page in self.pages for block in page.blocks() if isinstance(block, Figure)]

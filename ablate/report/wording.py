@@ -14,10 +14,11 @@ DRAWN = 4
 """Significant digits of a setting that a sampler drew."""
 TICK = "✓"
 SURVIVORS = "§"
-SURVIVORS_NOTE = (
-    f"{SURVIVORS} Rests on the surviving seeds of runs that failed on others, and so may be biased."
-)
+SURVIVORS_NOTE = f"{SURVIVORS} Some runs failed: it rests on the surviving seeds, and may be biased."
+UNFINISHED = "*"
+UNFINISHED_NOTE = f"{UNFINISHED} Some of its runs are not finished."
 MARKS = {"better": "▲", "worse": "▼", "equivalent": "≈", "no-gain": "≤", "no-loss": "≥", "inconclusive": "○"}
+_OPEN, _CLOSE = "\N{FIRST STRONG ISOLATE}", "\N{POP DIRECTIONAL ISOLATE}"
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,10 @@ class Scale:
     def interval(self, low: float | None, high: float | None) -> str:
         return NOTHING if low is None else f"{self.signed(low)} to {self.signed(high)}"
 
+    def verdict(self, name: str) -> str:
+        """A verdict's word. Beside a metric that is a loss, `no-loss` would seem to speak of that."""
+        return "non-inferior" if name == "no-loss" and "loss" in self.name.lower() else name
+
     def spread(self, values: Sequence[float]) -> str:
         """The mean and, with several values, their sample standard deviation."""
         if len(values) < 2:
@@ -51,6 +56,32 @@ class Scale:
         mean = fmean(values)
         deviation = math.sqrt(math.fsum((value - mean) ** 2 for value in values) / (len(values) - 1))
         return f"{self.plain(mean)} ± {self.plain(deviation)}"
+
+
+def named(label: str) -> str:
+    """A variant's label in a sentence, a caption or a note. Each format sets it off in its own way."""
+    return _OPEN + re.sub(f"[{_OPEN}{_CLOSE}]", "", label) + _CLOSE
+
+
+def split_names(text: str) -> list[str]:
+    """The pieces of a text. Every second one was `named`."""
+    return re.split(f"{_OPEN}([^{_OPEN}{_CLOSE}]*){_CLOSE}", text)
+
+
+def quoted(text: str) -> str:
+    """For plain text: the names stand in quotation marks."""
+    return "".join(f"“{piece}”" if index % 2 else piece for index, piece in enumerate(split_names(text)))
+
+
+def flags(failed: object, partial: object) -> str:
+    """The mark of a figure that rests on fewer runs than are due."""
+    return SURVIVORS if failed else UNFINISHED if partial else ""
+
+
+def flag_notes(texts: Iterable[str]) -> list[str]:
+    """What the `flags` among these marks mean."""
+    used = set("".join(texts))
+    return [note for note in (SURVIVORS_NOTE, UNFINISHED_NOTE) if note[0] in used]
 
 
 def flagged(text: str, failed: object) -> str:

@@ -18,22 +18,26 @@ def render(
     document: Document, sheets: Mapping[str, pd.DataFrame], folder: ReportFolder, ledger: Ledger
 ) -> dict[str, bytes]:
     """Each file by its relative path. `sheets` are the CSV files. Tables and figures get their names."""
-    _name_files(document.tables)
+    tables = document.tables
+    _name_files([t for t in tables if not t.exact], [t.name.lower() for t in tables if t.exact])
+    _name_files(document.pages[1:])
     _name_files(document.figures)
     files = _figures(document.figures, folder, ledger)
     images = {figure.name: files[f"figures/{figure.name}.png"] for figure in document.figures}
     texts = {
-        "README.md": markdown.render(document),
-        "index.html": html.render(document, images),
+        **{f"{page.name or 'README'}.md": markdown.render(page) for page in document.pages},
+        **{
+            f"{page.name or 'index'}.html": html.render(page, images, list(sheets)) for page in document.pages
+        },
         **{name: csv.render(frame) for name, frame in sheets.items()},
-        **{f"{table.name}.tex": latex.render(table) for table in document.tables},
+        **{f"{table.name}.tex": latex.render(table) for table in tables},
     }
     return files | {name: text.encode(errors="replace") for name, text in texts.items()}
 
 
-def _name_files(blocks: Sequence[Table | Figure]) -> None:
+def _name_files(blocks: Sequence[Table | Figure | Document], reserved: Sequence[str] = ()) -> None:
     """Make each name distinct, and safe as a file's name, in a link and in LaTeX."""
-    taken = set()
+    taken = set(reserved)
     for block in blocks:
         plain = unicodedata.normalize("NFKD", block.name).encode("ascii", "ignore").decode().lower()
         stem = "-".join(re.findall("[a-z0-9]+", plain))[:80]

@@ -2,10 +2,12 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 from itertools import groupby
 
 from pylatexenc.latexencode import unicode_to_latex
 
+from ablate.report import wording
 from ablate.report.document import Table
 
 MAX_ROWS = 42
@@ -20,8 +22,8 @@ _NARROW = 48
 _PLAIN_LATEX = re.compile(r"[Α-ΡΣ-Ωα-ω<>−\\{}~±×·≤≥≈≠→←↔∞°²³•æÆœŒøØłŁßı&%$#_^…–—‘’“”]")
 """Of the characters that pylatexenc knows, those that need no package and no other font encoding."""
 _SYMBOLS = {
-    "▲": r"$\uparrow$",
-    "▼": r"$\downarrow$",
+    "▲": r"$\blacktriangle$",
+    "▼": r"$\blacktriangledown$",
     "○": r"$\circ$",
     "†": r"$^\dagger$",
     "‡": r"$^\ddagger$",
@@ -34,6 +36,10 @@ _SYMBOLS = {
     # The braces keep a `[` or `*` out of the `\\` that ends the row above.
     **{mark: f"{{{mark}}}" for mark in "[]*"},
 }
+_TRIANGLES = (
+    r"\providecommand{\blacktriangle}{\bigtriangleup}\providecommand{\blacktriangledown}{\bigtriangledown}%"
+)
+"""They are filled where amssymb is loaded. Arrows would mislead where lower is better."""
 _ACCENTS = dict(
     zip(
         "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0323\u0327",
@@ -46,7 +52,7 @@ _ACCENTS = dict(
 def escape(text: str) -> str:
     """Text that pdflatex can set. Other scripts show there as code points, and as themselves in XeTeX."""
     parts = []
-    text = unicodedata.normalize("NFC", " ".join(text.split()))
+    text = unicodedata.normalize("NFC", " ".join(wording.quoted(text).split()))
     for settable, characters in groupby(text, lambda character: _set(character) is not None):
         run = "".join(characters)
         if settable:
@@ -57,6 +63,7 @@ def escape(text: str) -> str:
     return re.sub("-(?=-)", "-{}", "".join(parts))
 
 
+@lru_cache(4096)
 def _set(character: str) -> str | None:
     if character in _SYMBOLS:
         return _SYMBOLS[character]
@@ -89,21 +96,35 @@ def render(table: Table) -> str:
 def _float(table: Table, rows: list[list[str]], start: int, last: bool) -> str:
     spreads = table.spreads
     share = 0.4 if table.align.count("p") < 2 else 0.3
-    lines = [" & ".join(map(_head, table.header, spreads)) + r" \\", r"\midrule"]
+    rooms = table.widest_marks
+    heads = map(_head, table.header, (spread or room for spread, room in zip(spreads, rooms, strict=True)))
+    lines = [*_spans(table), " & ".join(heads) + r" \\", r"\midrule"]
     for y, row in enumerate(rows[start : start + MAX_ROWS], start):
         lines += [r"\midrule"] if y in table.rules and y > start else []
         cells = [
-            _cell(text, table.align[x], (y, x) in table.bold, spreads[x], share) for x, text in enumerate(row)
+            _cell(text, table.align[x], (y, x) in table.bold, spreads[x], share)
+            + _marks(table.marks.get((y, x), ""), rooms[x])
+            for x, text in enumerate(row)
         ]
         lines.append(" & ".join(cells) + r" \\")
     width = sum(max(map(len, column)) + 1 for column in zip(table.header, *rows, strict=True))
+    width += sum(map(len, rooms))
     kind = "table*" if width > _NARROW else "table"
     caption = escape(table.caption) + (" Continued." if start else "")
-    notes = re.sub(r"(arrow|circ|dagger)\$ ", r"\1$~", escape(" ".join(table.notes))) if last else ""
+    notes = (
+        re.sub(
+            r"(triangle|triangledown|circ|dagger|approx|leq|geq)([$}]) ",
+            r"\1\2~",
+            escape(" ".join(table.notes)),
+        )
+        if last
+        else ""
+    )
     return "\n".join(
         [
             rf"\begin{{{kind}}}[tp]",
             r"\centering",
+            *([_TRIANGLES] if "blacktriangle" in "".join([*lines, notes]) else []),
             rf"\caption{{{caption}}}" + ("" if start else rf"\label{{tab:{table.name}}}"),
             r"\smallskip\small\setlength{\tabcolsep}{4pt}",
             rf"\sbox0{{\begin{{tabular}}{{@{{}}{table.align.replace('p', 'l')}@{{}}}}",
@@ -118,6 +139,19 @@ def _float(table: Table, rows: list[list[str]], start: int, last: bool) -> str:
             "",
         ]
     )
+
+
+def _spans(table: Table) -> list[str]:
+    cells, rules, start = [], "", 1
+    for title, width in table.spans:
+        cells.append(rf"\multicolumn{{{width}}}{{c}}{{{escape(title)}}}")
+        rules += rf"\cmidrule(lr){{{start}-{start + width - 1}}}" if title else ""
+        start += width
+    return [" & ".join(cells) + r" \\", rules] if cells else []
+
+
+def _marks(marks: str, room: str) -> str:
+    return rf"\,\makebox[{0.7 * len(room):.1f}em][l]{{\scriptsize {escape(marks)}}}" if room else ""
 
 
 def _breakable(word: str) -> str:
