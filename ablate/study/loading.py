@@ -14,6 +14,7 @@ from ablate.errors import InputError, Place, SettingError, suggest
 from ablate.study import paths
 from ablate.study.schema import validate
 from ablate.study.spec import Spec, VariantSpec
+from ablate.study.tables import check_names
 from ablate.study.variants import all_variants
 from ablate.study.yaml_file import MAX_DEPTH, SettingsFile, parse_yaml, read_yaml
 
@@ -41,7 +42,9 @@ class Study(SettingsFile):
         """All rows of the table, the baselines among them."""
         spec = self.spec
         with self.locating():
-            return all_variants(spec)
+            variants = all_variants(spec)
+            check_names(spec.tables, "variants", variants)
+        return variants
 
     @property
     def source(self) -> Path:

@@ -6,6 +6,7 @@ from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_v
 
 from ablate.study import paths
 from ablate.study.schema import AnyCase, FolderName, Listed, Schema, Text
+from ablate.study.tables import Tables
 from ablate.study.wandb_spec import WandbSpec
 
 MAX_SEEDS = 10_000
@@ -192,5 +193,7 @@ class Spec(Schema):
     """Models to add as variants, and `published` for the quoted figures."""
     published: list[Published] = []
     """Your own additions to the quoted figures."""
+    tables: Tables = {}
+    """Tables for a paper, by name. Each opens the report, and becomes `NAME.tex`."""
     wandb: WandbSpec = WandbSpec()
     """Where runs are mirrored."""
