@@ -13,7 +13,7 @@ from ablate.report.folder import Ledger, ReportFolder
 from ablate.report.formats import files
 from ablate.report.records import Records
 from ablate.report.result_set import FILE
-from ablate.report.sections import ablation, findings, warnings
+from ablate.report.sections import ablation, findings, overview, warnings
 from ablate.report.wording import Scale
 
 
@@ -30,6 +30,8 @@ class Report:
     pooled: pd.DataFrame
     effects: pd.DataFrame
     metrics: pd.DataFrame
+    brief: tuple[pd.DataFrame, str]
+    """For a terminal, where `table` is too long: the best variants, and a line that says what they are."""
     folder: Path | None = None
     """None until it is written."""
     figures: list[Path] = field(default_factory=list)
@@ -48,7 +50,7 @@ def write(records: Records, path: Path, examples: Sequence[Block] = (), study: s
     """
     found, scale = answers(records), _scale(records)
     report = _report(records, found, scale)
-    page = outline.document(records, found, scale, report.findings, report.warnings, examples)
+    page = outline.document(records, found, scale, report.warnings, examples)
     optional = {"pooled.csv": report.pooled, "effects.csv": report.effects, "metrics.csv": report.metrics}
     sheets = {"runs.csv": report.runs, "comparisons.csv": report.comparisons}
     sheets |= {name: frame for name, frame in optional.items() if len(frame)}
@@ -69,7 +71,7 @@ def _scale(records: Records) -> Scale:
 
 def _report(records: Records, found: Answers, scale: Scale) -> Report:
     return Report(
-        findings.findings(records, found.comparisons, scale),
+        findings.findings(records, found, scale),
         warnings.warnings(records, found),
         ablation.compact_frame(records, found.comparisons, scale),
         frames.runs_frame(records),
@@ -77,4 +79,5 @@ def _report(records: Records, found: Answers, scale: Scale) -> Report:
         frames.pooled_frame(records, found.pooled),
         frames.effects_frame(found.effects),
         frames.metrics_frame(found.comparisons),
+        overview.brief(records, found, scale),
     )

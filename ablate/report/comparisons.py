@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from ablate.report import wording
 from ablate.report.records import Records, Sample, further_counts
 from ablate.report.wording import Scale
 from ablate.stats import (
@@ -62,10 +61,6 @@ class Comparison(Answer):
     """With `seeds`, how many the test used. A look uses none that came after it."""
     others: Mapping[str, Difference | None] = field(default_factory=dict)
     """The difference in each further metric, on the same seeds. None where a run lacks that metric."""
-
-    @property
-    def alpha(self) -> float:
-        return self.finding.level
 
 
 @dataclass(frozen=True)
@@ -249,45 +244,3 @@ def outlook(found: Difference, metric: Metric, scale: Scale, alpha: float, split
         f"{possible}. Adding seeds and testing again raises the false-positive rate; "
         f"a study with {PLAN_SEEDS} allows for that."
     )
-
-
-def sentence(comparison: Comparison, records: Records, scale: Scale) -> str:
-    """What one comparison found, in plain words."""
-    pair = comparison.variant, comparison.against
-    return _found(comparison, records, scale) + records.survivors(comparison.dataset, pair)
-
-
-def _found(comparison: Comparison, records: Records, scale: Scale) -> str:
-    ours, theirs = records.labels[comparison.variant], records.labels[comparison.against]
-    start = f"On {comparison.dataset}{' (dev)' if records.split == 'dev' else ''}"
-    start += ", so far, " if comparison.partial else ", "
-    difference = comparison.difference
-    if difference is None:
-        return f"{start}{ours} cannot be compared with {theirs}: one of them has no score."
-    pair = comparison.variant, comparison.against
-    ids = [[run.ref.id for run in records.finals[comparison.dataset, name].runs] for name in pair]
-    if ids[0] == ids[1]:
-        return f"{start}{ours} and {theirs} do not differ: their settings come to the same runs."
-    delta = f"{scale.signed(difference.delta)} {scale.name}"
-    if comparison.p_adjusted is None:
-        fix = "Run at least two, and better five"
-        if any(
-            records.variants[name].external and len(own) == 1 for name, own in zip(pair, ids, strict=True)
-        ):
-            fix = "Give a file per seed, or set 'deterministic: true' for a system with no randomness"
-        why = {
-            "one seed": f"a single seed says nothing of chance. {fix}",
-            "one document": f"the {records.split} set is too small to resample",
-            "no spread": "every seed gave the same score, and there are no per-example results",
-        }[difference.untested or "one seed"]
-        return f"{start}{ours} differs from {theirs} by {delta}, which is not tested: {why}."
-    interval = scale.interval(difference.low, difference.high)
-    figures = f"{delta} (95% interval {interval}; adjusted {wording.p_clause(comparison.p_adjusted)})"
-    tuned = [records.labels[name] for name in pair if name in records.tuned]
-    uneven = f" Only {tuned[0]} was tuned here." if len(tuned) == 1 else ""
-    if comparison.verdict in ("better", "worse"):
-        return f"{start}{ours} is {comparison.verdict} than {theirs}: {figures}.{uneven}"
-    if comparison.verdict != "inconclusive":
-        return f"{start}{ours} against {theirs} is {comparison.verdict}: {figures}.{uneven}"
-    ahead = outlook(difference, records.metric, scale, comparison.alpha, records.split)
-    return f"{start}{ours} against {theirs} is inconclusive: {figures}. {ahead}{uneven}"

@@ -141,16 +141,6 @@ class Records:
         """The final samples that have a seed, by variant."""
         return {name: s for name in self.variants if (s := self.finals[dataset.name, name]).seeds}
 
-    def survivors(self, dataset: str, names: Iterable[str]) -> str:
-        """A sentence, with a space before it, on those of these variants that failed on some seeds."""
-        parts = [
-            f"{self.labels[name]} has {len(s.seeds)} of {s.due} seeds "
-            f"({wording.count(len(s.failed), 'run')} failed)"
-            for name in dict.fromkeys(names)
-            if (s := self.finals[dataset, name]).failed
-        ]
-        return f" This rests on surviving seeds: {wording.listing(parts)}." if parts else ""
-
     def place(self, ref: RunRef) -> str:
         """A use in words: 'gat on ncbi-disease, fold 2, seed 0'."""
         parts = [f"{self.labels[ref.variant]} on {ref.dataset}"]

@@ -16,7 +16,7 @@ TICK = "✓"
 SURVIVORS = "§"
 SURVIVORS_NOTE = f"{SURVIVORS} Some runs failed: it rests on the surviving seeds, and may be biased."
 UNFINISHED = "*"
-UNFINISHED_NOTE = f"{UNFINISHED} Some of its runs are not finished."
+UNFINISHED_NOTE = f"{UNFINISHED} Some runs are unfinished, and are left out."
 MARKS = {"better": "▲", "worse": "▼", "equivalent": "≈", "no-gain": "≤", "no-loss": "≥", "inconclusive": "○"}
 _OPEN, _CLOSE = "\N{FIRST STRONG ISOLATE}", "\N{POP DIRECTIONAL ISOLATE}"
 

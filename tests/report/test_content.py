@@ -49,9 +49,8 @@ def test_the_csv_files_hold_the_runs_and_the_verdicts(tmp_path):
 
 def test_an_inconclusive_pair_says_what_gain_is_possible(tmp_path):
     report = ladder(tmp_path).report()
-    assert any(
-        f"A gain of up to {report.comparisons.high[1]:.2f}" in sentence for sentence in report.findings
-    )
+    assert f"to +{report.comparisons.high[1]:.2f})" in report.findings[1]
+    assert report.findings[-1].startswith("Inconclusive does not mean equal")
 
 
 def test_a_half_finished_study_says_so_and_lists_failures_without_paths(tmp_path):
@@ -153,9 +152,8 @@ def test_published_f1_follows_from_its_precision_and_recall():
 def test_a_dev_study_is_tested_on_dev_and_says_so(tmp_path):
     report = ladder(tmp_path, evaluate="dev").variant("theirs", external=True).report()
     assert "Dev F1" in report.table.columns and report.runs.test_f1.isna().all()
-    assert "On corpus (dev), char is better" in report.findings[1] and "test split was not scored" in text(
-        report
-    )
+    assert report.findings[0].startswith("“char” vs “glove” (dev): better")
+    assert "test split was not scored" in text(report)
 
 
 def test_another_metric_where_lower_is_better_and_only_seeds_count(tmp_path):
@@ -167,7 +165,7 @@ def test_another_metric_where_lower_is_better_and_only_seeds_count(tmp_path):
     report = made.report()
     assert list(report.runs.columns[5:8]) == ["dev_loss", "test_loss", "epochs"]
     assert list(report.comparisons.verdict) == ["better"]
-    assert "b has the lowest mean test loss: 0.01100 ± 0.00100" in report.findings[0]
+    assert report.findings[0].startswith("“b” vs “a”: better, −0.04000 loss")
     assert "over seeds only" in text(report) and "**0.01100" in text(report)
 
 
@@ -186,7 +184,7 @@ def test_shared_runs_cost_once_and_do_not_differ(tmp_path):
     made.manifest.uses += [ref.model_copy(update={"variant": "b"}) for ref in made.manifest.uses]
     report = made.report()
     assert "6.0 min of training, in 3 finished runs" in text(report)
-    assert "the same runs" in report.findings[1] and len(report.runs) == 6
+    assert ["the same runs" in line for line in report.findings] == [True] and len(report.runs) == 6
 
 
 def test_searches_show_their_best_and_a_pruned_trial_is_no_run(tmp_path, drawings):
@@ -200,7 +198,7 @@ def test_searches_show_their_best_and_a_pruned_trial_is_no_run(tmp_path, drawing
     made.run("gat", 100, drawn(0.9), kind="trial", trial=0, pruned=True)
     report = made.report()
     assert "| gat | 2 of 3 | 1 | 0 | space exhausted | 71.50 | graph.heads = 4 |" in text(report)
-    assert "| gat ‡ |" in text(report) and "Only gat was tuned" in text(report)
+    assert "| gat ‡ |" in text(report) and "Only “gat” was tuned" in text(report)
     assert "9 of its 12" in report.findings[0] and "1 search has not ended" in report.findings[0]
     assert set(report.runs.kind) == {"final"} and "history" in drawings
 
@@ -284,10 +282,10 @@ def test_sweep_jobs_are_listed_best_first_with_files_by_base_name(tmp_path):
 
 def test_many_comparisons_are_summed_up(tmp_path):
     made = Made(tmp_path).variant("base", 0.8, seeds=2)
-    for number in range(10):
+    for number in range(13):
         made.variant(f"v{number}", 0.4, ["base"], seeds=2)
     report = made.report()
-    assert len(report.findings) < 6 and "The 10 comparisons came out" in report.findings[1]
+    assert len(report.findings) < 6 and "The 13 comparisons came out" in report.findings[0]
     assert "| v9 |" in text(report) and "v9" in text(report, "breakdown-corpus-2.tex")
 
 

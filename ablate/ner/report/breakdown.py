@@ -56,7 +56,12 @@ def _parts(records: Records, dataset: Dataset, scale: Scale) -> Iterator[Table]:
         notes = ["Mean ± SD over seeds. Gold counts the mentions in each part. Nothing here is tested."]
         caption = f"{capital(records.split)} {scale.name} on parts of {dataset.name}."
         yield Table.of(
-            f"breakdown {dataset.name}", caption, columns, groups, notes + caveats(records, [dataset])
+            f"breakdown {dataset.name}",
+            caption,
+            columns,
+            groups,
+            notes + caveats(records, [dataset]),
+            dataset.name,
         )
 
 
@@ -78,7 +83,9 @@ def _errors(records: Records, dataset: Dataset) -> Iterator[Table]:
     columns = [("Variant", "l"), *((capital(kind), "r") for kind in [*kinds, "all"])]
     notes = ["Mean counts over seeds.", *(_ERRORS[kind] for kind in kinds if kind in _ERRORS)]
     caption = f"Errors on the {records.split} split of {dataset.name}."
-    yield Table.of(f"errors {dataset.name}", caption, columns, [rows], notes + caveats(records, [dataset]))
+    yield Table.of(
+        f"errors {dataset.name}", caption, columns, [rows], notes + caveats(records, [dataset]), dataset.name
+    )
 
 
 def _natural(text: str) -> list[tuple[int, str]]:

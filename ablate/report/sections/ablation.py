@@ -1,7 +1,7 @@
 """The ablation table: a row per variant, with its components, scores, difference and cost."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from statistics import fmean
 
 import pandas as pd
@@ -10,16 +10,21 @@ from ablate.report import wording
 from ablate.report.comparisons import Comparison
 from ablate.report.document import Table
 from ablate.report.records import Records, Sample
+from ablate.report.sections import sentences
 from ablate.report.sections.ticks import Ticks
-from ablate.report.wording import MARKS, NOTHING, Scale
+from ablate.report.wording import NOTHING, Scale, named
+from ablate.stats import Difference
 from ablate.store.manifest import Dataset, VariantRecord
-
-LEGEND = "▲ better, ▼ worse, ○ inconclusive, at the 5% level after Holm's correction."
 
 
 def row_label(records: Records, variant: VariantRecord) -> str:
     some_tuned = variant.name in records.tuned and records.tuned != records.variants.keys()
     return records.labels[variant.name] + (" †" if variant.external else " ‡" if some_tuned else "")
+
+
+def score_title(records: Records, scale: Scale) -> str:
+    """'Test F1'. An imported metric keeps its name as it is."""
+    return scale.name if records.imported else wording.capital(records.measure_name(scale.name))
 
 
 def seeds_cell(sample: Sample) -> str:
@@ -58,44 +63,24 @@ def ablation_table(
         *((head, "r") for head in measures.values()),
     ]
     columns += [(f"Δ {scale.name}", "r"), ("Against", "l"), ("Seeds", "r"), ("Params", "r"), ("Time", "r")]
+    full = [row for row in rows if len(row) == len(columns)]
+    # Runs from elsewhere may have no costs, and a column of dashes says nothing.
+    for x in -2, -1:
+        for row in full if all(row[x] == NOTHING for row in full) else []:
+            row[x] = ""
+    costs = [word for x, word in ((-2, "parameters"), (-1, "time")) if any(row[x] for row in full)]
+    notes = _notes(records, dataset, [c for own in pairs.values() for c in own], ticks)
+    notes += [f"{wording.capital(wording.listing(costs))}: per training run."] if costs else []
     table = Table.of(
         f"ablation {dataset.name}",
-        f"Ablation on {dataset.name}: {records.split} {'scores' if len(measures) > 1 else scale.name}.",
+        f"Ablation on {dataset.name}: {records.measure_name('scores' if len(measures) > 1 else scale.name)}.",
         columns,
         [rows],
-        [*_notes(records, [dataset], comparisons), "Params and time are those of one training run."],
+        notes,
+        dataset.name,
     )
     for name in best(records, dataset):
         table.bold.add((first_rows[name], 1 + len(ticks.columns) + list(measures).index(metric.name)))
-    return table
-
-
-def overview_table(records: Records, comparisons: Sequence[Comparison], scale: Scale) -> Table:
-    """All datasets side by side."""
-    datasets = records.manifest.datasets
-    ticks = Ticks(records.manifest, datasets)
-    pairs = [_by_variant(comparisons, dataset) for dataset in datasets]
-    winners = [best(records, dataset) for dataset in datasets]
-    columns = [("Variant", "l"), *((part, "c") for part in ticks.columns), ("Against", "l")]
-    for dataset in datasets:
-        columns += [(dataset.name, "r"), (f"Δ {scale.name}", "r")]
-    rows: list[list[str]] = []
-    bold = set()
-    for variant in records.manifest.variants:
-        for index, against in enumerate(variant.against or [""]):
-            row = [row_label(records, variant), *ticks.cells(variant.name)]
-            row = [*(row if index == 0 else [""] * len(row)), records.labels.get(against, "")]
-            for number, dataset in enumerate(datasets):
-                sample = records.finals[dataset.name, variant.name]
-                score = scale.spread(sample.values(records.metric.name)) if index == 0 else ""
-                if index == 0 and variant.name in winners[number]:
-                    # Without comparisons, the table drops their empty columns.
-                    bold.add((len(rows), len(row) if comparisons else 1 + len(ticks.columns) + number))
-                row += [score, _delta(pairs[number][variant.name][index], scale) if against else ""]
-            rows.append(row)
-    caption = f"{wording.capital(records.split)} {scale.name} on each dataset."
-    table = Table.of("overview", caption, columns, [rows], _notes(records, datasets, comparisons))
-    table.bold = bold
     return table
 
 
@@ -113,12 +98,12 @@ def compact_frame(records: Records, comparisons: Sequence[Comparison], scale: Sc
                 [
                     records.labels[c.against],
                     scale.signed(c.difference.delta if c.difference else None),
-                    c.outcome + (f" ({wording.count(c.failed, 'run')} failed)" if c.failed else ""),
+                    scale.verdict(c.outcome) + _doubt(records, c),
                 ]
                 for c in pairs[variant.name]
             ] or [[]]
             rows += [[*start, *tests[0]], *([*[""] * len(start), *test] for test in tests[1:])]
-    heads = ["Dataset", "Variant", "Seeds", f"{wording.capital(records.split)} {scale.name}", "Against", "Δ"]
+    heads = ["Dataset", "Variant", "Seeds", score_title(records, scale), "Against", "Δ"]
     return Table.of("", "", [(head, "l") for head in [*heads, "Verdict"]], [rows]).frame
 
 
@@ -131,13 +116,17 @@ def best(records: Records, dataset: Dataset) -> list[str]:
     return [name for name, mean in means.items() if mean == top]
 
 
-def caveats(records: Records, datasets: Sequence[Dataset]) -> list[str]:
-    """What must stand under any table of these datasets' final scores."""
+def caveats(records: Records, datasets: Sequence[Dataset], runs: bool = True) -> list[str]:
+    """What must stand under any table of these datasets' final scores.
+
+    Without `runs`, missing and failed runs are left to the table's marks.
+    """
     notes = []
     if records.split == "dev":
         notes.append(
             "These are dev scores, which also chose each run's epoch. The test split was not scored."
         )
+    holders = defaultdict(list)
     for dataset in datasets:
         own = list(dataset.caveats)
         if len(dataset.folds) > 1:
@@ -145,34 +134,59 @@ def caveats(records: Records, datasets: Sequence[Dataset]) -> list[str]:
                 f"A seed's score pools its {len(dataset.folds)} folds; "
                 "the spread and the intervals leave out the choice of training set."
             )
-        if any(records.finals[dataset.name, name].partial for name in records.variants):
-            own.append("Some runs are missing, so the figures may change.")
+        samples = {name: records.finals[dataset.name, name] for name in records.variants if runs}
+        if any(sample.partial for sample in samples.values()):
+            own.append(f"Some runs are missing{'' if records.imported else ', so the figures may change'}.")
         if failed := [
-            f"{records.labels[name]} ({len(sample.failed)})"
-            for name in records.variants
-            if (sample := records.finals[dataset.name, name]).failed
+            f"{named(records.labels[n])} ({len(s.failed)})" for n, s in samples.items() if s.failed
         ]:
             own.append(f"Failed runs, whose seeds are left out: {wording.listing(failed)}.")
-        notes += [f"{dataset.name}: {note}" if len(datasets) > 1 else note for note in own]
-    return notes
+        for note in own:
+            holders[note].append(dataset.name)
+    return notes + [
+        f"{wording.listing(names)}: {note}" if len(names) < len(datasets) else note
+        for note, names in holders.items()
+    ]
 
 
-def _notes(records: Records, datasets: Sequence[Dataset], comparisons: Sequence[Comparison]) -> list[str]:
-    notes = ["Mean ± SD over seeds; the best mean is bold."]
-    notes += Ticks(records.manifest, datasets).notes()
-    notes += ["Lower is better."] if records.metric.direction == "min" else []
-    notes += [LEGEND] if comparisons else []
-    if any(c.difference and c.p_adjusted is None for c in comparisons):
-        notes.append("? Could not be tested.")
-    if any(c.failed and c.difference and c.dataset in {d.name for d in datasets} for c in comparisons):
-        notes.append(wording.SURVIVORS_NOTE)
-    if any(variant.external for variant in records.manifest.variants):
+def origins(records: Records, names: Iterable[str]) -> list[str]:
+    """What the marks of these variants' `row_label` mean."""
+    variants, notes = [records.variants[name] for name in names], []
+    if any(variant.external for variant in variants):
         notes.append("† Ran elsewhere; only its predictions were scored here.")
     if records.tuned == records.variants.keys():
         notes.append("Every variant was tuned on dev.")
-    elif records.tuned:
+    elif any(variant.name in records.tuned for variant in variants):
         notes.append("‡ Tuned on dev; the others were not tuned.")
-    return notes + caveats(records, datasets)
+    return notes
+
+
+def tests_note(records: Records, differences: Iterable[Difference | None]) -> list[str]:
+    """Names the tests behind these differences."""
+    seeds = (s.seeds[0] for s in records.finals.values() if s.seeds)
+    units = wording.listing(dict.fromkeys(wording.plural(scores.unit) for scores in seeds if scores.counts))
+    tested = [found for found in differences if found and found.test]
+    methods = dict.fromkeys(found.method(units.replace(" and ", " or ")) for found in tested)
+    notes = [f"Tested by {'; or '.join(methods)}."] if methods else []
+    if any(not found.documents for found in tested):
+        notes.append("A test over seeds only leaves out the choice of examples.")
+    return notes
+
+
+def _notes(records: Records, dataset: Dataset, comparisons: Sequence[Comparison], ticks: Ticks) -> list[str]:
+    several = any(len(sample.seeds) > 1 for sample in records.scored(dataset).values())
+    notes = ["Mean ± SD over seeds; the best mean is bold." if several else "The best score is bold."]
+    notes += ticks.notes()
+    notes += ["Lower is better."] if records.metric.direction == "min" else []
+    notes += sentences.legend(records, comparisons)
+    notes += wording.flag_notes(sentences.flags(c) for c in comparisons if c.difference)
+    return notes + origins(records, records.variants) + caveats(records, [dataset])
+
+
+def _doubt(records: Records, comparison: Comparison) -> str:
+    if comparison.failed:
+        return f" ({wording.count(comparison.failed, 'run')} failed)"
+    return sentences.unfinished(records) if comparison.partial and comparison.p_adjusted is not None else ""
 
 
 def _by_variant(comparisons: Sequence[Comparison], dataset: Dataset) -> dict[str, list[Comparison]]:
@@ -186,5 +200,5 @@ def _by_variant(comparisons: Sequence[Comparison], dataset: Dataset) -> dict[str
 def _delta(comparison: Comparison, scale: Scale) -> str:
     if comparison.difference is None:
         return NOTHING
-    mark = MARKS[comparison.verdict] if comparison.p_adjusted is not None else "?"
-    return wording.flagged(f"{scale.signed(comparison.difference.delta)} {mark}", comparison.failed)
+    delta = scale.signed(comparison.difference.delta)
+    return f"{delta} {sentences.mark(comparison)} {sentences.flags(comparison)}".strip()

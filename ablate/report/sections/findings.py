@@ -1,18 +1,19 @@
-"""The few sentences at the top of a report."""
+"""What a report opens with: the table, the plot of differences, and a short line for each answer."""
 
 from collections import Counter
 from collections.abc import Sequence
-from itertools import product
 
 from ablate.report import wording
-from ablate.report.comparisons import Comparison, sentence
+from ablate.report.comparisons import Answer, Answers, remedy
+from ablate.report.document import Block, Bullets, Folded, Section
 from ablate.report.records import Records
+from ablate.report.sections import differences, overview, sentences
 from ablate.report.sections.ablation import best
 from ablate.report.sections.factors import spans
-from ablate.report.wording import Scale
+from ablate.report.wording import Scale, named
 
-_OUTCOMES = ("better", "worse", "equivalent", "no-gain", "no-loss", "inconclusive", "not tested")
-MAX_SENTENCES = 8
+MAX_LINES = 12
+"""Of one kind of answer. More are counted, and folded."""
 MAX_DATASETS = 4
 
 
@@ -20,59 +21,97 @@ def summary(records: Records) -> str:
     manifest = records.manifest
     seeds = sorted({len(v.seeds) for v in manifest.variants if not (v.deterministic or v.external)})
     text = f"{wording.count(len(manifest.variants), 'variant')} on "
-    text += wording.listing(dataset.name for dataset in manifest.datasets)
+    names = [dataset.name for dataset in manifest.datasets]
+    text += wording.listing(names) if len(names) <= MAX_DATASETS else f"{len(names):,} datasets"
     if seeds:
         least = f"{seeds[0]} to " if len(seeds) > 1 else ""
         text += f", with {least}{wording.count(seeds[-1], 'seed')}"
-    return f"{text}, scored on the {records.split} split."
+    return f"{text}." if records.imported else f"{text}, scored on the {records.split} split."
 
 
-def findings(records: Records, comparisons: Sequence[Comparison], scale: Scale) -> list[str]:
-    found = [text] if (text := unfinished(records)) else []
+def opening(records: Records, answers: Answers, scale: Scale) -> Section:
+    alert, (lines, folded) = unfinished(records), _lines(records, answers, scale)
+    blocks: list[Block] = [alert] if alert else []
+    blocks += overview.stated(records, answers, scale) or [overview.default(records, answers, scale)]
+    blocks += differences.opening(records, answers, scale)
+    return Section("Findings", [*blocks, *([Bullets(lines)] if lines else []), *folded])
+
+
+def findings(records: Records, answers: Answers, scale: Scale) -> list[str]:
+    """The opening's lines as plain text, less those that are folded."""
+    lines = [unfinished(records), *_lines(records, answers, scale)[0]]
+    return [wording.quoted(line) for line in lines if line]
+
+
+def _lines(records: Records, answers: Answers, scale: Scale) -> tuple[list[str], list[Folded]]:
+    lines: list[str] = []
+    folded: list[Folded] = []
+
+    def tell(told: Sequence[Answer], texts: list[str], noun: str, room: int) -> None:
+        if len(texts) <= room:
+            lines.extend(texts)
+            return
+        lines.append(_tally(told, noun, scale))
+        # Beyond this, each dataset's own page has them.
+        if len(texts) <= 10 * MAX_LINES:
+            folded.append(Folded(f"Each of the {len(texts):,} {noun}", [Bullets(texts)]))
+
+    effects = [e for e in answers.effects if e.difference]
+    pooled = [p for p in answers.pooled if p.difference]
+    pairs = [c for c in answers.comparisons if c.difference]
+    for joint, noun in (False, "main effects"), (True, "interactions"):
+        own = [e for e in effects if sentences.is_interaction(records, e) == joint]
+        tell(own, [sentences.effect(records, e, scale) for e in own], noun, MAX_LINES // (1 + joint))
+    tell(
+        pooled, [sentences.pooled(records, p, scale) for p in pooled], "comparisons over datasets", MAX_LINES
+    )
+    noun, room = (
+        ("comparisons on single datasets", MAX_LINES - len(pooled)) if pooled else ("comparisons", MAX_LINES)
+    )
+    tell(pairs, [sentences.comparison(records, c, scale) for c in pairs], noun, max(room, 0))
+    lines += _outlook(records, pooled or pairs, records.independence.notes if pooled else [])
+    if not (pairs or effects):
+        lines += _leaders(records, scale)
+    if not (answers.comparisons or answers.effects) and len(records.variants) > 1:
+        lines.append("No difference was tested, since no variant names another under 'against'.")
+    if moved := spans(records, scale):
+        lines += moved if len(moved) <= MAX_LINES else []
+        lines.append("Factors get no verdict, since chance alone spreads means. Their tables have intervals.")
+    return lines, folded
+
+
+def _tally(told: Sequence[Answer], noun: str, scale: Scale) -> str:
+    tally = Counter(answer.outcome for answer in told)
+    counts = wording.listing(f"{tally[o]:,} {scale.verdict(o)}" for o in sentences.OUTCOMES if tally[o])
+    text = f"The {len(told):,} {noun} came out {counts}."
+    if lost := sum(bool(answer.failed) for answer in told):
+        text += f" Runs failed in {lost:,} of them, which rest on the surviving seeds."
+    return text
+
+
+def _outlook(records: Records, told: Sequence[Answer], notes: list[str]) -> list[str]:
+    """Said once, where each inconclusive line would repeat it."""
+    if not any(a.outcome == "inconclusive" and a.finding.low != a.finding.high for a in told):
+        return notes
+    text = "Inconclusive does not mean equal: the interval shows what is still possible."
+    remedies = sorted({remedy(answer, records) for answer in told} - {""})
+    return [*notes, f"{text} To settle it: {', or '.join(remedies)}." if remedies else text]
+
+
+def _leaders(records: Records, scale: Scale) -> list[str]:
+    found, datasets = [], records.manifest.datasets
     extreme = "highest" if records.metric.direction == "max" else "lowest"
-    datasets = records.manifest.datasets
     for dataset in datasets if len(datasets) <= MAX_DATASETS else []:
         scored = records.scored(dataset)
         if names := best(records, dataset) or list(scored):
-            who = wording.listing(records.labels[name] for name in names)
+            who = wording.listing(named(records.labels[name]) for name in names)
             verb = "has" if len(names) == 1 else "share"
             what, of = (f"the {extreme} mean", ":") if len(scored) > 1 else ("a", " of")
             score = scale.spread(scored[names[0]].values(records.metric.name))
-            found.append(f"On {dataset.name}, {who} {verb} {what} {records.split} {scale.name}{of} {score}.")
-            found[-1] += records.survivors(dataset.name, scored)
-
-    told = [comparison for comparison in comparisons if comparison.difference]
-    if len(told) <= MAX_SENTENCES:
-        found += [sentence(comparison, records, scale) for comparison in told]
-    else:
-        found += _grouped(records, told, scale)
-    if not comparisons and len(records.variants) > 1:
-        found.append("No difference was tested, since no variant names another under 'against'.")
-    if moved := spans(records, scale):
-        found += moved if len(moved) <= MAX_SENTENCES else []
-        found.append("Factors get no verdict, since chance alone spreads means. Their tables have intervals.")
-    return found
-
-
-def _grouped(records: Records, comparisons: Sequence[Comparison], scale: Scale) -> list[str]:
-    """Too many comparisons for a sentence each: a sentence per dataset and verdict."""
-    tally = Counter(comparison.outcome for comparison in comparisons)
-    counts = wording.listing(f"{tally[outcome]:,} {outcome}" for outcome in _OUTCOMES if tally[outcome])
-    found = [f"The {len(comparisons):,} comparisons came out {counts}."]
-    if lost := sum(bool(comparison.failed) for comparison in comparisons):
-        found[0] += f" Runs failed in {lost:,} of them, which rest on the surviving seeds."
-    datasets = records.manifest.datasets
-    for dataset, outcome in product(datasets if len(datasets) <= MAX_DATASETS else [], _OUTCOMES):
-        pairs = [
-            f"{records.labels[c.variant]} against {records.labels[c.against]} "
-            f"({scale.signed(c.difference.delta)}{', on surviving seeds' if c.failed else ''})"
-            for c in comparisons
-            if c.difference and c.dataset == dataset.name and c.outcome == outcome
-        ]
-        if pairs:
-            found.append(f"On {dataset.name}, {outcome}: {wording.listing(pairs, comma='; ')}.")
-    if tally["inconclusive"]:
-        found.append("Under Differences, each inconclusive pair has its interval and what could settle it.")
+            found.append(
+                f"On {dataset.name}, {who} {verb} {what} {records.measure_name(scale.name)}{of} {score}."
+            )
+            found[-1] += sentences.survivors(records, dataset.name, scored)
     return found
 
 
@@ -82,6 +121,8 @@ def unfinished(records: Records) -> str | None:
     samples = records.finals.values()
     if any(sample.partial for sample in samples):
         done, due = sum(len(sample.seeds) for sample in samples), sum(sample.due for sample in samples)
+        if records.imported:
+            return f"Only {done:,} of the {due:,} runs have a score, and the verdicts rest on those."
         parts.append(f"{done:,} of its {due:,} final scores are in")
     factors = [ref for ref in records.manifest.uses if ref.kind == "factor"]
     if missing := sum(records.run(ref) is None for ref in factors):

@@ -1,22 +1,19 @@
-"""The scores, their differences, and the quoted figures beside them."""
+"""Each dataset's scores, its learning curves, and the quoted figures beside them."""
 
 from collections.abc import Sequence
 
-from ablate.report import wording
-from ablate.report.comparisons import Comparison, remedy
+from ablate.report.comparisons import Comparison
 from ablate.report.document import Block, Figure, Section, Table
 from ablate.report.records import Records
 from ablate.report.sections import ablation
-from ablate.report.wording import MARKS, Scale
-from ablate.stats import Difference
-from ablate.store.manifest import Dataset
+from ablate.report.wording import Scale
 from ablate.study.spec import Published
 
-MAX_ROWS = 40
+MAX_ROWS = 60
 """In a figure. The tables hold every row."""
+MAX_SEEDS = 50
 MAX_PANELS = 12
 MAX_CURVES = 25
-MAX_OVERVIEW = 4
 
 
 def first(shown: int, total: int, noun: str) -> str:
@@ -25,68 +22,19 @@ def first(shown: int, total: int, noun: str) -> str:
 
 
 def scores(records: Records, comparisons: Sequence[Comparison], scale: Scale) -> Section:
-    datasets = records.manifest.datasets
     blocks: list[Block] = []
-    if 1 < len(datasets) <= MAX_OVERVIEW:
-        blocks.append(ablation.overview_table(records, comparisons, scale))
-    for dataset in datasets:
+    for dataset in records.manifest.datasets:
         blocks.append(ablation.ablation_table(records, dataset, comparisons, scale))
         if scored := records.scored(dataset):
-            rows = [[records.labels[name], s.values(records.metric.name)] for name, s in scored.items()]
-            caption = (
-                f"Each seed's {records.split} {scale.name} on {dataset.name} (circles), and their mean (bar)."
-            )
-            data = {"rows": rows[:MAX_ROWS], "axis": f"{wording.capital(records.split)} {scale.name}"}
-            blocks.append(
-                Figure(
-                    f"seeds {dataset.name}", caption + first(MAX_ROWS, len(rows), "variants"), "seeds", data
-                )
-            )
+            rows = [(records.labels[name], s.values(records.metric.name)) for name, s in scored.items()]
+            measure = records.measure_name(scale.name)
+            caption = f"Each seed's {measure} on {dataset.name} (circles), and their mean (bar)."
+            if any(len(values) > MAX_SEEDS for _, values in rows):
+                caption += f" Beyond {MAX_SEEDS} seeds, the circles are evenly spaced quantiles."
+            caption += first(MAX_ROWS, len(rows), "variants")
+            data = {"rows": rows[:MAX_ROWS], "axis": ablation.score_title(records, scale), "most": MAX_SEEDS}
+            blocks.append(Figure(f"seeds {dataset.name}", caption, "seeds", data, dataset.name))
     return Section("Results", blocks)
-
-
-def differences(records: Records, comparisons: Sequence[Comparison], scale: Scale) -> Section:
-    blocks: list[Block] = []
-    family = sum(comparison.p_adjusted is not None for comparison in comparisons)
-    for dataset in records.manifest.datasets:
-        if not (
-            own := [(c, c.difference) for c in comparisons if c.dataset == dataset.name and c.difference]
-        ):
-            continue
-        rows, drawn = [], []
-        for c, d in own:
-            ours, theirs = records.labels[c.variant], records.labels[c.against]
-            verdict = f"{MARKS[c.verdict]} {c.verdict}" if d.p is not None else f"not tested: {d.untested}"
-            figures = [
-                scale.signed(d.delta),
-                scale.interval(d.low, d.high),
-                *map(wording.p_value, (d.p, c.p_adjusted)),
-            ]
-            rows.append([ours, theirs, *figures, wording.flagged(verdict, c.failed), remedy(c, records)])
-            lost = f" ({wording.count(c.failed, 'run')} failed)" if c.failed else ""
-            drawn.append([ours, theirs + lost, d.delta, d.low, d.high, c.outcome])
-        columns = [("Variant", "l"), ("Against", "l"), (f"Δ {scale.name}", "r"), ("95% interval", "r")]
-        columns += [("p", "r"), ("Adjusted p", "r"), ("Verdict", "l"), ("To settle it", "l")]
-        notes = [
-            _method(records, dataset, [d for _, d in own]),
-            f"Verdicts use p after Holm's correction over the study's {wording.count(family, 'test')}; "
-            "the intervals are not corrected.",
-            *(["Lower is better."] if records.metric.direction == "min" else []),
-            *([wording.SURVIVORS_NOTE] if any(c.failed for c, _ in own) else []),
-            *ablation.caveats(records, [dataset]),
-        ]
-        caption = f"Differences in {records.split} {scale.name} on {dataset.name}"
-        data = {"rows": drawn[:MAX_ROWS], "axis": f"Difference in {records.split} {scale.name}"}
-        cut = first(MAX_ROWS, len(drawn), "pairs")
-        if any(c.failed for c, _ in own):
-            cut += " A pair with failed runs rests on the surviving seeds."
-        blocks += [
-            Table.of(f"differences {dataset.name}", f"{caption}.", columns, [rows], notes),
-            Figure(
-                f"differences {dataset.name}", f"{caption}, with 95% intervals.{cut}", "differences", data
-            ),
-        ]
-    return Section("Differences", blocks)
 
 
 def quoted(records: Records, published: Sequence[Published] | None, scale: Scale) -> Section:
@@ -120,7 +68,9 @@ def quoted(records: Records, published: Sequence[Published] | None, scale: Scale
         columns = [("System", "l"), *((head, "r") for head in measures.values()), ("Source", "l")]
         caption = f"Test scores on {dataset.name}, beside published ones."
         notes += ablation.caveats(records, [dataset])
-        blocks.append(Table.of(f"published {dataset.name}", caption, columns, [ours, theirs], notes))
+        blocks.append(
+            Table.of(f"published {dataset.name}", caption, columns, [ours, theirs], notes, dataset.name)
+        )
     if published is not None and not blocks:
         blocks.append(
             "None are shown: published figures apply only to test scores on a whole, unchanged catalogue "
@@ -138,24 +88,12 @@ def curves(records: Records, scale: Scale) -> Section:
             lines = [[[[e.epoch, e.dev] for e in result.curve], result.best_epoch] for result in results]
             panels += [(records.labels[name], lines)] if lines else []
         if panels:
-            caption = (
-                f"Dev {scale.name} by epoch on {dataset.name}: a line per run, with a dot at its best epoch."
-            )
+            dots = any(best for _, lines in panels for _, best in lines)
+            caption = f"Dev {scale.name} by epoch on {dataset.name}: a line per run"
+            caption += ", with a dot at its best epoch." if dots else "."
             caption += first(MAX_PANELS, len(panels), "variants")
             caption += first(MAX_CURVES, max(len(lines) for _, lines in panels), "runs of a variant")
             shown = [[label, lines[:MAX_CURVES]] for label, lines in panels[:MAX_PANELS]]
             data = {"panels": shown, "axis": f"Dev {scale.name}", "direction": records.metric.direction}
-            blocks.append(Figure(f"curves {dataset.name}", caption, "curves", data))
+            blocks.append(Figure(f"curves {dataset.name}", caption, "curves", data, dataset.name))
     return Section("Learning curves", blocks)
-
-
-def _method(records: Records, dataset: Dataset, found: Sequence[Difference]) -> str:
-    tested = [difference.documents for difference in found if difference.p is not None]
-    if not tested:
-        return "None of these could be tested."
-    if not any(tested):
-        return "Welch's t-test over seeds only, which leaves out the choice of examples."
-    unit = next(sample.seeds[0].unit for sample in records.scored(dataset).values() if sample.seeds[0].counts)
-    text = f"A t-test that counts both the seeds and {wording.count(max(tested), unit)}"
-    text += " (the corpus marks no documents)." if unit.startswith("block") else "."
-    return text + ("" if all(tested) else " Pairs without per-example results count seeds only.")

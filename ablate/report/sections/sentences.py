@@ -1,0 +1,143 @@
+"""One short line for each answer, and what its marks mean."""
+
+from collections.abc import Iterable
+
+from ablate.report import wording
+from ablate.report.comparisons import Answer, Comparison, Effect, PooledComparison
+from ablate.report.records import Records
+from ablate.report.wording import MARKS, Scale, named
+from ablate.stats import ALPHA, Pooled
+
+OUTCOMES = (*MARKS, "not tested")
+
+
+def mark(answer: Answer) -> str:
+    return MARKS.get(answer.outcome, "?") if answer.difference else ""
+
+
+def flags(answer: Answer) -> str:
+    return wording.flags(answer.failed, answer.partial)
+
+
+def unfinished(records: Records) -> str:
+    """After a verdict. Imported runs that did not finish never will."""
+    return " on the finished runs" if records.imported else " so far"
+
+
+def legend(records: Records, answers: Iterable[Answer]) -> list[str]:
+    """A table's note on the marks of these answers."""
+    outcomes = {answer.outcome for answer in answers if answer.difference}
+    tested = [
+        f"{MARKS[verdict]} {_meaning(verdict, records) or verdict}"
+        for verdict in MARKS
+        if verdict in outcomes
+    ]
+    notes = [f"{', '.join(tested)} (5% level, corrected for multiple tests)."] if tested else []
+    return notes + (["? Could not be tested."] if "not tested" in outcomes else [])
+
+
+def pair(records: Records, answer: Comparison | PooledComparison) -> str:
+    return f"{named(records.labels[answer.variant])} vs {named(records.labels[answer.against])}"
+
+
+def comparison(records: Records, answer: Comparison, scale: Scale) -> str:
+    names, start = (answer.variant, answer.against), pair(records, answer) + _where(records, answer.dataset)
+    ours, theirs = ([run.ref.id for run in records.finals[answer.dataset, name].runs] for name in names)
+    if ours == theirs:
+        return f"{start}: no difference, since their settings come to the same runs."
+    text = f"{start}: {_verdict(records, answer, scale)}"
+    lone = any(
+        records.variants[name].external and len(runs) == 1
+        for name, runs in zip(names, (ours, theirs), strict=True)
+    )
+    if lone and answer.difference and answer.difference.untested == "one seed" and not records.imported:
+        text += " Give a file per seed, or set 'deterministic: true' for a system with no randomness."
+    return text + _uneven(records, names) + survivors(records, answer.dataset, names)
+
+
+def pooled(records: Records, answer: PooledComparison, scale: Scale) -> str:
+    found = answer.difference
+    assert isinstance(found, Pooled)
+    text = f"{pair(records, answer)} over {len(found.datasets)} datasets{_where(records, None)}: "
+    text += f"{_verdict(records, answer, scale)} {agreement(records, found)}"
+    return text + _uneven(records, (answer.variant, answer.against)) + _failed(answer)
+
+
+def effect(records: Records, answer: Effect, scale: Scale) -> str:
+    start = f"{'Interaction' if is_interaction(records, answer) else 'Effect of'} {named(answer.effect)}"
+    return f"{start}{_where(records, answer.dataset)}: {_verdict(records, answer, scale)}{_failed(answer)}"
+
+
+def is_interaction(records: Records, answer: Effect) -> bool:
+    return answer.effect not in next(iter(records.manifest.cells.values()))
+
+
+def agreement(records: Records, found: Pooled, always: bool = False) -> str:
+    """Wins, and whether the datasets disagree. Unless `always`, it is silent where they do not."""
+    text = f"Wins on {found.wins(records.metric.direction)} of {len(found.datasets)}"
+    if (p := found.p_heterogeneity) is not None and (always or p < ALPHA):
+        words = "the datasets disagree on the difference" if p < ALPHA else "no sign that they disagree"
+        text += f"; {words} ({wording.p_clause(p)})"
+    return text + (
+        f". Left out, with no test: {wording.listing(found.left_out, 4)}." if found.left_out else "."
+    )
+
+
+def survivors(records: Records, dataset: str, names: Iterable[str]) -> str:
+    """A sentence, with a space before it, on those of these variants that failed on some seeds."""
+    parts = [
+        f"{named(records.labels[name])} has {len(s.seeds)} of {s.due} seeds "
+        f"({wording.count(len(s.failed), 'run')} failed)"
+        for name in names
+        if (s := records.finals[dataset, name]).failed
+    ]
+    return f" This rests on surviving seeds: {wording.listing(parts)}." if parts else ""
+
+
+def _verdict(records: Records, answer: Answer, scale: Scale) -> str:
+    found, finding = answer.difference, answer.finding
+    assert found
+    delta = f"{scale.signed(found.delta)} {scale.name}"
+    so_far = unfinished(records) if flags(answer) == wording.UNFINISHED else ""
+    if finding.p_adjusted is None or found.low is None or found.high is None:
+        why = {
+            "one seed": "a single seed says nothing of chance",
+            "one document": "one document or example is too few",
+            "no spread": "every seed gave the same score",
+        }[found.untested or "one seed"]
+        return f"{delta}{so_far}, not tested, since {why}."
+    word, corrected = scale.verdict(answer.verdict) + so_far, scale.interval(finding.low, finding.high)
+    if meaning := _meaning(answer.verdict, records):
+        return f"{word} ({meaning}), {delta} (corrected interval {corrected})."
+    figures = f"95% interval {scale.interval(found.low, found.high)}"
+    if answer.verdict != "inconclusive":
+        return f"{word}, {delta} ({figures}; adjusted {wording.p_clause(finding.p_adjusted)})."
+    if not found.low <= 0 <= found.high:
+        return f"{word}, {delta} ({figures}, but {corrected} after correction, which includes 0)."
+    return f"{word}, {delta} ({figures})."
+
+
+def _meaning(verdict: str, records: Records) -> str:
+    """Of a margin's verdict. It avoids the word 'loss', which may be the metric's name."""
+    size = wording.setting(records.margin)
+    meanings = {
+        "equivalent": f"within ±{size}",
+        "no-gain": f"not better by {size} or more",
+        "no-loss": f"not worse by {size} or more",
+    }
+    return meanings.get(verdict, "")
+
+
+def _where(records: Records, dataset: str | None) -> str:
+    place = f" on {dataset}" if dataset and len(records.manifest.datasets) > 1 else ""
+    return place + (" (dev)" if records.split == "dev" else "")
+
+
+def _uneven(records: Records, names: Iterable[str]) -> str:
+    tuned = [records.labels[name] for name in names if name in records.tuned]
+    return f" Only {named(tuned[0])} was tuned." if len(tuned) == 1 else ""
+
+
+def _failed(answer: Answer) -> str:
+    runs = wording.count(answer.failed, "run")
+    return f" This rests on surviving seeds: {runs} failed." if answer.failed else ""
