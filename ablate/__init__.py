@@ -13,6 +13,7 @@ __all__ = [
     "Study",
     "Tagger",
     "analyze",
+    "load_model",
     "load_study",
     "load_tagger",
     "results",
@@ -23,6 +24,7 @@ __all__ = [
 if TYPE_CHECKING:
     from ablate.api.analyzing import analyze
     from ablate.api.notebook import Results, load_study, results, run, status
+    from ablate.custom.lightning.loading import load_model
     from ablate.ner.api.predicting import Entity, Tagger, load_tagger
     from ablate.study.loading import Study
 else:
@@ -35,6 +37,10 @@ else:
             from ablate.ner.api import predicting
 
             return getattr(predicting, name)
+        if name == "load_model":
+            from ablate.custom.lightning.loading import load_model
+
+            return load_model
         if name == "analyze":
             from ablate.api.analyzing import analyze
 

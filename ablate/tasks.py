@@ -25,6 +25,10 @@ TASKS: dict[str, Package] = {"ner": ner, "custom": custom}
 DEFAULT = "ner"
 
 
+study_from = custom.study_from
+"""A LightningCLI config as the text of a study in a given folder, and notes for its user."""
+
+
 def class_of(name: str, family: str | None = None) -> "type[Task]":
     """What runs a job of this task and family."""
     return (

@@ -3,6 +3,8 @@
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from pathlib import Path
+
     from ablate.study.task import Task
 
 IMPLIED_BY = ("module", "command", "function")
@@ -21,6 +23,12 @@ def script_class() -> "type[Task]":
     from ablate.custom.scripts.task import ScriptTask
 
     return ScriptTask
+
+
+def study_from(config: "Path", folder: "Path") -> tuple[str, list[str]]:
+    from ablate.custom.lightning.cli_config import study_text
+
+    return study_text(config, folder)
 
 
 def add_commands(app: object) -> None:

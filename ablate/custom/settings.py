@@ -23,8 +23,8 @@ class Measure(Schema):
 class ModuleTrain(Schema):
     max_epochs: int = Field(100, ge=1)
     """The best of them on dev is kept."""
-    patience: int = Field(25, ge=1)
-    """Stop after this many epochs with no gain on dev."""
+    patience: int | None = Field(25, ge=1)
+    """Stop after this many epochs with no gain on dev. `null` never stops early."""
     precision: Annotated[Literal["float32", "bfloat16"], AnyCase] = "float32"
     """`bfloat16` is Lightning's `bf16-mixed`."""
     clip: float | None = Field(None, gt=0)
@@ -37,11 +37,17 @@ class ModuleSettings(Schema):
     module: str
     """The LightningModule, as `module:Class`."""
     options: Arguments = Field({})
-    """Its arguments."""
+    """Its arguments. One may be an object, with `class_path` and `init_args` or with `_target_`."""
     data: Arguments = Field({})
     """Arguments for every dataset's data module, such as a batch size."""
     metric: Measure
     train: ModuleTrain = ModuleTrain()
+    trainer: Arguments = Field({})
+    """Arguments for Lightning's Trainer, such as `callbacks` and `max_steps`."""
+    optimizer: Arguments | None = None
+    """An optimizer, written as an object. It replaces the module's `configure_optimizers`."""
+    lr_scheduler: Arguments | None = None
+    """A scheduler for `optimizer`, written as an object. It steps once an epoch."""
 
 
 class ModuleEntry(Schema):

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from ablate.custom import checks, datasets
+from ablate.custom import datasets
+from ablate.custom.lightning import checks, objects, trainer
 from ablate.custom.settings import ModuleEntry, ModuleSettings, ModuleTrain
 from ablate.errors import InputError, RunError, SettingError, about
 from ablate.store.files import digest, write_bytes
@@ -59,6 +60,9 @@ class CustomTask(Task):
         )
         with about("module"):
             module = modules.plain(settings.module)
+        used["train"], used["trainer"] = trainer.settled(settings)
+        # Runs that were stored before these keys existed have the same settings as new ones without them.
+        used = {key: value for key, value in used.items() if value or key in ("options", "data", "train")}
         same = paths.flatten({"train": ModuleTrain().model_dump()}) | {"metric.test": used["metric"]["test"]}
         changed = {
             path: value for path, value in paths.flatten(used).items() if (path, value) not in same.items()
@@ -68,7 +72,12 @@ class CustomTask(Task):
             f"`{path}: {{}}` clears nothing: mappings are laid over those of `base` key by key."
             for path in sorted(kept)
         ]
+        warnings += trainer.doubts(used)
         return Resolved(used, changed | {"module": module}, warnings=warnings)
+
+    def in_bfloat16(self, settings: dict[str, Any]) -> bool:
+        stated = settings.get("trainer", {}).get("precision", "")
+        return str(stated).startswith("bf16") or super().in_bfloat16(settings)
 
     def uses(self, resolved: Resolved, path: str) -> bool:
         # An argument that the study leaves at its class's default can be varied too.
@@ -113,12 +122,17 @@ class CustomTask(Task):
         with modules.scope():
             with about("module"):
                 module = modules.load(self.store, code, settings.module)
-                checks.check_hooks(module, "LightningModule", test=self.test)
+                unless = ["configure_optimizers"] if settings.optimizer else []
+                checks.check_hooks(module, "LightningModule", test=self.test, unless=unless)
+            builder = objects.Builder(module, checks.package_of(module, "LightningModule"), dry=True)
             with about("options"):
                 modules.check_arguments(module, settings.options, given=[])
+                builder.arguments(settings.options, habits.instantiating(self.store, code, settings.module))
+            trainer.check(settings, builder, test=self.test)
+            validates = checks.overrides(module, "validation_step") and trainer.validates(settings)
             modules.arguments(self.store, code, settings.module)  # Remembered for `defaults`.
             for index, key in enumerate(keys):
-                self._check_data(index, datasets.read(self.store, key), module, settings.data)
+                self._check_data(index, datasets.read(self.store, key), module, settings.data, validates)
         if not self._fault:
             write_bytes(passed, b"")
 
@@ -158,12 +172,12 @@ class CustomTask(Task):
         )
 
     def train(self, job: Job, loop: Loop) -> Training:
-        from ablate.custom import training
+        from ablate.custom.lightning import training
 
         return training.train(job, self.store, loop)
 
     def score(self, job: Job, test: Test, device: str) -> Scores:
-        from ablate.custom import training
+        from ablate.custom.lightning import training
 
         return training.test(job, self.store, test.inputs["logged"], device)
 
@@ -178,19 +192,23 @@ class CustomTask(Task):
 
     def _snapshot(self, settings: dict[str, Any]) -> str:
         arguments = [settings["options"], settings["data"]]
+        arguments += [settings.get(key) for key in ("trainer", "optimizer", "lr_scheduler")]
         return modules.snapshot(self.store, self.folder, settings["module"], arguments)
 
     def _check_data(
-        self, index: int, stored: datasets.DataModule, module: type, shared: dict[str, Any]
+        self, index: int, stored: datasets.DataModule, module: type, shared: dict[str, Any], validates: bool
     ) -> None:
         own = stored.arguments(self.store)
         for name in shared.keys() & own.keys():
             raise SettingError(("data", name), "a dataset gives this argument too. Remove one.")
         try:
             data = modules.load(self.store, stored.code, stored.module)
-            checks.check_hooks(data, "LightningDataModule", test=self.test)
+            unless = [] if validates else ["val_dataloader"]
+            checks.check_hooks(data, "LightningDataModule", test=self.test, unless=unless)
             checks.check_pair(module, data)
             modules.check_arguments(data, own | shared, given=[])
+            builder = objects.Builder(data, checks.package_of(module, "LightningModule"), dry=True)
+            builder.arguments(own | shared, habits.instantiating(self.store, stored.code, stored.module))
         except SettingError as error:
             if error.place and error.place[0] in shared:
                 raise SettingError(("data", *error.place), error.problem) from None

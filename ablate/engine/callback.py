@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import torch
 
-from ablate.engine import checkpoints
+from ablate.engine import checkpoints, logger
 from ablate.errors import RunError
 from ablate.store.files import FORMAT, digest
 from ablate.store.results import REVISION, Epoch, Progress
@@ -61,6 +61,8 @@ class CheckpointCallback:
         self.best_draws: dict[str, Any] = {}
         self.draws: dict[str, Any] = {}
         """The random state at the points of the latest validation that `Replay` knows."""
+        self.logged: dict[str, float] = {}
+        """With no validation: all that was logged when the last epoch ended."""
         self.losses: list[torch.Tensor] = []
         self.plateaus: dict[str, float] = {}
         """The values that the schedulers which watch a metric had yet to see when the run was saved."""
@@ -75,7 +77,7 @@ class CheckpointCallback:
             if self.whole:
                 self.best_rest, self.best_draws = state["best_rest"], state.get("best_draws", {})
             self.loop.earlier_seconds = state["seconds"]
-            self.plateaus = state.get("plateaus", {})
+            self.plateaus, self.logged = state.get("plateaus", {}), state.get("logged", {})
         self._publish(self.max_epochs)
 
     def on_train_start(self, trainer: Any, module: Any) -> None:
@@ -168,6 +170,7 @@ class CheckpointCallback:
             "best_draws": self.best_draws,
             "seconds": self.loop.seconds,
             "plateaus": self.plateaus,
+            "logged": self.logged,
         }
 
     def _judge(self, trainer: Any) -> None:
@@ -181,6 +184,8 @@ class CheckpointCallback:
             raise RunError(f"The module did not log {missed}. It logged {', '.join(logged) or 'nothing'}.")
         self._check_finite(f"'{key}'", dev := float(logged[key]))
         self.scores.append(dev)
+        if not validates:
+            self.logged = logger.split(logged)[0] | {name: dev}
         if not (self.best_epoch and validates) or self.loop.metric.improves(dev, self.best):
             self.best, self.best_epoch, self.improved = dev, self.current, True
 

@@ -15,7 +15,7 @@ from ablate.engine.callback import CheckpointCallback, seed_all
 from ablate.engine.checkpoints import Replay, Saver
 from ablate.errors import RunError
 from ablate.store.files import check_format
-from ablate.store.results import REVISION, Epoch, Job, Metric, Training
+from ablate.store.results import REVISION, Epoch, Job, Metric, Scores, Training
 from ablate.store.run_folder import RunFolder
 from ablate.study.task import Task
 
@@ -141,7 +141,7 @@ class LightningLoop:
             Saver().save_checkpoint(best, self.folder.weights)
             self._replay = type("Replay", (Replay, lightning.Callback), {})(callback.best_draws, self.device)
         return Training(
-            dev=None,
+            dev=Scores(values=callback.logged) if callback.logged else None,
             curve=callback.curve,
             epochs=callback.epochs,
             best_epoch=callback.best_epoch,

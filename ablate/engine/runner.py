@@ -13,6 +13,7 @@ from typing import Self
 from ablate.engine import machine
 from ablate.engine.display import Display
 from ablate.engine.executors.local import Executor, InProcess, Pool
+from ablate.engine.failures import Failures
 from ablate.engine.messages import Outcome, RunRequest
 from ablate.engine.worker import flaw, settled
 from ablate.errors import RunError
@@ -55,6 +56,7 @@ class Runner:
         self.store, self.start_executor, self.trackers = store, start_executor, list(trackers)
         self.executor: Executor | None = None
         self.display = Display(store)
+        self.failures = Failures()
         self.warned: set[str] = set()
         self.losses: dict[str, tuple[int, int]] = {}
         """By run: the epochs that it had when it last lost its worker, and how often that happened there."""
@@ -81,7 +83,10 @@ class Runner:
             self.display.close()
 
     def run(self, requests: Sequence[RunRequest]) -> list[Outcome]:
-        """The outcome of each one: `done`, `pruned` or `failed`. Raises RunError if the machine fails."""
+        """The outcome of each one: `done`, `pruned` or `failed`.
+
+        Raises RunError if the machine fails, and SameError if the first runs show that none can work.
+        """
         self.counted.clear()
         batch = self.submit(requests)
         while not batch.ended:
@@ -95,6 +100,7 @@ class Runner:
         )
         places = [(batch, index) for index in range(len(requests)) if index not in batch.known]
         self.waiting.extend(places)
+        self.failures.hopeful |= bool(batch.known)
         new = by_run(request.ref for request in requests).keys() - self.counted
         due = new & {requests[index].job.id for _, index in places}
         self.display.add(len(due), reused=len(new - due))
@@ -117,13 +123,15 @@ class Runner:
             self.waiting.extend(self.held)
             self.held, self.next_poll = [], time.monotonic() + POLL_SECONDS
         while self.waiting and len(self.running) < self.executor.capacity:
-            batch, index = place = self.waiting.popleft()
+            if not (place := self._next()):
+                break
+            batch, index = place
             request = batch.requests[index]
             ours = any(other.requests[at].job.id == request.job.id for other, at in self.running.values())
             if ours or self.store.run(request.job.id).locked():
                 self.held.append(place)
             elif known := settled(request):
-                batch.known[index] = known
+                batch.known[index], self.failures.hopeful = known, True
                 if request.job.id in self.due:
                     self.due.remove(request.job.id)
                     self.display.add(-1, reused=1)
@@ -134,9 +142,21 @@ class Runner:
                 if found := flaw(request):
                     self._warn([found.warning])
                 self._check_precision(request)
+                if self.store.run(request.job.id).failure() is not None:
+                    self.failures.again.add(request.job.id)
                 self.display.begin(request)
                 request.trackers = self.trackers
                 self.running[self.executor.submit(request)] = place
+
+    def _next(self) -> Place | None:
+        for at, (batch, index) in enumerate(self.waiting):
+            if self.failures.worth_trying(batch.requests[index]):
+                del self.waiting[at]
+                return batch, index
+        if self.running or self.held:
+            return None
+        self.waiting.clear()
+        raise self.failures.error()
 
     def _receive(self, batch: Submission, index: int, outcome: Outcome) -> None:
         request = batch.requests[index]
@@ -150,7 +170,7 @@ class Runner:
         else:
             batch.known[index] = outcome
             self.due.discard(request.job.id)
-            self.display.finish(request, outcome)
+            self.display.finish(request, self.failures.note(request, outcome))
 
     def _after_loss(self, request: RunRequest, outcome: Outcome) -> Outcome:
         folder = self.store.run(request.job.id)

@@ -5,6 +5,7 @@ data. There a key with a dot is one key, and an empty mapping is a value.
 """
 
 from collections.abc import Mapping
+from copy import deepcopy
 from typing import Any
 
 Steps = tuple[str, ...]
@@ -46,12 +47,23 @@ def _lay(below: dict[str, Any], layer: Mapping[str, Any], at: Steps) -> None:
             value = {step: value}
         if key not in below and list(dotted := _respelt(key, value, earlier)) != [key]:
             _lay(below, dotted, at)
+        elif _names_items(value, below.get(key)):
+            items = {str(index): deepcopy(item) for index, item in enumerate(below[key])}
+            _lay(items, value, (*at, key))
+            below[key] = list(items.values())
         elif isinstance(value, Mapping):
             if not isinstance(below.get(key), dict):
                 below[key] = {}
             _lay(below[key], value, (*at, key))
         else:
             below[key] = value
+
+
+def _names_items(value: Any, below: Any) -> bool:
+    """Whether a path leads into a list, as `trainer.callbacks.0.init_args.patience` does."""
+    if not (value and isinstance(value, Mapping) and isinstance(below, list)):
+        return False
+    return value.keys() <= set(map(str, range(len(below))))
 
 
 def _respelt(key: str, value: Any, dotted: list[str]) -> dict[str, Any]:

@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ablate.store.results import Job
 from ablate.store.store import Store
@@ -18,6 +18,7 @@ GENERATOR = "it drew from a module-level random generator that earlier runs had 
 
 _AVERAGERS = {"WeightAveraging", "EMAWeightAveraging", "StochasticWeightAveraging"}
 _GENERATORS = {"default_rng", "RandomState", "Generator", "Random"}
+_INSTANTIATORS = {"instantiate", "instantiate_class"}
 _FUNCTIONS = ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda
 
 Definitions = dict[str, list[ast.AST]]
@@ -55,16 +56,47 @@ def of(store: Store, digest: str, name: str) -> list[str]:
     return _habits(folder, name.rpartition(":")[2].partition(".")[0]) if folder.is_dir() else []
 
 
+class Instantiating(NamedTuple):
+    """How a class turns mappings into objects itself. It must go on getting those mappings."""
+
+    at_all: bool
+    names: frozenset[str]
+    """Those that stand in its calls of an `instantiate`."""
+
+
+def instantiating(store: Store, digest: str, name: str) -> Instantiating:
+    return _instantiating(store.input(modules.KIND, digest), name.rpartition(":")[2].partition(".")[0])
+
+
 @lru_cache(maxsize=1024)
-def _habits(folder: Path, start: str) -> list[str]:
-    defined = _definitions(folder)
+def _instantiating(folder: Path, start: str) -> Instantiating:
+    names, nodes = _reached(_definitions(folder), start)
+    words = names | {node.value for node in nodes if isinstance(node, ast.Constant)}
+    calls = [n for n in nodes if isinstance(n, ast.Call) and not _INSTANTIATORS.isdisjoint(_names(n.func))]
+    # The mapping is Hydra's first argument and Lightning's last. The others may be objects.
+    given = [
+        part
+        for call in calls
+        for part in (call.args[1:] if "instantiate_class" in _names(call.func) else call.args[:1])
+        or [keyword.value for keyword in call.keywords]
+    ]
+    at_all = not words.isdisjoint({*_INSTANTIATORS, "_target_", "class_path", "hydra"})
+    return Instantiating(at_all, frozenset(name for part in given for name in _names(part)))
+
+
+def _reached(defined: Definitions, start: str) -> tuple[set[str], list[ast.AST]]:
+    """The names that a definition leads to, in turn, and all nodes of their definitions."""
     names, waiting = set(), [start]
     while waiting:
         if (name := waiting.pop()) not in names:
             names.add(name)
             waiting += [inner for node in defined.get(name, []) for inner in _names(node)]
-    reached = [node for name in names for node in defined.get(name, [])]
-    nodes = [inner for node in reached for inner in ast.walk(node)]
+    return names, [inner for name in names for node in defined.get(name, []) for inner in ast.walk(node)]
+
+
+@lru_cache(maxsize=1024)
+def _habits(folder: Path, start: str) -> list[str]:
+    names, nodes = _reached(defined := _definitions(folder), start)
     classes = [node for node in nodes if isinstance(node, ast.ClassDef)]
     methods = {node.name for cls in classes for node in cls.body if isinstance(node, ast.FunctionDef)}
     functions = [node for node in nodes if isinstance(node, _FUNCTIONS)]

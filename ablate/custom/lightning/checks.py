@@ -1,10 +1,12 @@
 """Whether a user's classes can be trained as a study asks. These import the classes, and build nothing."""
 
+from collections.abc import Collection
+
 from ablate.errors import InputError
 
 _PACKAGES = {"lightning": "lightning.pytorch", "pytorch_lightning": "pytorch_lightning"}
 _HOOKS = {
-    "LightningModule": ["training_step", "configure_optimizers", "validation_step", "test_step"],
+    "LightningModule": ["training_step", "configure_optimizers", "test_step"],
     "LightningDataModule": ["train_dataloader", "val_dataloader", "test_dataloader"],
 }
 
@@ -17,10 +19,11 @@ def package_of(cls: type, kind: str) -> str:
     raise InputError(f"{cls.__name__} is not a {kind}. Make it a subclass of one.")
 
 
-def check_hooks(cls: type, kind: str, *, test: bool) -> None:
+def check_hooks(cls: type, kind: str, *, test: bool, unless: Collection[str] = ()) -> None:
+    """`unless` are the hooks that this study has no use for."""
     package_of(cls, kind)
     for hook in _HOOKS[kind]:
-        if not overrides(cls, hook) and (test or not hook.startswith("test")):
+        if not overrides(cls, hook) and hook not in unless and (test or not hook.startswith("test")):
             other = ", or set `evaluate: dev`" if hook.startswith("test") else ""
             raise InputError(f"{cls.__name__} has no {hook} method. Add one{other}.")
 

@@ -1,0 +1,1 @@
+"""What trains, scores and loads a LightningModule of the user's."""

@@ -1,0 +1,116 @@
+"""Give a user their own module back, with the weights of a finished run."""
+
+import logging
+from pathlib import Path
+from typing import Any
+
+from ablate.api.choosing import require
+from ablate.api.designs import design_of
+from ablate.custom.lightning import checks
+from ablate.errors import InputError, suggest
+from ablate.store.results import Result
+from ablate.store.store import Store
+from ablate.study.loading import Study, load
+from ablate.usercode import modules
+
+log = logging.getLogger(__name__)
+
+
+def load_model(
+    study: str | Path | dict[str, Any] | Study,
+    variant: str | None = None,
+    *,
+    dataset: str | None = None,
+    seed: int | None = None,
+    home: str | Path | None = None,
+) -> Any:
+    """The variant's LightningModule with its best weights, on the CPU and in eval mode.
+
+    Its class is the one that trained, from the store's copy of the code. Without `seed` it is the run that
+    was best on dev. `home` stands in for `ABLATE_HOME`.
+    """
+    study = study if isinstance(study, Study) else load(study)
+    design = design_of(study, home)
+    manifest, store = require(design).manifest, design.task.store
+    variant = _one("variant", variant, [known.name for known in manifest.variants])
+    dataset = _one("dataset", dataset, [known.name for known in manifest.datasets])
+    finals = [r for r in manifest.uses if (r.kind, r.variant, r.dataset) == ("final", variant, dataset)]
+    runs = [store.run(r.id).result() for r in finals if seed in (None, r.seed) and store.run(r.id).done()]
+    if not runs:
+        which = "" if seed is None else f" of seed {seed}"
+        raise InputError(
+            f"'{variant}' has no finished run{which} on {dataset}. Start them with: {study.command}"
+        )
+    if runs[0].family != "lightning":
+        other = " Use ablate.load_tagger." if runs[0].task == "ner" else ""
+        raise InputError(f"'{variant}' is no LightningModule of your own.{other}")
+    sound = [run for run in runs if not design.task.wrong(run.id)]
+    best = max if design.metric.direction == "max" else min
+    run = best(sound or runs, key=lambda run: run.dev.values[run.metric.name] if run.dev else 0.0)
+    log.info(
+        "Using run %s: %s on %s, seed %d, the best on dev of %d.",
+        run.id,
+        variant,
+        dataset,
+        run.seed,
+        len(runs),
+    )
+    if not sound:
+        log.warning("The run %s is wrong, since %s. Run its study again.", run.id, design.task.wrong(run.id))
+    for doubt in run.warnings:
+        log.warning("Run %s: %s", run.id, doubt)
+    return _restored(run, store)
+
+
+def _one(kind: str, name: str | None, known: list[str]) -> str:
+    if name is None and len(known) > 1:
+        raise InputError(f"The study has several {kind}s. Name one with {kind}=: {', '.join(known)}.")
+    if name is not None and name not in known:
+        raise InputError(f"The study has run no {kind} '{name}'. {suggest(name, known)}")
+    return name or known[0]
+
+
+def _restored(run: Result, store: Store) -> Any:
+    import torch
+
+    from ablate.custom.lightning import building, restorer
+    from ablate.engine.callback import seed_all
+
+    with modules.kept(), building.fixed_draws():
+        seed_all(run.seed, "start")  # As in training: what a module draws and does not save is drawn alike.
+        parts = building.Parts(run, store)
+        module = parts.module()
+        if checks.overrides(parts.module_class, "setup", "configure_model"):
+            _set_up(module, parts.data(), parts.lightning(), store.run(run.id).path)
+        classes = [*map(type, module.modules()), parts.data_class, *parts.callback_classes]
+        saved = restorer.read(store.run(run.id).weights, classes)
+        true = {
+            "64": torch.float64,
+            "64-true": torch.float64,
+            "16-true": torch.float16,
+            "bf16-true": torch.bfloat16,
+        }
+        if dtype := true.get(str(parts.settings.trainer.get("precision"))):
+            module.to(dtype)
+        module.on_load_checkpoint(saved)
+        module.load_state_dict(saved["state_dict"], strict=module.strict_loading)
+    module.trainer = None
+    return module.eval()
+
+
+def _set_up(module: Any, data: Any, lightning: Any, folder: Path) -> None:
+    """Layers that are made in these hooks may take their sizes from the data."""
+    trainer = lightning.Trainer(
+        accelerator="cpu",
+        plugins=[lightning.plugins.environments.LightningEnvironment()],
+        logger=False,
+        enable_checkpointing=False,
+        default_root_dir=folder,
+    )
+    trainer.strategy.connect(module)
+    trainer.state.fn = stage = lightning.trainer.states.TrainerFn.FITTING
+    module.trainer, data.trainer, trainer.datamodule = trainer, trainer, data
+    data.prepare_data()
+    data.setup(stage=stage)
+    module.setup(stage=stage)
+    module.configure_model()
