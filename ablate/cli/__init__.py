@@ -63,7 +63,7 @@ def main() -> None:
         sys.exit(128 + signal.SIGTERM)
     except (InputError, RunError) as error:
         print(f"Error: {error}", file=sys.stderr)
-        sys.exit(2)
+        sys.exit(getattr(error, "exit_code", 2))
     except OSError as error:
         print(f"Error: {disk_fault(error)}", file=sys.stderr)
         sys.exit(2)

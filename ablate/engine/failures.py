@@ -13,6 +13,8 @@ FEW, FEW_TRIALS = 3, 5
 class SameError(RunError):
     """The first runs have all failed in one way, on every variant and dataset that was asked for."""
 
+    exit_code = 1
+
 
 class Failures:
     def __init__(self) -> None:
