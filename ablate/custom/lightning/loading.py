@@ -81,7 +81,7 @@ def _restored(run: Result, store: Store) -> Any:
         parts = building.Parts(run, store)
         module = parts.module()
         if checks.overrides(parts.module_class, "setup", "configure_model"):
-            _set_up(module, parts.data(), parts.lightning(), store.run(run.id).path)
+            _set_up(module, parts, store.run(run.id).path)
         classes = [*map(type, module.modules()), parts.data_class, *parts.callback_classes]
         saved = restorer.read(store.run(run.id).weights, classes)
         true = {
@@ -98,17 +98,18 @@ def _restored(run: Result, store: Store) -> Any:
     return module.eval()
 
 
-def _set_up(module: Any, data: Any, lightning: Any, folder: Path) -> None:
+def _set_up(module: Any, parts: Any, folder: Path) -> None:
     """Layers that are made in these hooks may take their sizes from the data."""
+    data, lightning = parts.data(), parts.lightning()
     trainer = lightning.Trainer(
         accelerator="cpu",
-        plugins=[lightning.plugins.environments.LightningEnvironment()],
+        plugins=[parts.lightning(".plugins.environments").LightningEnvironment()],
         logger=False,
         enable_checkpointing=False,
         default_root_dir=folder,
     )
     trainer.strategy.connect(module)
-    trainer.state.fn = stage = lightning.trainer.states.TrainerFn.FITTING
+    trainer.state.fn = stage = parts.lightning(".trainer.states").TrainerFn.FITTING
     module.trainer, data.trainer, trainer.datamodule = trainer, trainer, data
     data.prepare_data()
     data.setup(stage=stage)
