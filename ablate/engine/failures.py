@@ -74,6 +74,7 @@ def _model(request: RunRequest) -> Hashable:
 
 
 def _kind(reason: str, request: RunRequest) -> Hashable:
-    """Its first and last lines, less their numbers. A script's output lies between them."""
+    """Its first line and its last word on the error, less their numbers. A script prints much else."""
     lines = re.sub(r"(?<!line )(?<![\w.])\d[\d.]*", "0", reason.replace(request.job.id, "")).splitlines()
-    return *lines[:1], *lines[-1:]
+    errors = [line for line in lines[1:] if re.search("error|exception", line, re.IGNORECASE)]
+    return *lines[:1], *(errors or lines)[-1:]
