@@ -13,7 +13,7 @@ from ruamel.yaml import YAML
 from ablate.custom.lightning import objects, trainer
 from ablate.errors import InputError
 from ablate.study.yaml_file import read_yaml
-from ablate.usercode import sources
+from ablate.usercode import locations, sources
 
 SEEDS = 5
 _DEFAULTS = {
@@ -29,13 +29,17 @@ _DEFAULTS = {
 """What `--print_config` shows of a Trainer that was told nothing, other than nulls."""
 _PARTS = {"model": ("LightningModule", "model_class"), "data": ("LightningDataModule", "datamodule_class")}
 _KNOWN = ("model", "data", "trainer", "optimizer", "lr_scheduler", "seed_everything")
-_LOWER_IS_BETTER = re.compile("loss|err|mse|mae|nll|perplexity|ppl|wer|cer|fid", re.IGNORECASE)
+_VARIANTS = "variants:\n  base: {}\n  # other: {options.NAME: VALUE, against: base}\n"
+_LOWER_IS_BETTER = re.compile(
+    "loss|err|mse|mae|nll|perplexity|ppl|(?<![a-z])(wer|cer|fid)(?![a-z])", re.IGNORECASE
+)
 _VALIDATION = re.compile(r"(?:val|valid|validation|dev)[_/](.+)")
 
 
 def study_text(file: Path, folder: Path) -> tuple[str, list[str]]:
     """The study, as it must stand in `folder`, and sentences on what was guessed or left out."""
-    config, notes = _read(file), []
+    config = _read(file)
+    notes: list[str] = []
     # The script is run from its project's folder, which often holds a folder of configs.
     roots = list(dict.fromkeys([file.absolute().parent, Path.cwd(), *file.absolute().parents[1:3]]))
     if not isinstance(config.get("data"), dict | str) and not _from_script(roots, "data"):
@@ -48,7 +52,12 @@ def study_text(file: Path, folder: Path) -> tuple[str, list[str]]:
         settings["max_epochs"] = 1000
         notes.append("The config sets no limit, so max_epochs is Lightning's 1000.")
     metric = _metric(settings, code, notes)
-    base = {"module": module, "options": options, "metric": metric, "train": {"patience": None}}
+    base: dict[str, Any] = {
+        "module": module,
+        "options": options,
+        "metric": metric,
+        "train": {"patience": None},
+    }
     base |= {"trainer": settings} | {key: config.get(key) for key in ("optimizer", "lr_scheduler")}
     for key in "optimizer", "lr_scheduler":
         base[key] = {"class_path": base[key]} if isinstance(base[key], str) else base[key]
@@ -66,11 +75,10 @@ def study_text(file: Path, folder: Path) -> tuple[str, list[str]]:
                 f"Move `{name}` to the dataset's `files` if a change to that folder should make new runs."
             )
     first = config.get("seed_everything")
-    study = {
+    study: dict[str, Any] = {
         "datasets": [{"module": data} | ({"files": files} if files else {})],
         "seeds": list(range(first, first + SEEDS)) if type(first) is int else SEEDS,
         "base": base | {"data": {name: value for name, value in data_options.items() if name not in files}},
-        "variants": {"base": {}},
     }
     study["base"] = {key: value for key, value in study["base"].items() if value}
     if code and not re.search(r"\btest_step\b", code):
@@ -80,12 +88,10 @@ def study_text(file: Path, folder: Path) -> tuple[str, list[str]]:
         notes.append(f"Left out, since a study has no such key: {', '.join(unknown)}.")
     yaml = YAML(typ="safe", pure=True)
     yaml.default_flow_style, yaml.sort_base_mapping_type_on_output = None, False  # type: ignore[assignment]
-    variants = study.pop("variants")
     yaml.dump(study, text := io.StringIO())
     if "${" in text.getvalue():
         notes.append("A study does not interpolate: write out each value that has ${...} in it.")
-    ending = f"variants:\n  {next(iter(variants))}: {{}}\n  # other: {{options.NAME: VALUE, against: base}}\n"
-    return text.getvalue() + ending, notes
+    return text.getvalue() + _VARIANTS, notes
 
 
 def _read(file: Path) -> dict[str, Any]:
@@ -94,15 +100,19 @@ def _read(file: Path) -> dict[str, Any]:
         config = config["fit"]
     if not isinstance(config, dict) or not any(key.partition(".")[0] in _KNOWN[:3] for key in config):
         raise InputError(f"{file}: expected a LightningCLI config, with `model:`, `data:` and `trainer:`.")
+    for key, value in config.items():
+        if isinstance(value, str) and value.endswith((".yaml", ".yml")):  # A part may have a file of its own.
+            config[key] = read_yaml(file.parent / value)[0]
     for key in [key for key in config if "." in key]:
         *above, last = key.split(".")
         holder = config
         for step in above:
-            holder = holder.setdefault(step, {})
+            if not isinstance(holder.get(step), dict):
+                holder[step] = {}
+            holder = holder[step]
         holder[last] = config.pop(key)
-    for key, value in config.items():
-        if isinstance(value, str) and value.endswith((".yaml", ".yml")):  # A part may have a file of its own.
-            config[key] = read_yaml(file.parent / value)[0]
+    if not isinstance(config.get("trainer") or {}, dict):
+        raise InputError(f"{file}: `trainer` is {config['trainer']!r}, but expected keys and values.")
     return config
 
 
@@ -133,6 +143,10 @@ def _part(
         (at for at in places if (at / f"{stem}.py").is_file() or (at / stem / "__init__.py").is_file()), None
     )
     name = f"{module}:{cls}"
+    if not root and not locations.find(module.partition(".")[0]):
+        raise InputError(
+            f"{file}: `{key}` names {path}, but there is no {stem}.py. Run this in the project's folder."
+        )
     code = sources.gather(root or folder, name, frozenset(), Path.read_bytes, folder)
     text = b"\n".join(source for name, source in code.files.items() if name.endswith(".py")).decode(
         errors="replace"
@@ -207,6 +221,8 @@ def _metric(settings: dict[str, Any], code: str, notes: list[str]) -> dict[str, 
         dev, direction = watched[0]["monitor"], watched[0].get("mode") or "min"
     else:
         logged = re.findall(r"""\.log\(\s*["']([^"']+)["']""", code)
+        logged += [f"val{ending}" for ending in re.findall(r"""["']\{\w+\}([_/]\w+)["']""", code)]
+        logged += re.findall(r"""["'](val[_/]\w+)["']:""", code)  # The keys of a `log_dict`.
         unvalidated = logged[:1] if "validation_step" not in code else []
         dev = next(filter(_VALIDATION.fullmatch, logged), next(iter(unvalidated), "val_loss"))
         direction = "min" if _LOWER_IS_BETTER.search(dev) else "max"

@@ -74,7 +74,7 @@ class Builder:
             return self._from_name(value, kinds)
         if not isinstance(value, Mapping | list) or any(map(_is_data, kinds)):
             return value
-        if named(value):
+        if isinstance(value, Mapping) and named(value):
             return self.make(value, wanted)
         if isinstance(value, Mapping) and (record := next(filter(dataclasses.is_dataclass, kinds), None)):
             return self._call(record, [], dict(value), later=False)
