@@ -75,6 +75,11 @@ class CustomTask(Task):
         warnings += trainer.doubts(used)
         return Resolved(used, changed | {"module": module}, warnings=warnings)
 
+    def restoring_gap(self, training: Training, job: Job, metric: Metric) -> str | None:
+        if "16" in str(job.settings.get("trainer", {}).get("precision")):  # Any 16 bits round coarsely.
+            job = job.model_copy(update={"settings": {"train": {"precision": "bfloat16"}}})
+        return super().restoring_gap(training, job, metric)
+
     def in_bfloat16(self, settings: dict[str, Any]) -> bool:
         stated = settings.get("trainer", {}).get("precision", "")
         return str(stated).startswith("bf16") or super().in_bfloat16(settings)
