@@ -19,7 +19,7 @@ def dashboard(
     optuna: Annotated[bool, typer.Option("--optuna", help="Show the searches in optuna-dashboard.")] = False,
     port: Annotated[int, typer.Option(min=0, max=65535, help="For --optuna. 0 takes a free one.")] = 8080,
 ) -> None:
-    """Open W&B: its site if the study is online, and else its viewer for the terminal."""
+    """Show the study's runs in W&B: its site if the study is online, and else its viewer for the terminal."""
     from ablate.search.dashboard import optuna_server
     from ablate.store.store import Store
     from ablate.study.loading import load
@@ -34,7 +34,7 @@ def dashboard(
     elif study.spec.wandb.in_effect().mode == "online":
         _open(dashboards.wandb_url(study))
     else:
-        raise typer.Exit(dashboards.show_in_terminal(Store()))
+        raise typer.Exit(dashboards.show_in_terminal(study))
 
 
 def _open(url: str) -> None:

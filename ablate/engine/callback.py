@@ -2,6 +2,7 @@
 
 import math
 import random
+import time
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -78,9 +79,12 @@ class CheckpointCallback:
                 self.best_rest, self.best_draws = state["best_rest"], state.get("best_draws", {})
             self.loop.earlier_seconds = state["seconds"]
             self.plateaus, self.logged = state.get("plateaus", {}), state.get("logged", {})
+        self.loop.started = time.monotonic()
         self._publish(self.max_epochs)
 
     def on_train_start(self, trainer: Any, module: Any) -> None:
+        # Imports and preparing the data are no training, and only a worker's first run pays for most of them.
+        self.loop.started = time.monotonic()
         trainer.should_stop = trainer.should_stop or self.stopping
         for config in _plateaus(trainer):
             if config.monitor in self.plateaus:
@@ -200,7 +204,9 @@ class CheckpointCallback:
 
     def _publish(self, max_epochs: int) -> None:
         self.loop.folder.advance(
-            Progress(curve=self.curve, max_epochs=max(max_epochs, 0), seconds=self.loop.seconds)
+            Progress(
+                curve=self.curve, epochs=self.epochs, max_epochs=max(max_epochs, 0), seconds=self.loop.seconds
+            )
         )
         self.loop.on_epoch(self.curve)
 

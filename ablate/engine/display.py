@@ -3,6 +3,7 @@
 import logging
 import time
 from datetime import timedelta
+from statistics import fmean
 
 from rich.console import Console, Group
 from rich.live import Live
@@ -28,6 +29,14 @@ class Display:
         self.due = self.finished = self.reused = 0
         self.later = 0
         """Runs that a search has yet to ask for."""
+        self.afterwards = 0
+        """At most how many runs come after those: finals that wait for a search, and added seeds."""
+        self.lengths: dict[str, list[float]] = {"trials": [], "whole": []}
+        """The shares of `max_epochs` at which runs ended: all trials, and all that were not pruned."""
+        self.longest = 0
+        """In epochs. It stands in for `max_epochs` where a script states none."""
+        self.work = 0.0
+        """The sum of the ended runs' shares."""
         self.started = self.last_line = 0.0
         self.begun: dict[str, float] = {}
         """By run: the share of its epochs that it had before this command took it up."""
@@ -40,7 +49,15 @@ class Display:
             self.started = self.last_line = time.monotonic()
 
     def begin(self, request: RunRequest) -> None:
-        self.begun.setdefault(request.job.id, _share(self.store.run(request.job.id).progress()))
+        self.begun.setdefault(request.job.id, self._share(self.store.run(request.job.id).progress()))
+
+    @property
+    def total(self) -> int:
+        return self.due + self.later + self.afterwards
+
+    @property
+    def count(self) -> str:
+        return f"{self.finished}/{'at most ' * (self.total > self.due)}{self.total}"
 
     def show(self, running: list[RunRequest]) -> None:
         if not log.isEnabledFor(logging.INFO):
@@ -48,22 +65,20 @@ class Display:
         if not self.console.is_interactive and time.monotonic() - self.last_line < PLAIN_SECONDS:
             return
         progress = [self.store.run(request.job.id).progress() for request in running]
-        work = self.finished + sum(map(_share, progress))
-        total = self.due + self.later
-        searching = any(request.ref.kind == "trial" for request in running)
-        head = f"{self.finished}/{total} {'trial ' * searching}runs done"
-        if (own_work := round(work - sum(self.begun.values()), 9)) > 0:
-            left = (time.monotonic() - self.started) * max(total - work, 0) / own_work
+        shares = [*map(self._share, progress)]
+        head = f"{self.count} runs done"
+        if (work := round(self.work + sum(shares) - sum(self.begun.values()), 9)) > 0:
+            left = (time.monotonic() - self.started) * self._work_left(running, shares) / work
             head += f", about {timedelta(seconds=round(left))} left"
             # Until one has ended, all that is known of a run's length is its `max_epochs`.
-            head += "" if self.finished else " if none stops early"
+            head += "" if self.lengths["whole"] else " if none stops early"
         rows = [_row(request, run) for request, run in zip(running[:MAX_ROWS], progress, strict=False)]
         if not self.console.is_interactive:
             self.last_line = time.monotonic()
             log.info("%s", "; ".join([head, *(" ".join(row).strip() for row in rows)]))
             return
         top, table = Table.grid(padding=(0, 2)), Table.grid(padding=(0, 2))
-        top.add_row(ProgressBar(total, work, width=30), head)
+        top.add_row(ProgressBar(self.total, self.finished + sum(shares), width=30), head)
         for row in rows:
             table.add_row(*map(Text, row))
         if not self.live:
@@ -73,8 +88,9 @@ class Display:
 
     def finish(self, request: RunRequest, outcome: Outcome) -> None:
         self.finished += 1
-        head = f"[{self.finished}/{self.due + self.later}] {request.title}"
+        head = f"[{self.count}] {request.title}"
         folder = self.store.run(request.job.id)
+        self._measure(request, outcome, folder.progress())
         if outcome.state == "failed":
             log.warning("%s failed: %s\n  Its log: %s", head, outcome.reason, folder.log)
         elif outcome.state == "pruned":
@@ -94,9 +110,34 @@ class Display:
         if self.reused:
             log.info("%d of %d runs were already in the store.", self.reused, self.reused + self.due)
 
+    def _share(self, progress: Progress) -> float:
+        most = progress.max_epochs or self.longest
+        return progress.curve[-1].epoch / most if progress.curve and most else 0.0
 
-def _share(progress: Progress) -> float:
-    return progress.curve[-1].epoch / progress.max_epochs if progress.curve and progress.max_epochs else 0.0
+    def _measure(self, request: RunRequest, outcome: Outcome, progress: Progress) -> None:
+        if progress.curve and outcome.state == "done":
+            self.longest = max(self.longest, progress.curve[-1].epoch)
+        share = self._share(progress) or float(outcome.state == "done")
+        self.work += share
+        if outcome.state == "done":
+            self.lengths["whole"].append(share)
+        if request.ref.kind == "trial":
+            self.lengths["trials"].append(share)
+
+    def _work_left(self, running: list[RunRequest], shares: list[float]) -> float:
+        """A run is taken to be as long as the ended ones of its kind that came as far."""
+
+        def length(kind: str, share: float = 0.0) -> float:
+            return fmean([ended for ended in self.lengths[kind] if ended >= share] or [max(share, 1.0)])
+
+        kinds = ["trials" if request.ref.kind == "trial" else "whole" for request in running]
+        queued = max(self.due - self.finished - len(running), 0)
+        return (
+            sum(length(kind, share) - share for kind, share in zip(kinds, shares, strict=True))
+            + queued * length("trials" if "trials" in kinds else "whole")
+            + self.later * length("trials")
+            + self.afterwards * length("whole")
+        )
 
 
 def _row(request: RunRequest, progress: Progress) -> list[str]:

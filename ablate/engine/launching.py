@@ -10,6 +10,7 @@ from functools import cache
 from ablate import __version__
 from ablate.engine import machine
 from ablate.engine.messages import RunRequest
+from ablate.engine.recording import ScriptRecorder
 from ablate.errors import Halt
 from ablate.store.results import REVISION, Epoch, Result
 from ablate.study.task import Task
@@ -34,10 +35,14 @@ def work(request: RunRequest, task: Task, mirrors: list[RunLog], warnings: list[
 
     if not folder.done():
         card = _card(request.device)
+        recorder = ScriptRecorder(request, folder, mirrors)
         host = Host(
-            request.workspace, _environment(request, card), bool(request.test), on_curve, lambda values: None
+            request.workspace, _environment(request, card), bool(request.test), on_curve, recorder.log
         )
-        training, seconds = task.launch(job, host)
+        try:
+            training, seconds = task.launch(job, host)
+        finally:
+            recorder.close(folder.progress().curve)
         warnings += [f"{request.title}: {warning}" for warning in training.warnings]
         folder.finish(
             Result(

@@ -50,6 +50,14 @@ class RunRequest(BaseModel):
         return f"It took longer than `timeout_minutes: {self.timeout_minutes:g}`, and was stopped."
 
     @property
+    def logged_as(self) -> dict[str, str]:
+        """By `dev` and `test`, what a user's code calls the metric. Empty for the task's own models."""
+        stated = self.job.settings.get("metric")
+        return (
+            {split: str(stated.get(split)) for split in ("dev", "test")} if isinstance(stated, dict) else {}
+        )
+
+    @property
     def title(self) -> str:
         return title(self.ref)
 

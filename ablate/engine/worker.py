@@ -7,7 +7,7 @@ import sys
 import threading
 import traceback
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
 from typing import Any, NamedTuple, TextIO
 
 from filelock import Timeout
@@ -15,8 +15,9 @@ from filelock import Timeout
 from ablate.engine import launching, machine
 from ablate.engine.messages import Outcome, RunRequest
 from ablate.engine.pruning import Pruned
+from ablate.engine.recording import LoopRecorder
 from ablate.errors import Halt, InputError, RunError
-from ablate.store.files import DRAFTS, NewerFormat, disk_fault, remove
+from ablate.store.files import DRAFTS, NewerFormat, disk_fault, remove, write_json
 from ablate.store.results import REVISION, Epoch, Result
 from ablate.store.run_folder import RunFolder
 from ablate.store.store import Store
@@ -98,6 +99,9 @@ def _attempt(request: RunRequest, folder: RunFolder, supervised: bool) -> Outcom
             folder.forget_training()
         elif found:
             remove(folder.step(found.test))
+    if not folder.done():
+        write_json(folder.path / "job.json", request.job.model_dump())
+        folder.history.begin()
     warnings: list[str] = []
     with (
         folder.log.open("a", encoding="utf-8", buffering=1) as log,
@@ -131,6 +135,10 @@ def _attempt(request: RunRequest, folder: RunFolder, supervised: bool) -> Outcom
 
 
 def _work(request: RunRequest, folder: RunFolder, mirrors: list[RunLog], warnings: list[str]) -> None:
+    if folder.done() and mirrors:
+        for row in folder.history.with_curve(folder.result().curve, request.metric.name):
+            for mirror in mirrors:
+                mirror.log(*row)
     if request.workspace:
         launching.work(request, _task(request), mirrors, warnings)
         return
@@ -139,19 +147,14 @@ def _work(request: RunRequest, folder: RunFolder, mirrors: list[RunLog], warning
     job, task = request.job, _task(request)
     device = machine.pick_device(request.device)
 
+    recorder = LoopRecorder(request, folder, mirrors)
+
     def on_epoch(curve: list[Epoch]) -> None:
+        recorder.on_epoch(curve, *loop.place() if loop.place else (0, 0))
         for mirror in mirrors:
             mirror.log_curve(curve)
         if request.pruner:
             request.pruner.check(curve, start=len(curve))
-
-    def on_log(values: dict[str, float], step: int, epoch: int) -> None:
-        for mirror in mirrors:
-            mirror.log(values, step, epoch)
-
-    def on_media(values: Mapping[str, Any]) -> None:
-        for mirror in mirrors:
-            mirror.log_media(values)
 
     @contextmanager
     def user_code(log: Callable[[Mapping[str, Any]], None] | None = None) -> Iterator[None]:
@@ -164,8 +167,8 @@ def _work(request: RunRequest, folder: RunFolder, mirrors: list[RunLog], warning
     if not folder.done():
         set_up(job)
         loop = LightningLoop(job, folder, request.metric, device, on_epoch, warnings.append, task.unresumable)
-        loop.on_log, loop.on_media = on_log, on_media
-        with user_code(loop.log):
+        loop.on_log, loop.on_media = recorder.log, recorder.media
+        with closing(recorder), user_code(loop.log):
             training = task.train(job, loop)
             training.warnings += modules.uncovered()
         check_restored(task, training, job, request.metric)
@@ -175,7 +178,7 @@ def _work(request: RunRequest, folder: RunFolder, mirrors: list[RunLog], warning
                 **job.model_dump(),
                 **training.model_dump(),
                 metric=request.metric,
-                seconds=loop.seconds,
+                seconds=folder.progress().seconds or loop.seconds,
                 device=device,
                 hardware=machine.hardware(device),
                 versions=machine.versions(),

@@ -107,7 +107,7 @@ class Result(Training, Job):
 
     metric: Metric
     seconds: float
-    """Training time, summed over resumptions."""
+    """Training time, summed over resumptions. In the Lightning loop, that of its epochs alone."""
     device: str
     hardware: str
     versions: dict[str, str]
@@ -121,5 +121,7 @@ class Progress(BaseModel):
     """`progress.json`: the epochs that the run's checkpoint holds."""
 
     curve: list[Epoch] = []
+    epochs: int = 0
+    """How many the Lightning loop has finished, with those that had no validation."""
     max_epochs: int = 0
     seconds: float = 0.0

@@ -7,11 +7,21 @@ from typing import Literal
 from filelock import FileLock, Timeout
 
 from ablate.store.files import checked_name, cut_archive, read_json, remove, write_json
+from ablate.store.history import History
 from ablate.store.manifest import RunRef
 from ablate.store.results import Progress, Result
 
 State = Literal["planned", "running", "interrupted", "done", "pruned", "failed"]
-BOOKKEEPING = {"result.json", "progress.json", "failure.json", "last.ckpt", "run.log", "lock"}
+BOOKKEEPING = {
+    "result.json",
+    "progress.json",
+    "failure.json",
+    "job.json",
+    "history.jsonl",
+    "last.ckpt",
+    "run.log",
+    "lock",
+}
 """The files that are not a step's product: they may change or go after it is done."""
 
 
@@ -31,6 +41,10 @@ class RunFolder:
     @property
     def log(self) -> Path:
         return self.path / "run.log"
+
+    @property
+    def history(self) -> History:
+        return History(self.path / "history.jsonl")
 
     @property
     def out(self) -> Path:
@@ -70,7 +84,7 @@ class RunFolder:
 
     def forget_training(self) -> None:
         """Its scores go too, and first: on a GPU, training again gives other weights."""
-        epochs = self.path / "progress.json", self.checkpoint
+        epochs = self.path / "progress.json", self.history.path, self.checkpoint
         for path in *self.path.glob("test-*"), *epochs, self.path / "result.json", self.weights, self.out:
             remove(path)
 
@@ -79,6 +93,7 @@ class RunFolder:
         left = [path for path in self.step(test).glob("[!.]*") if path.name not in BOOKKEEPING]
         files = {path.name: path.stat().st_size for path in sorted(left) if path.is_file()}
         write_json(self.step(test) / "result.json", {"id": result.id, **result.model_dump(), "files": files})
+        (self.path / "job.json").unlink(missing_ok=True)
 
     def progress(self) -> Progress:
         try:
@@ -89,7 +104,8 @@ class RunFolder:
     def epochs(self) -> int:
         """How many are finished. Quicker than `progress`, for a status of thousands of runs."""
         try:
-            return len(read_json(self.path / "progress.json")["curve"])
+            progress = read_json(self.path / "progress.json")
+            return progress.get("epochs") or len(progress["curve"])
         except (FileNotFoundError, ValueError):
             return 0
 

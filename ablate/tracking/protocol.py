@@ -25,11 +25,8 @@ class Media(NamedTuple):
 
 
 class RunLog(Protocol):
-    def log(self, values: dict[str, float], step: int, epoch: int) -> None:
-        """Numbers that were logged in training, after `step` optimizer steps. Epochs count from 1.
-
-        A resumed run logs the epoch that was cut short again, from its start.
-        """
+    def log(self, values: dict[str, float], step: float | None, epoch: float) -> None:
+        """A row of the run's history. Every attempt gets all rows in order, from the first."""
 
     def log_media(self, values: Mapping[str, Any]) -> None:
         """All else that was logged: text, `Media`, lists of it, and the tracker's own objects."""

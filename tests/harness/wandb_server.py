@@ -67,6 +67,19 @@ class StandIn(ThreadingHTTPServer):
                 project["name"] = run["project"]
                 bucket = {"id": name, "name": name, "displayName": run.get("displayName"), "project": project}
                 return {"upsertBucket": {"bucket": bucket | {"config": run["config"]}, "inserted": True}}
+            case "RunResumeStatus":
+                bucket = None
+                if run := self.runs.get(given["name"]):
+                    bucket = {"id": run["name"], "name": run["name"], "config": run["config"], "tags": []}
+                    bucket |= {
+                        "historyLineCount": len(run["history"]),
+                        "logLineCount": 0,
+                        "eventsLineCount": 0,
+                    }
+                    bucket |= {"historyTail": json.dumps([*map(json.dumps, run["history"][-1:])])}
+                    bucket |= {"summaryMetrics": json.dumps(run["summary"]), "wandbConfig": '{"t": 1}'}
+                    bucket |= {"eventsTail": "[]"}
+                return {"model": project | {"bucket": bucket}}
             case "RunStoppedStatus":
                 return {"project": {"run": {"stopped": self.stop_by_run(given["runId"])}}}
             case "CreateRunFiles":

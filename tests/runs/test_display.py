@@ -67,9 +67,22 @@ def test_the_time_left_takes_no_credit_for_epochs_from_before_a_resume(halfway, 
     assert caplog.messages[0].startswith("0/2 runs done, about 0:05:00 left ")
 
 
-def test_once_a_run_has_ended_the_time_left_rests_on_it(halfway, caplog):
+def test_the_time_left_allows_for_early_stops(halfway, caplog):
     shown, requests = halfway
     shown.console = Console(file=io.StringIO(), force_terminal=False)
-    shown.finish(requests[0], Outcome(state="pruned", pruned_at=2))
+    shown._measure(requests[0], Outcome(state="done"), shown.store.run(requests[0].job.id).progress())
+    shown.finished = 1
     shown.show(requests[1:])
     assert caplog.messages[-1].startswith("1/2 runs done, about 0:01:00 left;")
+
+
+def test_trials_are_taken_to_be_pruned_and_the_finals_are_not(halfway, caplog):
+    shown, requests = halfway
+    shown.console = Console(file=io.StringIO(), force_terminal=False)
+    for request in requests:
+        request.ref.kind = "trial"
+    shown.later, shown.afterwards = 2, 3
+    shown.finish(requests[0], Outcome(state="pruned", pruned_at=2))
+    shown.show(requests[1:])
+    # Three more trials of a minute, and three finals of two.
+    assert caplog.messages[-1].startswith("1/at most 7 runs done, about 0:09:00 left if none stops early;")

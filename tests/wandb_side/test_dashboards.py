@@ -48,8 +48,6 @@ def test_with_nothing_to_show_it_says_what_to_run(lab):
     need(find_spec("optuna_dashboard"), "optuna-dashboard")
     with pytest.raises(InputError, match="ablate search"):
         optuna_server(lab.store, 0)
-    with pytest.raises(InputError, match="Run the study first"):
-        dashboards.show_in_terminal(lab.store)
 
 
 @pytest.mark.slow
@@ -64,10 +62,15 @@ def test_the_workspace_is_saved_once_and_its_filters_fit_the_logged_runs(lab):
     (view,) = lab.server.views
     (shown,) = json.loads(view["spec"])["section"]["runSets"]
     assert shown["grouping"] == [{"section": "run", "name": "group"}]
-    logged["run"] = {"jobType": "final"}
-    assert len(shown["filters"]["filters"]) == 3
-    for rule in shown["filters"]["filters"]:
-        assert logged[rule["key"]["section"]][rule["key"]["name"]] == rule["value"]
+    ids, outcome = shown["filters"]["filters"]
+    assert ids["value"] == [logged[ids["key"]["section"]][ids["key"]["name"]]]
+    assert outcome["value"] == logged[outcome["key"]["section"]][outcome["key"]["name"]]
+    lab.train("seeds=2")
+    assert dashboards.wandb_url(load("study.yaml", ["seeds=2"])) == url
+    _, updated = lab.server.views
+    assert updated["name"] == view["name"]
+    (shown,) = json.loads(updated["spec"])["section"]["runSets"]
+    assert shown["filters"]["filters"][0]["value"] == sorted(run["id"] for run in lab.status("seeds=2"))
 
 
 def test_if_the_workspace_is_refused_the_project_opens(lab, warnings):

@@ -35,6 +35,36 @@ def test_one_flag_sends_runs_and_the_summary_to_the_project(lab):
     assert str(lab.folder) not in sent
 
 
+@pytest.mark.parametrize("mode", ["online", "offline"])
+def test_a_run_that_is_interrupted_and_later_scored_on_test_is_one_wandb_run(lab, monkeypatch, mode):
+    lab.log_in()
+    sets = f"wandb.mode={mode}", "evaluate=dev"
+
+    def interrupt(self, batch, index):
+        if (self.current_epoch, index) == (2, 2):
+            raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr("ablate.ner.models.tagger.LOG_EVERY", 1)
+        patch.setattr("ablate.tracking.wandb.tracker.BATCH_SECONDS", 0)
+        patch.setattr("ablate.ner.models.tagger.NeuralTagger.on_train_batch_start", interrupt)
+        lab.train(*sets)
+    monkeypatch.setattr("ablate.ner.models.tagger.LOG_EVERY", 1)
+    lab.train(*sets)
+    assert not any("test_f1" in run["summary"] for run in lab.server.runs.values())
+    lab.train(sets[0])
+    if mode == "offline":
+        lab.call("wandb", "sync", lab.home / "wandb")
+    (run,), folder = lab.server.runs.values(), lab.run_folder()
+    assert folder.result().resumed_from_epoch == 2
+    rows = list(folder.history.rows())
+    assert [row.step for row in rows] == list(range(1, len(rows) + 1)) and len(rows) >= 16
+    assert [(row["step"], row["step_loss"]) for row in run["history"]] == [
+        (row.step, row.values["step_loss"]) for row in rows
+    ]
+    assert run["summary"]["outcome"] == "done" and "test_f1" in run["summary"]
+
+
 def test_with_no_key_it_says_so_before_training(lab):
     _, messages = lab.call("ablate", "run", "study.yaml", "--online", code=2)
     assert "no API key" in messages and "wandb login" in messages

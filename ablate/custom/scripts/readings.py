@@ -6,16 +6,16 @@ from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from ablate.custom.scripts.records import STEPS, Record
+from ablate.custom.scripts.records import Record
 from ablate.custom.settings import Measure
 from ablate.errors import RunError
+from ablate.store.history import STEPS, TEST_NAME
 from ablate.store.results import Scores
 
 PER_EXAMPLE = "per_example"
 MAX_NAMES, MAX_POINTS = 2_000, 10_000
 """Past these, further names are passed over, and further values replace the curve's last point."""
 _LOSSES = "train_loss", "train/loss", "training_loss", "loss"
-_TEST = re.compile(r"(?:(?<![A-Za-z])(?:test|predict)|Test|TEST)(?:ing|set)?(?![a-z])")
 _DEV = re.compile(r"(?<![a-z])(val|valid|validation|dev|eval)(?![a-z])", re.I)
 
 
@@ -52,7 +52,7 @@ class Readings:
         if name in (self.metric.dev, self.metric.test):
             return name == self.metric.test
         test, dev = self._affixes("test"), self._affixes("dev")
-        return bool(_TEST.search(name) or (test != dev and _stem(name, test) and not _stem(name, dev)))
+        return bool(TEST_NAME.search(name) or (test != dev and _stem(name, test) and not _stem(name, dev)))
 
     def lacks_only_dev(self) -> bool:
         """Whether it reports a test score, and nothing that looks like a dev score under another name."""
@@ -96,7 +96,7 @@ class Readings:
         if found and (before or after):
             return before, after
         start = re.match(r"[A-Za-z]+[_/.-]", logged)
-        usual = start and (_DEV.match(logged) or _TEST.match(logged))
+        usual = start and (_DEV.match(logged) or TEST_NAME.match(logged))
         return start[0] if start and usual else "val_" if split == "dev" else "test_", ""
 
 

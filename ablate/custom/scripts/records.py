@@ -10,10 +10,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from ablate.store.history import STEPS
+
 Record = dict[str, float | list[float]]
 """What was reported at one time, by name. Nested keys are joined by `_`."""
 
-STEPS = "epoch", "step", "global_step", "iter", "iteration"
 MAX_DEPTH = 8
 MAX_PYTHON_LINE = 1 << 20
 """A syntax tree takes some hundred times the memory of its text."""

@@ -1,5 +1,7 @@
 """The neural tagger: embedders, an encoder, graph layers and a decoder, as the settings choose."""
 
+import time
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -21,6 +23,9 @@ from ablate.ner.layers.stack import Outside, Stack
 from ablate.ner.models.averaging import Average
 from ablate.ner.pretrained.word_encoder import PretrainedEncoder
 from ablate.ner.settings import EMBEDDERS, SCHEMES, Settings
+
+LOG_EVERY = 50
+"""In batches. Reading a value makes a GPU wait."""
 
 
 class NeuralTagger(LightningModule):
@@ -44,6 +49,9 @@ class NeuralTagger(LightningModule):
         self.decoder, *others = (replace(stack, lexicon=corpus).make("decoder") for corpus in corpora)
         self.helper_decoders = nn.ModuleList(others)
         self.average: Average | None = None
+        self.grad_norm: Tensor | None = None
+        self.tokens, self.since = 0, 0.0
+        """The tokens trained on since the values were last logged, and when that was."""
 
     def forward(self, batch: Batch) -> Tensor:
         """The decoder's scores, [tokens, ...]."""
@@ -87,6 +95,8 @@ class NeuralTagger(LightningModule):
 
     def on_train_batch_start(self, batch: Batch, batch_idx: int) -> None:
         train = self.settings.train
+        if not batch_idx:
+            self.tokens, self.since = 0, time.perf_counter()
         if self.average:
             self.average.show(self.trained, False)
         if train.schedule != "constant":
@@ -101,11 +111,27 @@ class NeuralTagger(LightningModule):
 
     def on_before_optimizer_step(self, optimizer: torch.optim.Optimizer) -> None:
         if self.settings.train.clip:
-            nn.utils.clip_grad_norm_(self.trained, self.settings.train.clip)
+            self.grad_norm = nn.utils.clip_grad_norm_(self.trained, self.settings.train.clip)
+        elif self._logs_now():
+            self.grad_norm = nn.utils.get_total_norm([w.grad for w in self.trained if w.grad is not None])
 
     def on_train_batch_end(self, outputs: Any, batch: Batch, batch_idx: int) -> None:
         if self.average:
             self.average.update(self.trained, self.global_step)
+        self.tokens += len(batch.words)
+        if self.logger and self._logs_now():
+            values = {
+                "step_loss": float(outputs["loss"]),
+                "lr": self.trainer.optimizers[0].param_groups[0]["lr"],
+            }
+            if self.grad_norm is not None:
+                values["grad_norm"] = float(self.grad_norm)
+            now = time.perf_counter()
+            self.logger.log_metrics(values | {"tokens_per_second": self.tokens / (now - self.since)})
+            self.tokens, self.since = 0, now
+
+    def _logs_now(self) -> bool:
+        return (self.trainer.fit_loop.epoch_loop.batch_idx + 1) % LOG_EVERY == 0 or self.trainer.is_last_batch
 
     def on_validation_epoch_start(self) -> None:
         # Until the next step, so that the average is also what the loop keeps as the epoch's weights.
@@ -118,7 +144,12 @@ class NeuralTagger(LightningModule):
 
     def on_validation_epoch_end(self) -> None:
         gold = [self.data.dev.sentences[at] for at in self.tagged]
-        self.log("dev_f1", scoring.f1(*scoring.count(gold, list(self.tagged.values()))))
+        found = list(self.tagged.values())
+        correct, predicted, wanted = scoring.count(gold, found)
+        self.log("dev_f1", scoring.f1(correct, predicted, wanted))
+        if self.logger:
+            shares = {"dev_precision": correct / max(predicted, 1), "dev_recall": correct / max(wanted, 1)}
+            self.logger.log_metrics({k: 100 * v for k, v in shares.items()} | _f1_by_type(gold, found))
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         if self.average:
@@ -139,3 +170,11 @@ class NeuralTagger(LightningModule):
                 {"params": [w for w in trained if w in pretrained], "lr": self.settings.transformer.lr}
             )
         return optimizers.optimizer(groups, self.settings.train)
+
+
+def _f1_by_type(gold: Sequence[Sentence], predicted: Sequence[Sentence]) -> dict[str, float]:
+    wanted, found = (
+        {(at, span) for at, s in enumerate(side) for span in s.spans} for side in (gold, predicted)
+    )
+    counts = [Counter(span.type for _, span in spans) for spans in (wanted & found, found, wanted)]
+    return {f"type_f1/{name}": scoring.f1(*(count[name] for count in counts)) for name in sorted(counts[2])}

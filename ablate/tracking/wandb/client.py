@@ -143,7 +143,23 @@ def start_run(
         "reinit": "create_new",
         "settings": settings,
     }
-    return wandb.init(**own, **spec.model_dump(), **fields)
+    return wandb.init(**(own | spec.model_dump() | fields))
+
+
+def logged_folders(store: Store, start: str) -> list[Path]:
+    """The folders of the W&B runs whose ids start so, oldest first."""
+    return sorted(store.home.glob(f"wandb/*run-*-{start}*"), key=lambda path: path.name.partition("run-")[2])
+
+
+def has_media(folder: Path) -> bool:
+    return (folder / "files" / "media").is_dir()
+
+
+def withdraw(store: Store, folder: Path) -> None:
+    """Move an offline attempt out of `wandb sync`'s sight, unless it has more than a later one repeats."""
+    if folder.name.startswith("offline-") and folder.exists() and not has_media(folder):
+        (aside := notes(store) / "replaced").mkdir(parents=True, exist_ok=True)
+        folder.rename(aside / folder.name)
 
 
 def finish_run(run: Any, exit_code: int = 0) -> None:

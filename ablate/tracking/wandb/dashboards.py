@@ -1,7 +1,8 @@
 """Look at a study's runs on W&B's site, or in its viewer for the terminal."""
 
+import json
 import logging
-import os
+import shlex
 import subprocess
 import sys
 from contextlib import suppress
@@ -9,17 +10,27 @@ from importlib.util import find_spec
 from typing import Any
 from urllib.parse import quote
 
+from ablate.api.choosing import choose
 from ablate.api.designs import design_of
 from ablate.api.running import keeping_environment
 from ablate.errors import InputError, RunError
-from ablate.store.files import digest, read_json, write_json
+from ablate.store.files import digest, read_json, write_bytes, write_json
 from ablate.store.store import Store
 from ablate.study.design import Design
 from ablate.study.loading import Study
 from ablate.study.wandb_spec import WandbSpec
 from ablate.tracking.wandb import client
+from ablate.tracking.wandb.view import View
 
 log = logging.getLogger(__name__)
+
+REFRESH_SECONDS = 10
+_LAYOUT = {
+    "workspace_layout": {"left_sidebar": 0.28},
+    "workspace_overview_visible": False,
+    "workspace_metrics_grid": {"rows": 3, "cols": 4},
+}
+"""Room for the runs' names and for a tagger's curves. The user may change it in the viewer."""
 
 
 @keeping_environment()
@@ -48,16 +59,27 @@ def _project_url(store: Store, spec: WandbSpec) -> str:
 
 
 def _workspace_url(design: Design, project_url: str) -> str:
-    """A saved view of the study's final runs by group. One saved before is kept, with the user's changes."""
+    """A saved view of the study's final runs by group. One saved before keeps all but its filters."""
     store, study, metric, split = design.task.store, design.spec.name, design.metric, design.spec.evaluate
     wandb = client.client(store)
     import wandb_workspaces.reports.v2 as panels
     import wandb_workspaces.workspaces as ws
 
+    chosen = choose(design)
+    finals = sorted({ref.id for ref in chosen.manifest.uses if ref.kind == "final"}) if chosen else []
+    # By id, since a run that two studies share bears the name of only one.
+    ours = [ws.Config("run_id").isin(finals)]
+    ours = ours if finals else [ws.Metric("JobType") == "final", ws.Config("study") == study]
+    filters = ws.And(*ours, ws.Summary("outcome") == "done")
     saved = client.notes(store) / f"workspace-{digest([project_url, study, split])}.json"
     with suppress(FileNotFoundError, ValueError):  # The second, if the view has been deleted.
-        ws.Workspace.from_url(url := read_json(saved)["url"])
-        return str(url)
+        known = read_json(saved)
+        workspace = ws.Workspace.from_url(known["url"])
+        if known.get("runs") != finals:
+            workspace.runset_settings.filters = filters
+            workspace.save()
+            write_json(saved, known | {"runs": finals})
+        return str(known["url"])
     entity, project = _path(wandb, design.spec.wandb).split("/")
     curves = [
         panels.LinePlot(title=name, x="epoch", y=[name], groupby_aggfunc="mean", groupby_rangefunc="stddev")
@@ -69,33 +91,40 @@ def _workspace_url(design: Design, project_url: str) -> str:
         entity=entity,
         project=project,
         name=f"{study.encode('ascii', 'replace').decode()}: final runs",  # W&B refuses emoji here.
-        sections=[ws.Section(name="Mean and SD over seeds", panels=[bars, *curves], is_open=True)],
+        sections=[ws.Section(name="Mean and SD over seeds", panels=[*curves, bars], is_open=True)],
         settings=ws.WorkspaceSettings(x_axis="epoch", max_runs=50),
-        runset_settings=ws.RunsetSettings(
-            # An interrupted attempt has no outcome, and would count its seed twice.
-            filters=ws.And(
-                ws.Metric("JobType") == "final",
-                ws.Config("study") == study,
-                ws.Summary("outcome") == "done",
-            ),
-            groupby=[ws.Metric("Group")],
-        ),
+        runset_settings=ws.RunsetSettings(filters=filters, groupby=[ws.Metric("Group")]),
     ).save()
-    write_json(saved, {"url": workspace.url})
+    write_json(saved, {"url": workspace.url, "runs": finals})
     return str(workspace.url)
 
 
-def show_in_terminal(store: Store) -> int:
-    """`wandb leet` on the store's runs. Gives its exit code."""
-    folder = store.home / "wandb"
-    if not any(folder.glob("*run-*")):
-        raise InputError(f"{folder} has no W&B runs yet. Run the study first.")
+@keeping_environment()
+def show_in_terminal(study: Study) -> int:
+    """`wandb leet` on the study's runs. Gives its exit code."""
+    design = design_of(study)
+    store = design.task.store
+    view = View(store, chosen.manifest) if (chosen := choose(design)) else None
+    if view:
+        view.build()
+    if not (view and view.entries):
+        raise InputError(f"{store.home} has no runs of '{design.spec.name}' yet. Run the study first.")
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
-        raise InputError(f"`wandb leet` needs a terminal. For the runs as JSON: wandb leet runs {folder}")
+        listing = shlex.join(["wandb", "leet", "runs", str(view.path)])
+        raise InputError(f"`wandb leet` needs a terminal. For the runs as JSON: {listing}")
     # It saves its layout in the folder of settings, which lies under the user's home.
     own = client.environment(store) | {"WANDB_MODE": "offline"}
     own.setdefault("WANDB_CONFIG_DIR", str(client.notes(store)))
-    return subprocess.call([sys.executable, "-P", "-m", "wandb", "leet", os.fspath(folder)], env=own)
+    if not (layout := client.notes(store) / "wandb-leet.json").exists():
+        write_bytes(layout, json.dumps(_LAYOUT).encode())
+    with subprocess.Popen([sys.executable, "-P", "-m", "wandb", "leet", str(view.path)], env=own) as viewer:
+        while True:
+            with suppress(subprocess.TimeoutExpired):
+                return viewer.wait(REFRESH_SECONDS)
+            # A search adds to the manifest as it goes.
+            manifests = store.manifests(view.manifest.name, view.manifest.key)
+            view.manifest = next((m for m in manifests if m.inputs == view.manifest.inputs), view.manifest)
+            view.add_new()
 
 
 def _path(wandb: Any, spec: WandbSpec) -> str:

@@ -37,6 +37,8 @@ class Summary(BaseModel):
 def log_summary(store: Store, spec: WandbSpec, manifest: Manifest, report: "Report") -> str | None:
     """Log the report's tables and figures as one run, unless the same are logged. Gives why that failed."""
     frames = {"table": report.table, "comparisons": report.comparisons, "runs": report.runs}
+    optional = {"pooled": report.pooled, "effects": report.effects, "metrics": report.metrics}
+    frames |= {name: frame for name, frame in optional.items() if len(frame)}
     try:
         summary = Summary(
             home=str(store.home),

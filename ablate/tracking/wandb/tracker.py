@@ -4,6 +4,7 @@ import logging
 import os
 import secrets
 import shlex
+import time
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
@@ -13,18 +14,26 @@ from pydantic import Field
 
 from ablate.engine.messages import Outcome, RunRequest
 from ablate.store.files import digest
+from ablate.store.history import Row
 from ablate.store.manifest import Manifest
 from ablate.store.results import Epoch, Result
 from ablate.store.store import Store
 from ablate.study.wandb_spec import WandbSpec
 from ablate.tracking.protocol import Tracker
 from ablate.tracking.wandb import client, guest
+from ablate.tracking.wandb.curves import Curves, config_of, summary_of
 from ablate.tracking.wandb.summary import log_summary
 
 if TYPE_CHECKING:
     from ablate.report.build import Report
 
 log = logging.getLogger(__name__)
+
+BATCH_ROWS, BATCH_SECONDS = 500, 1.0
+"""Rows are handed over in batches, since each call's time limit costs a thread."""
+
+_unfinished: dict[str, Any] = {}
+"""This process's online runs, by id. One that Ctrl-C left open in a notebook could not be resumed."""
 
 
 class WandbTracker(Tracker):
@@ -87,47 +96,43 @@ class WandbRun:
         self.run: Any = None
         self.curve: list[Epoch] = []
         self.warnings: list[str] = []
+        self.waiting: list[Row] = []
+        self.next_send = 0.0
         for spec in tracker.attempts():
             if not self.run:
                 self.spec = spec
                 self.run = self._guarded(self._start)
 
-    def log(self, values: dict[str, float], step: int, epoch: int) -> None:
-        if (run := self.run) and self.request.isolated:
-            self._guarded(lambda: run.log(values | {"step": step, "epoch": epoch}))
+    def log(self, values: dict[str, float], step: float | None, epoch: float) -> None:
+        self.waiting.append(Row(values, step, epoch))
+        if len(self.waiting) >= BATCH_ROWS or time.monotonic() >= self.next_send:
+            self._send()
 
     def log_media(self, values: Mapping[str, Any]) -> None:
-        if run := self.run:
+        self._send()
+        if (run := self.run) and self.curves.rows >= self.curves.sent:
             self._guarded(lambda: guest.log_media(run, values))
 
     def hosting(self, log: Callable[[Mapping[str, Any]], None] | None) -> AbstractContextManager[None]:
         return guest.hosting(self.run, log or self.log_media, self.request.job.settings)
 
     def log_curve(self, curve: list[Epoch]) -> None:
-        """Log the epochs that are new to this W&B run: after a resume, all of them."""
-        run, new = self.run, curve[len(self.curve) :]
-
-        def log() -> None:
-            for epoch in new:
-                loss = {} if epoch.loss is None else {"train_loss": epoch.loss}
-                run.log({"epoch": epoch.epoch, f"dev_{self.request.metric.name}": epoch.dev, **loss})
-
-        if run and new:
-            self.curve = list(curve)
-            self._guarded(log)
+        self.curve = list(curve)
+        if time.monotonic() >= self.next_send:
+            self._send()
 
     def finish(self, outcome: Outcome, result: Result | None) -> list[str]:
         """Returns once an offline run is whole on disk, so its worker may end at any time after."""
-        if result:
-            self.log_curve(result.curve)
-
+        self._send()
+        metric = self.request.metric
         # Not "state": a saved workspace would filter on W&B's own column of that name.
-        summary = {"outcome": outcome.state, **(_summary(result) if result else {})}
+        summary = {"outcome": outcome.state, **(summary_of(result) if result else {})}
         if self.curve and not result:
             # A sweep ranks a stopped job beside finished ones, which give their best epoch too.
-            metric = self.request.metric
             best = max if metric.direction == "max" else min
             summary[f"dev_{metric.name}"] = best(epoch.dev for epoch in self.curve)
+        if (logged := self.request.logged_as.get("dev")) and f"dev_{metric.name}" in summary:
+            summary[logged] = summary[f"dev_{metric.name}"]
 
         def finish() -> None:
             run.summary.update(summary)
@@ -135,26 +140,40 @@ class WandbRun:
 
         if run := self.run:
             self.run = None
+            _unfinished.pop(run.id, None)
             self._guarded(finish)
         return self.warnings
 
+    def _send(self) -> None:
+        rows, self.waiting, self.next_send = self.waiting, [], time.monotonic() + BATCH_SECONDS
+        if self.run and rows:
+            self._guarded(lambda: [self.curves.log(row) for row in rows])
+
     def _start(self) -> Any:
-        request, ref, job = self.request, self.request.ref, self.request.job
-        named = {"dataset", "fold", "variant", "seed", "kind", "trial", "sweep"}
-        about = ref.model_dump(include=named, exclude_none=True) | {"study": request.study, "run_id": job.id}
+        request, job = self.request, self.request.job
+        # Another training of the same run, as after a fault in the first, must not continue its curves.
+        name = job.id + (self.store.run(job.id).history.token() or client.store_tag(self.store))
+        if interrupted := _unfinished.pop(name, None):
+            interrupted.finish(exit_code=1)
+        # Offline, W&B cannot resume: each attempt is a new run with all the rows.
+        online = self.spec.mode == "online" and not os.environ.get("WANDB_SWEEP_ID")
+        earlier = client.logged_folders(self.store, name)
         run = client.start_run(
             self.store,
             self.spec,
             job.id,
             self.on_stop,
+            **({"id": name, "resume": "allow"} if online else {"id": name + secrets.token_hex(2)}),
             name=request.title[:128],
             group=group(request, client.store_tag(self.store)),
-            job_type=ref.kind,
-            config=job.settings | about,
+            job_type=request.ref.kind,
+            config=config_of(request.ref, request.study, job.settings),
         )
-        run.define_metric("epoch", hidden=True)
-        for name in "train_loss", f"dev_{request.metric.name}":
-            run.define_metric(name, step_metric="epoch")
+        for folder in earlier:
+            client.withdraw(self.store, folder)
+        if online:
+            _unfinished[name] = run
+        self.curves = Curves(run, request.metric.name, by_step=bool(request.workspace))
         return run
 
     def _guarded(self, call: Callable[[], Any]) -> Any:
@@ -181,13 +200,3 @@ def group(request: RunRequest, store_tag: str) -> str:
     if ref.kind != "final":
         words += [ref.kind, *(f"{path}={value}" for path, value in ref.point.items() if ref.kind == "factor")]
     return f"{'-'.join(words)[:100]}-{digest(apart_from_seed)[:6]}-{store_tag}"
-
-
-def _summary(result: Result) -> dict[str, Any]:
-    """The dev scores are the best epoch's, in place of the last that was logged."""
-    summary = result.model_dump(include={"epochs", "best_epoch", "parameters", "seconds"}, exclude_none=True)
-    for split, scores in ("dev", result.dev), ("test", result.test):
-        summary.update(
-            {f"{split}_{name}": value for name, value in (scores.values if scores else {}).items()}
-        )
-    return summary

@@ -4,12 +4,14 @@ import logging
 import os
 import signal
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
+from itertools import islice
 
 from ablate.engine.executors.local import Executor
 from ablate.engine.messages import Outcome, RunRequest
 from ablate.engine.runner import POLL_SECONDS, Runner
+from ablate.store.history import Row
 from ablate.store.manifest import Manifest
 from ablate.store.store import Store
 from ablate.study.wandb_spec import WandbSpec
@@ -41,9 +43,19 @@ def carry_out(
 
     mirror = WandbRun(WandbTracker(home=store.home, spec=spec), request, on_stop)
 
+    sent = 0
+
+    def pass_on(rows: Iterable[Row]) -> None:
+        nonlocal sent
+        for row in islice(rows, sent, None):
+            mirror.log(*row)
+            sent += 1
+
     def follow() -> None:
         while not over.wait(POLL_SECONDS):
-            mirror.log_curve(folder.progress().curve)
+            if (curve := folder.progress().curve) != mirror.curve:
+                pass_on(folder.history.rows())
+            mirror.log_curve(curve)
             if os.getppid() != agent:
                 signal.raise_signal(signal.SIGTERM)
 
@@ -78,7 +90,9 @@ def carry_out(
         over.set()
         if follower.is_alive():
             follower.join()
-        mirror.log_curve(folder.progress().curve)
+        curve = folder.result().curve if folder.done() else folder.progress().curve
+        pass_on(folder.history.with_curve(curve, request.metric.name))
+        mirror.log_curve(curve)
         for warning in mirror.finish(outcome, folder.result() if outcome.state == "done" else None):
             log.warning("%s", warning)
     return outcome
