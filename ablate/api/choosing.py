@@ -9,6 +9,7 @@ from functools import cache
 from typing import Literal
 
 from ablate.api.drift import Disk, Drift, on_disk
+from ablate.api.seeding import forfeit
 from ablate.errors import InputError
 from ablate.store.manifest import Manifest
 from ablate.store.origins import Origin, origins
@@ -66,6 +67,8 @@ def choose(design: Design) -> Chosen | None:
         doubts.insert(
             0, f"'{manifest.name}' has not run with these settings. Using its latest: {manifest.command}"
         )
+        if manifest.looks and manifest.looks == design.looks and (warning := forfeit(design, manifest)):
+            doubts.append(warning)
     matches = manifest.key == design.key and not drift.changed
     if candidate.tie == "foreign" and drift.unchecked:
         doubts.append("These runs have this study's name and settings, but were started from another place.")

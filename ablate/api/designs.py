@@ -5,7 +5,7 @@ from pathlib import Path
 from ablate import tasks
 from ablate.errors import SettingError
 from ablate.store.store import Store
-from ablate.study import paths
+from ablate.study import factorial, paths
 from ablate.study.design import Design
 from ablate.study.loading import Study
 from ablate.study.task import Task
@@ -18,7 +18,12 @@ def design_of(study: Study, home: str | Path | None = None) -> Design:
         task.check_written(study.data)
     _check_components(study, task)
     design = Design(study, task)
-    _refuse_idle_components(design)
+    if design.cells:
+        factorial.check(design)
+    else:
+        _refuse_idle_components(design)
+    with study.locating("metrics"):
+        task.check_metrics([metric.name for metric in study.spec.metrics])
     return design
 
 

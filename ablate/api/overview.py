@@ -2,15 +2,17 @@
 
 import logging
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ablate.api.choosing import choose, require
 from ablate.api.designs import design_of
 from ablate.api.faults import damaged, misplaced
+from ablate.api.seeding import Seeding
 from ablate.engine import machine
-from ablate.store.manifest import RunRef, by_run
+from ablate.store.manifest import Manifest, RunRef, by_run
+from ablate.study.design import Design
 from ablate.study.loading import Study
 from ablate.study.plan import Plan
 from ablate.study.task import Task
@@ -28,6 +30,11 @@ def status(study: Study, *, home: str | Path | None = None) -> list[dict[str, An
     store = design.task.store
     if chosen := choose(design):
         uses = chosen.manifest.uses
+        if chosen.manifest.looks:
+            from ablate.api.reporting import seeds_needed
+
+            if seeds_needed(study, chosen.manifest, store):
+                log.info("Questions are still open, so `ablate run` may add seeds to these runs.")
     else:
         with modules.unimported():
             plan = Plan(design, dry=True)
@@ -74,7 +81,21 @@ def report(study: Study, *, home: str | Path | None = None, examples: bool = Fal
 
     design = design_of(study, home)
     chosen = require(design)
-    return write_report(study, chosen.manifest, design.task.store, examples=examples, doubts=chosen.doubts)
+    doubts = list(chosen.doubts)
+    if lacking := lacking_dev(design, chosen.manifest):
+        doubts.append(
+            f"Runs that lack the dev predictions for `metrics`: {len(lacking):,}. "
+            "`ablate run` makes these from the stored weights, and trains nothing for it."
+        )
+        log.warning("%s", doubts[-1])
+    return write_report(study, chosen.manifest, design.task.store, examples=examples, doubts=doubts)
+
+
+def lacking_dev(design: Design, manifest: Manifest) -> list[str]:
+    """The ids of the finished runs whose further metrics on dev cannot be computed from what they stored."""
+    task, names = design.task, [metric.name for metric in design.spec.metrics]
+    ids = by_run(ref for ref in manifest.uses if names and not ref.pruned)
+    return [run_id for run_id in ids if task.store.run(run_id).done() and task.lacks_dev(run_id, names)]
 
 
 @dataclass(frozen=True)
@@ -86,6 +107,8 @@ class Outlook:
     advice: list[str]
     repeats: int = 0
     """How many of the runs that are not done are the same run as another of them."""
+    least: list[int] = field(default_factory=list)
+    """With `seeds: {min, max}`: each row's runs if no further look adds any. `rows` has the most."""
 
 
 def dry_run(study: Study, *, home: str | Path | None = None) -> Outlook:
@@ -103,6 +126,7 @@ def dry_run(study: Study, *, home: str | Path | None = None) -> Outlook:
             sizes["trial"], known = foresee(plan, cell) or (sizes["trial"], [])
             uses += known
         due.update({(cell.dataset.name, cell.variant, kind): size for kind, size in sizes.items()})
+    least = _foresee_looks(plan, uses, due) if plan.design.looks else None
     done: Counter[tuple[str, str, str]] = Counter()
     waiting = []
     flaws = {(ref.id, ref.test): flaw for ref in uses if (flaw := _flaw(plan.task, ref))}
@@ -121,4 +145,26 @@ def dry_run(study: Study, *, home: str | Path | None = None) -> Outlook:
         advice.append(f"{repeats:,} of the runs in the table repeat others, and are not trained again.")
     bfloat16 = any(plan.task.in_bfloat16(own.settings) for own in plan.design.untuned.values())
     advice += machine.misfits(bfloat16, "auto")
-    return Outlook([(*key, runs, done[key]) for key, runs in due.items() if runs], advice, repeats)
+    rows = [(*key, runs, done[key]) for key, runs in due.items() if runs]
+    return Outlook(rows, advice, repeats, [least[row[:3]] for row in rows] if least else [])
+
+
+def _foresee_looks(
+    plan: Plan, uses: list[RunRef], due: Counter[tuple[str, str, str]]
+) -> Counter[tuple[str, str, str]]:
+    """Add to `uses` what stored results ask for, and give the least runs. If that is all, lower `due`."""
+    design, least = plan.design, due.copy()
+    growing = [cell for cell in plan.cells() if design.grows(cell.variant)]
+    for cell in growing:
+        spare = plan.size(cell.variant)["final"] - len(design.seeds(cell.variant))
+        least[cell.dataset.name, cell.variant, "final"] -= spare
+    known = {(ref.dataset, ref.fold, ref.variant) for ref in uses if ref.kind == "final"}
+    if growing and all((cell.dataset.name, cell.fold, cell.variant) in known for cell in growing):
+        seeding = Seeding(plan, plan.manifest().model_copy(update={"uses": list(uses)}))
+        for run in seeding.replay():
+            uses.append(run.ref)
+            least[run.ref.dataset, run.ref.variant, "final"] += 1
+        # A failed run is tried again, and may then lead to other seeds.
+        if not seeding.open and all(plan.task.store.run(ref.id).done() for ref in uses if ref.kind == "final"):
+            due -= due - least
+    return least

@@ -1,5 +1,6 @@
 """Run what a study lacks."""
 
+import logging
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -10,14 +11,17 @@ from typing import TYPE_CHECKING
 
 from ablate import tasks
 from ablate.api.designs import design_of
+from ablate.api.overview import lacking_dev
+from ablate.api.seeding import Seeding, inherit
 from ablate.engine import launching, machine
 from ablate.engine.executors import cluster
 from ablate.engine.executors.local import Executor, InProcess, Pool
 from ablate.engine.messages import request_for
 from ablate.engine.runner import Runner
-from ablate.errors import InputError, suggest
+from ablate.errors import InputError, RunError, suggest
 from ablate.store.manifest import Manifest, by_run
 from ablate.store.store import Store
+from ablate.study.design import Design
 from ablate.study.loading import Study
 from ablate.study.plan import Plan, Planned
 from ablate.tracking.protocol import Tracker
@@ -25,6 +29,8 @@ from ablate.tracking.trackers import trackers_of
 
 if TYPE_CHECKING:
     from ablate.api.reporting import Report
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -107,6 +113,8 @@ def run(study: Study, options: RunOptions, *, examples: bool = False) -> Finishe
     if options.shard:
         return finished
     finished.manifest.uses += finished.store.sweep_refs(finished.manifest)
+    if study.spec.metrics:
+        _rescore_dev(design_of(study, options.home), finished.manifest, options)
     return reported(study, finished, examples=examples)
 
 
@@ -138,6 +146,8 @@ def train(study: Study, options: RunOptions, *, finals: bool = True) -> Finished
     with Runner(store, start_executor, trackers) as runner:
         plan = Plan(design)
         manifest, runs, failures = plan.manifest(), plan.fixed(), []
+        if design.looks:
+            inherit(design, manifest)
         if design.spaces:
             from ablate.search.tuning import Tuning
 
@@ -149,11 +159,58 @@ def train(study: Study, options: RunOptions, *, finals: bool = True) -> Finished
             runs, failures = tuning.finals() + runs, tuning.failures()
         else:
             store.save(manifest)
-        requests = [request_for(run, design, device) for run in _share(runs, shard) if finals]
-        for request, outcome in zip(requests, runner.run(requests), strict=True):
-            if outcome.state == "failed":
-                failures.append(f"{request.title}: {outcome.reason}")
+
+        def carry_out(runs: list[Planned]) -> None:
+            requests = [request_for(run, design, device) for run in runs]
+            for request, outcome in zip(requests, runner.run(requests), strict=True):
+                if outcome.state == "failed":
+                    failures.append(f"{request.title}: {outcome.reason}")
+
+        if not design.looks:
+            carry_out(_share(runs, shard) if finals else [])
+        elif not finals:
+            Seeding(plan, manifest).save()
+        elif shard:
+            seeding = Seeding(plan, manifest)
+            runs += seeding.replay()
+            seeding.save()
+            carry_out(_share(runs, shard))
+            if seeding.open:
+                log.info(
+                    "A shard trains its share of one look. When all shards have ended and their runs are "
+                    "in one store, start them again for the next look, or finish without --shard."
+                )
+        else:
+            carry_out(runs)
+            _add_seeds(Seeding(plan, manifest), carry_out)
     return Finished(manifest, store, trackers, failures)
+
+
+def _add_seeds(seeding: Seeding, carry_out: Callable[[list[Planned]], None]) -> None:
+    while runs := seeding.next():
+        seeding.save()
+        log.info("Questions are still open: %s more runs, up to seed %d.", f"{len(runs):,}", runs[-1].ref.seed)
+        carry_out(runs)
+    seeding.save(ended=True)
+    if seeding.open:
+        log.warning("Some questions stay open: the runs that they wait for cannot be made.")
+
+
+def _rescore_dev(design: Design, manifest: Manifest, options: RunOptions) -> None:
+    """In this process: it is needed once, for runs that were stored without their dev predictions."""
+    if not (lacking := lacking_dev(design, manifest)):
+        return
+    from ablate.engine.fit import set_up
+
+    log.info("Scoring dev again from the weights of %s runs, for `metrics`.", f"{len(lacking):,}")
+    task, device = design.task, machine.pick_device("cpu" if options.ray else options.device)
+    with task.store.in_use():
+        for run_id in lacking:
+            try:
+                set_up(result := task.store.run(run_id).result())
+                task.rescore_dev(result, device)
+            except (InputError, RunError) as error:
+                log.warning("Run %s has no further metrics on dev: %s", run_id, error)
 
 
 def _share(runs: list[Planned], shard: tuple[int, int] | None) -> list[Planned]:

@@ -159,13 +159,18 @@ def _print_outlook(study: "Study", as_json: bool) -> None:
 
     outlook = dry_run(study)
     columns = ["dataset", "variant", "kind", "runs", "done"]
+    table: list[tuple[object, ...]] = list(outlook.rows)
+    if outlook.least:
+        columns.append("at_least")
+        table = [(*row, least) for row, least in zip(table, outlook.least, strict=True)]
     if as_json:
-        rows = [dict(zip(columns, row, strict=True)) for row in outlook.rows]
+        rows = [dict(zip(columns, row, strict=True)) for row in table]
         return print(json.dumps({"search": bool(study.spec.search), "rows": rows, "advice": outlook.advice}))
-    print_table(columns, outlook.rows)
+    print_table([column.replace("_", " ") for column in columns], table)
     runs, done = sum(row[3] for row in outlook.rows), sum(row[4] for row in outlook.rows)
     left = runs - done - outlook.repeats
-    print(f"{runs:,} runs, of which {done:,} are done and at most {left:,} are to train.")
+    span = f"At least {sum(outlook.least):,} and at most " if 0 < sum(outlook.least) < runs else ""
+    print(f"{span}{runs:,} runs, of which {done:,} are done and at most {left:,} are to train.")
     for line in outlook.advice:
         print(line)
 

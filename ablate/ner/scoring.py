@@ -1,7 +1,7 @@
 """Entity-level scores, kept as counts. A span is right if its boundaries and its type are."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import groupby
 
 from ablate.ner.corpus.sentence import Sentence, Span
@@ -13,6 +13,11 @@ VERSION = 1
 BLOCK = 10
 LENGTHS = ("1 token", "2 tokens", "3 tokens", "4 or more tokens")
 ERRORS = ("boundary", "type", "missed", "spurious")
+LOOSE = ("overlap_f1", "left_f1", "right_f1")
+FROM_PREDICTIONS = ("macro_f1", *LOOSE)
+METRICS = ("precision", "recall", "f1", "strict_f1", *FROM_PREDICTIONS)
+OF_TYPE, ALL_TYPES = "f1:", "f1:*"
+"""One type's F1 is named as in `f1:Disease`."""
 
 
 def f1(correct: float, predicted: float, gold: float) -> float:
@@ -28,6 +33,47 @@ def count(gold: Sequence[Sentence], predicted: Sequence[Sentence], *, strict: bo
     return counts
 
 
+def count_loosely(gold: Sequence[Sentence], predicted: Sequence[Sentence], metric: str) -> Counts:
+    """As `count`, where a match needs the type and only a shared token, or the first, or the last.
+
+    `metric` is one of `LOOSE`. Spans are matched one to one.
+    """
+    counts = [0.0, 0.0, 0.0]
+    for wanted, found in zip(gold, predicted, strict=True):
+        if metric == "overlap_f1":
+            kinds = {span.type for span in wanted.spans}
+            correct = sum(_overlaps(wanted.spans, found.spans, kind) for kind in kinds)
+        else:
+            side = 0 if metric == "left_f1" else 1
+            correct = len({(s[side], s.type) for s in wanted.spans} & {(s[side], s.type) for s in found.spans})
+        counts = [counts[0] + correct, counts[1] + len(found.spans), counts[2] + len(wanted.spans)]
+    return counts
+
+
+def count_types(gold: Sequence[Sentence], predicted: Sequence[Sentence]) -> dict[str, Counts]:
+    """For each type that is in gold or was predicted."""
+    return _breakdown(gold, predicted, lambda _, span: span.type)
+
+
+def need_predictions(metrics: Iterable[str]) -> bool:
+    return any(name in FROM_PREDICTIONS or name.startswith(OF_TYPE) for name in metrics)
+
+
+def _overlaps(wanted: Sequence[Span], found: Sequence[Span], kind: str) -> int:
+    """The most pairs that share a token. A side's spans never overlap, so left to right finds them."""
+    ours, theirs = (sorted((s for s in side if s.type == kind), reverse=True) for side in (wanted, found))
+    pairs = 0
+    while ours and theirs:
+        if ours[-1].end <= theirs[-1].start:
+            ours.pop()
+        elif theirs[-1].end <= ours[-1].start:
+            theirs.pop()
+        else:
+            del ours[-1], theirs[-1]
+            pairs += 1
+    return pairs
+
+
 def score(
     gold: Sequence[Sentence], predicted: Sequence[Sentence], train: Sequence[Sentence] | None = None
 ) -> Scores:
@@ -40,7 +86,7 @@ def score(
         name: 100 * float(value) for name, value in zip(("precision", "recall", "f1"), headline, strict=True)
     }
     strict = count(gold, predicted, strict=True)
-    unit, parts = _units(gold)
+    unit, parts = units(gold)
     rows: dict[str, Callable[[Sentence, Span], str]] = {
         "type": lambda _, span: span.type,
         "length": lambda _, span: LENGTHS[min(span.end - span.start, len(LENGTHS)) - 1],
@@ -58,7 +104,7 @@ def score(
     )
 
 
-def _units(sentences: Sequence[Sentence]) -> tuple[str, list[slice]]:
+def units(sentences: Sequence[Sentence]) -> tuple[str, list[slice]]:
     """What the significance test draws: documents or, with fewer than two of them, blocks of sentences."""
     sizes = [len(list(members)) for _, members in groupby(sentences, lambda sentence: sentence.doc)]
     if len(sizes) < 2:

@@ -1,10 +1,11 @@
 """Named-entity recognition as a task: from settings and corpora to jobs, and from jobs to scores."""
 
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from ablate.errors import InputError, SettingError
+from ablate.errors import InputError, SettingError, suggest
 from ablate.ner import presets, scoring
 from ablate.ner.corpus.sentence import Sentence
 from ablate.ner.corpus.tags import iob2
@@ -25,6 +26,9 @@ from ablate.study.task import Loop, Prepared, Resolved, Schemas, Task
 if TYPE_CHECKING:
     from ablate.report.reporter import Reporter
 
+log = logging.getLogger(__name__)
+
+_SPLITS = ("train", "dev", "test")
 F1 = Metric(name="f1", direction="max", formula="f1")
 _REFERENCE = """\
 ## A tagger's settings
@@ -174,18 +178,39 @@ class NerTask(Task):
         training = presets.family(job).train(job, self.store, loop)
         if "dev" in job.inputs:
             # Scored through the stored weights, as the test split and new text will be.
-            training.dev = self._score(job, job.inputs, "dev", loop.device)[2]
+            gold, predicted, training.dev = self._score(job, job.inputs, "dev", loop.device)
+            _write(self.store.run(job.id).path / stored.DEV_PREDICTIONS, gold, predicted)
         return training
 
     def score(self, job: Job, test: Test, device: str) -> Scores:
         gold, predicted, scores = self._score(job, test.inputs, "test", device)
-        lines = []
-        for wanted, found in zip(gold, predicted, strict=True):
-            for token, *tags in zip(wanted.tokens, iob2(wanted), iob2(found), strict=True):
-                lines.append("\t".join([token.translate(_ONE_FIELD), *tags]) + "\n")
-            lines.append("\n")
-        write_bytes(self.store.run(job.id).step(test.key) / stored.PREDICTIONS, "".join(lines).encode())
+        _write(self.store.run(job.id).step(test.key) / stored.PREDICTIONS, gold, predicted)
         return scores
+
+    def check_metrics(self, names: Sequence[str], datasets: Sequence[Dataset] = ()) -> None:
+        known = [*scoring.METRICS, scoring.ALL_TYPES]
+        typed = [name for name in names if name.startswith(scoring.OF_TYPE) and name not in known]
+        if typed and datasets:
+            keys = {key for d in datasets for role, key in d.folds[0].items() if role in _SPLITS}
+            types = {kind for key in keys for kind in audit.types(read_split(self.store, key))}
+            known += sorted(scoring.OF_TYPE + kind for kind in types)
+        for index, name in enumerate(names):
+            if name not in known and (datasets or name not in typed):
+                problem = "no dataset has this type" if name in typed else f"taggers have no metric '{name}'"
+                raise SettingError((index,), f"{problem}. {suggest(name, known)}")
+
+    def lacks_dev(self, run_id: str, names: Sequence[str]) -> bool:
+        return scoring.need_predictions(names) and stored.lacks_dev(self.store, run_id)
+
+    def rescore_dev(self, result: Result, device: str) -> None:
+        gold, predicted, scores = self._score(result, result.inputs, "dev", device)
+        if result.dev and scores.counts != result.dev.counts:
+            log.warning(
+                "Run %s now has a dev F1 of %.2f, and had %.2f on %s. Its further metrics on dev are of "
+                "the new predictions.",
+                *(result.id, scores.values["f1"], result.dev.values["f1"], result.hardware),
+            )
+        _write(self.store.run(result.id).path / stored.DEV_PREDICTIONS, gold, predicted)
 
     def _score(
         self, job: Job, inputs: dict[str, str], split: str, device: str
@@ -201,6 +226,16 @@ class NerTask(Task):
             marked = audit.types(read_split(self.store, key))
             predicted = entity_types.renamed(predicted, {name: name for name in marked})
         return gold, predicted, scoring.score(gold, predicted, read_split(self.store, job.inputs["train"]))
+
+
+def _write(path: Path, gold: Sequence[Sentence], predicted: Sequence[Sentence]) -> None:
+    """A line for each token, with its gold tag and its predicted one."""
+    lines = []
+    for wanted, found in zip(gold, predicted, strict=True):
+        for token, *tags in zip(wanted.tokens, iob2(wanted), iob2(found), strict=True):
+            lines.append("\t".join([token.translate(_ONE_FIELD), *tags]) + "\n")
+        lines.append("\n")
+    write_bytes(path, "".join(lines).encode())
 
 
 _ONE_FIELD = str.maketrans("\t\r\n", "   ")

@@ -8,7 +8,7 @@ from ablate.store.files import digest
 from ablate.store.manifest import Manifest, Point
 from ablate.study import paths
 from ablate.study.loading import Study
-from ablate.study.spec import Range
+from ablate.study.spec import Range, SeedRange
 from ablate.study.task import Resolved, Task
 from ablate.study.variants import Generated
 
@@ -73,7 +73,28 @@ class Design:
         return ignored.warnings(self)
 
     def seeds(self, variant: str) -> list[int]:
-        return self.study.variants[variant].seeds or self.spec.seeds
+        """With `seeds: {min, max}`, those of the first look."""
+        shared = self.spec.seeds
+        return self.study.variants[variant].seeds or (
+            list(range(shared.min)) if isinstance(shared, SeedRange) else shared
+        )
+
+    @property
+    def looks(self) -> tuple[int, int] | None:
+        seeds = self.spec.seeds
+        return (seeds.min, seeds.max) if isinstance(seeds, SeedRange) else None
+
+    def grows(self, variant: str) -> bool:
+        """Whether a look may give it more seeds."""
+        if not self.looks or variant not in self._questioned or self.study.variants[variant].seeds:
+            return False
+        return not (self.untuned[variant].deterministic or self.untuned[variant].external)
+
+    @cached_property
+    def cells(self) -> dict[str, dict[str, bool]]:
+        """Of a factorial design: by variant and component, whether that is on."""
+        made = self._generated if "factorial" in self.spec.generate else {}
+        return {name: {part: part in v.components for part in self.spec.components} for name, v in made.items()}
 
     @cached_property
     def key(self) -> str:
@@ -92,17 +113,23 @@ class Design:
             ]
             for name, variant in self.study.variants.items()
         ]
-        return digest([spec, variants])
+        # With looks, the margin and the effects decide which runs there are.
+        return digest([spec, variants, *([self.looks, self.spec.margin, self.cells] if self.looks else [])])
 
     def refresh(self, manifest: Manifest) -> None:
         """Give a stored manifest of this key what the key leaves out: words, ticks and warnings."""
-        manifest.notes, manifest.ignored = self.spec.notes, self.ignored
+        manifest.notes, manifest.ignored, manifest.cells = self.spec.notes, self.ignored, self.cells
         for variant in manifest.variants:
             variant.label = self.study.variants[variant.name].label or variant.name
             variant.components = self.components(variant.name, {})
         for search in manifest.searches:
             if search.ended and search.best is not None:
                 search.components = self.components(search.variant, search.trials[search.best].point)
+
+    @cached_property
+    def _questioned(self) -> set[str]:
+        pairs = ((name, *v.against) for name, v in self.study.variants.items() if v.against)
+        return {name for pair in pairs for name in pair} | self.cells.keys()
 
     @cached_property
     def _generated(self) -> dict[str, Generated]:

@@ -112,6 +112,9 @@ def _options(design: Design) -> Found:
         yield ("factors_on",), "the study has no `factors`. Add some, or remove this."
     elif spec.factors_on == "test" and spec.evaluate == "dev":
         yield ("factors_on",), "With `evaluate: dev` nothing is scored on test, whatever `factors_on` says."
+    if design.looks and design.looks[0] < design.looks[1] and not any(map(design.grows, design.untuned)):
+        problem = f"no comparison can use more seeds, so the study runs with {design.looks[0]}."
+        yield ("seeds",), f"{problem} Add `against` to a variant that takes the study's seeds."
     if not search:
         return
     for path in search.space:

@@ -66,6 +66,8 @@ class Plan:
                 self._say(logging.WARNING, dataset.name, ["With `evaluate: dev`, `also_test` is not scored."])
             for further in dataset.also_test:
                 self._say(logging.WARNING, f"{dataset.name}, tested on {further.name}", further.warnings)
+        with design.study.locating("metrics"):
+            self.task.check_metrics([metric.name for metric in self.spec.metrics], self.datasets)
         self._say(logging.WARNING, "", design.ignored)
 
     def cells(self) -> Iterator[Cell]:
@@ -79,7 +81,7 @@ class Plan:
         design, search = self.design, self.spec.search
         seeds = 1 if design.untuned[variant].deterministic else len(design.seeds(variant))
         return {
-            "final": seeds,
+            "final": design.looks[1] if design.looks and design.grows(variant) else seeds,
             "factor": seeds * len(design.factors.get(variant, [])),
             "trial": search.trials * search.seeds if search and variant in design.spaces else 0,
         }
@@ -139,6 +141,7 @@ class Plan:
                     else {},
                     deterministic=resolved.deterministic,
                     external=resolved.external,
+                    fixed=bool(design.looks and design.study.variants[name].seeds),
                 ),
             )
             for role, words in prepared.resources.items():
@@ -160,6 +163,9 @@ class Plan:
             datasets=self.datasets,
             variants=list(variants.values()),
             uses=uses,
+            looks=design.looks,
+            margin=spec.margin if design.looks else None,
+            cells=design.cells,
             ignored=design.ignored,
             warnings=list(
                 dict.fromkeys(
@@ -213,9 +219,10 @@ class Plan:
         """Gives the number of runs."""
         total = folds * sum(sum(self.size(variant).values()) for variant in self.design.untuned)
         if total > MAX_RUNS:
+            fewer = " `generate: leave-one-out` needs far fewer variants." if self.design.cells else ""
             raise InputError(
                 f"This study plans at least {total:,} runs, and the limit is {MAX_RUNS:,}. "
-                "Use fewer seeds, trials or variants, or split the study."
+                f"Use fewer seeds, trials or variants, or split the study.{fewer}"
             )
         return total
 

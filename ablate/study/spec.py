@@ -10,6 +10,8 @@ from ablate.study.tables import Tables
 from ablate.study.wandb_spec import WandbSpec
 
 MAX_SEEDS = 10_000
+MAX_LOOK = 1_000
+"""The seeds of trials start here."""
 MAX_COMPONENTS = 200
 
 
@@ -41,6 +43,19 @@ Seeds = Annotated[
 Choices = Annotated[list[str | bool | int | float | None], Field(min_length=1), AfterValidator(_distinct)]
 Settings = Annotated[dict[str, Any], AfterValidator(lambda settings: paths.merge(settings))]
 Split = Annotated[Literal["test", "dev"], AnyCase]
+
+
+class SeedRange(Schema):
+    min: int = Field(ge=2, le=MAX_LOOK)
+    """How many seeds every variant gets."""
+    max: int = Field(ge=2, le=MAX_LOOK)
+    """The most that a variant gets, while a question about it is open."""
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if self.min > self.max:
+            raise ValueError(f"min ({self.min}) must not be above max ({self.max}).")
+        return self
 
 
 class Range(Schema):
@@ -157,8 +172,8 @@ class Spec(Schema):
     """`ner` or `custom`. By default `custom` if the settings name a `module`, and else `ner`."""
     datasets: Annotated[list[Any], Listed] = []
     """Names from the catalogue, or your own files."""
-    seeds: Seeds = [0, 1, 2, 3, 4]
-    """A count (from seed 0), or a list."""
+    seeds: SeedRange | Seeds = [0, 1, 2, 3, 4]
+    """A count (from seed 0), a list, or `{min, max}` to add seeds only where a question is open."""
     evaluate: Split = "test"
     """With `dev`, the test split is never scored."""
     margin: float | None = Field(None, gt=0)
@@ -180,9 +195,11 @@ class Spec(Schema):
     components: dict[Text, Settings] = Field({}, max_length=MAX_COMPONENTS)
     """Parts of a model by name, each with the settings that switch it on. `base` has them all off."""
     generate: Annotated[
-        list[Annotated[Literal["leave-one-out", "cumulative"], AnyCase]], Listed, AfterValidator(_distinct)
+        list[Annotated[Literal["leave-one-out", "cumulative", "factorial"], AnyCase]],
+        Listed,
+        AfterValidator(_distinct),
     ] = []
-    """Variants to make from `components`: all but one at a time, or one more at a time, or both."""
+    """Variants to make from `components`: all but one at a time, one more at a time, or every combination."""
     factors: dict[str, Annotated[dict[str, Choices], BeforeValidator(_dotted)]] = {}
     """For a variant, settings to vary one at a time, each with its values."""
     factors_on: Split = "dev"

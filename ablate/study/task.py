@@ -163,6 +163,17 @@ class Task(ABC):
         """The snapshot of the user's code that makes this dataset, if any does."""
         return None
 
+    def check_metrics(self, names: Sequence[str], datasets: Sequence[Dataset] = ()) -> None:  # noqa: B027
+        """Raise SettingError, with its index, for a further metric that cannot be had (on `datasets`)."""
+
+    def lacks_dev(self, run_id: str, names: Sequence[str]) -> bool:
+        """Whether these further metrics need `rescore_dev` for this finished run."""
+        return False
+
+    def rescore_dev(self, result: Result, device: str) -> None:
+        """Store what its further metrics on dev need, from its weights."""
+        raise NotImplementedError
+
     def check_merge(self, other: Store) -> None:  # noqa: B027
         """Raise InputError if the other store's runs cannot be mixed with this one's."""
 

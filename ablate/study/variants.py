@@ -1,12 +1,15 @@
 """A study's rows: the variants that it lists, and those that its shorthands stand for."""
 
 from collections.abc import Iterator
+from itertools import combinations
 
 from ablate.errors import SettingError, suggest
 from ablate.study import paths
 from ablate.study.spec import Spec, VariantSpec
 
 MAX_VARIANTS = 5_000
+MAX_FACTORIAL = 10
+"""How many components a factorial design may have."""
 BARE, FULL = "base", "full"
 
 
@@ -44,7 +47,7 @@ def _generated(spec: Spec) -> Iterator[tuple[str, Generated]]:
     """`base` has no component, and `full` has all. Later components are laid over earlier ones."""
     if spec.components and not spec.generate:
         raise SettingError(
-            ("components",), "nothing uses them. Add `generate: leave-one-out`, or cumulative."
+            ("components",), "nothing uses them. Add `generate: leave-one-out`, cumulative or factorial."
         )
     if spec.generate and not spec.components:
         raise SettingError(("generate",), "it needs `components:`, as in `crf: {decoder.layer: crf}`.")
@@ -54,13 +57,33 @@ def _generated(spec: Spec) -> Iterator[tuple[str, Generated]]:
         for key in settings.keys() & Generated.model_fields.keys():
             raise SettingError(("components", name, key), "a component holds only settings. Remove this.")
 
+    if "factorial" in spec.generate:
+        _check_factorial(list(spec.components))
+    made: set[frozenset[str]] = set()
+
     def variant(label: str, having: list[str], against: list[str]) -> Generated:
+        made.add(frozenset(having))
         settings = paths.merge(*(spec.components[name] for name in having))
         return Generated.model_validate(
             {**settings, "label": label, "against": against, "components": having}
         )
 
     names, before = list(spec.components), []
+
+    def other_cells(sizes: range) -> Iterator[tuple[str, Generated]]:
+        for having in (list(parts) for size in sizes for parts in combinations(names, size)):
+            if frozenset(having) in made:
+                continue
+            if len(having) == 1:
+                yield f"only-{having[0]}", variant(f"{having[0]} only", having, [])
+            else:
+                yield "+".join(having) or BARE, variant(" + ".join(having) or BARE, having, [])
+
+    if spec.generate == ["factorial"]:
+        # The effects answer for each component, so one pair is enough: all of them against none.
+        yield from other_cells(range(len(names)))
+        yield FULL, variant(FULL, names, [BARE])
+        return
     if "cumulative" in spec.generate:
         yield BARE, variant(BARE, [], [])
         before = [BARE]
@@ -73,3 +96,20 @@ def _generated(spec: Spec) -> Iterator[tuple[str, Generated]]:
         # With both, leaving out the last component is the cumulative step before `full`, and is tested there.
         for name in names[:-1] if before else names:
             yield f"without-{name}", variant(f"without {name}", [n for n in names if n != name], [FULL])
+    if "factorial" in spec.generate:
+        yield from other_cells(range(len(names)))
+
+
+def _check_factorial(names: list[str]) -> None:
+    if len(names) > MAX_FACTORIAL:
+        raise SettingError(
+            ("generate",),
+            f"a factorial design of {len(names)} components has {2 ** len(names):,} variants, and the limit "
+            f"is {MAX_FACTORIAL} components. Use `generate: leave-one-out` ({len(names) + 1} variants) to "
+            "find those that matter, and move the rest to `base`.",
+        )
+    for name in names:
+        if ":" in name or "+" in name:
+            raise SettingError(
+                ("components", name), "':' and '+' join the names of a factorial's components. Rename it."
+            )

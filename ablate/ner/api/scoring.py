@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from statistics import fmean
 from typing import Unpack
 
 from ablate.ner import scoring
@@ -51,6 +52,13 @@ class Score(Tally):
     """For each file in which reading had to mend or drop something, how often it did what."""
     unmended: Tally | None = None
     """Against every mention as its file gave it: nested, in fragments, or skipped for its offsets."""
+    macro_f1: float = 0.0
+    """The mean F1 of `types`."""
+    overlap_f1: float = 0.0
+    left_f1: float = 0.0
+    right_f1: float = 0.0
+    loose: dict[str, Tally] = field(default_factory=dict)
+    """Behind those three, by `overlap`, `left` and `right`: a shared token, first token or last token."""
 
 
 @dataclass(frozen=True)
@@ -86,10 +94,20 @@ def score(
     ours, theirs = as_given(wanted.sentences), as_given(found.unmended)
     unmended = [len(ours & theirs), len(theirs) + found.repairs[SKIPPED], len(ours) + wanted.repairs[SKIPPED]]
     assert scores.strict is not None
+    types = {name: _tally(counts) for name, counts in scores.breakdowns["type"].items()}
+    loose = {
+        name.removesuffix("_f1"): _tally(scoring.count_loosely(found.gold, found.predicted, name))
+        for name in scoring.LOOSE
+    }
     return Score(
         **vars(_tally([sum(row[column] for row in scores.counts) for column in range(3)])),
         strict=_tally(scores.strict),
-        types={name: _tally(counts) for name, counts in scores.breakdowns["type"].items()},
+        types=types,
+        macro_f1=fmean([tally.f1 for tally in types.values()] or [0]),
+        overlap_f1=loose["overlap"].f1,
+        left_f1=loose["left"].f1,
+        right_f1=loose["right"].f1,
+        loose=loose,
         errors=scores.errors,
         repairs=repairs,
         unmended=_tally(list(map(float, unmended))),

@@ -47,11 +47,13 @@ def score(
     tallies = [*found.types.items(), ("all", found), ("all, strict", found.strict)]
     if found.unmended and (found.unmended.gold, found.unmended.f1) != (found.gold, found.f1):
         tallies.append(("all, unmended", found.unmended))
+    tallies += [(f"all, {rule}", tally) for rule, tally in found.loose.items()]
     rows = (
         [name, *(f"{value:.2f}" for value in (t.precision, t.recall, t.f1)), t.correct, t.predicted, t.gold]
         for name, t in tallies
     )
     print_table(["type", "precision", "recall", "F1", "correct", "predicted", "gold"], rows)
+    print(f"Macro F1: {found.macro_f1:.2f}.")
     print(f"Errors: {', '.join(f'{number:,} {kind}' for kind, number in found.errors.items())}.")
 
 

@@ -15,6 +15,8 @@ from ablate.store.store import Store
 DICTIONARY = "dictionary.json"
 CRF_WEIGHTS, CRF_RECORD = "weights.crfsuite", "crfsuite.json"
 PREDICTIONS = "test.predictions.tsv"
+DEV_PREDICTIONS = "dev/predictions.tsv"
+"""In a subfolder, so that it is not among the files whose loss has a run trained again."""
 
 
 def known_fault(store: Store, result: Result) -> str | None:
@@ -63,6 +65,18 @@ def damaged_model(store: Store, run_id: str, family: str) -> Path | None:
         return None if intact(path, wanted) else path
     except (FileNotFoundError, ValueError, KeyError):
         return path
+
+
+def lacks_dev(store: Store, run_id: str) -> bool:
+    """Whether a finished run that was scored on dev has no whole file of those predictions."""
+    folder = store.run(run_id)
+    try:
+        key = folder.result().inputs.get("dev")
+        lines = key and _lines(store.home, key)
+    except (ValueError, RunError):  # Damage of this kind is reported as such.
+        return False
+    path = folder.path / DEV_PREDICTIONS
+    return bool(key) and not (path.exists() and path.read_bytes().count(b"\n") == lines)
 
 
 def check_model(store: Store, run_id: str, family: str) -> None:

@@ -1,7 +1,7 @@
 """A tagger's columns, sections and published figures."""
 
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from importlib.resources import files
 from typing import ClassVar
@@ -10,16 +10,17 @@ import numpy as np
 
 from ablate.errors import InputError, RunError
 from ablate.ner.data.overlap import note_overlaps
-from ablate.ner.report import breakdown, examples
+from ablate.ner.report import breakdown, examples, measures
 from ablate.ner.report.training_size import training_size
 from ablate.ner.report.transfer import transfer
-from ablate.ner.scoring import f1
+from ablate.ner.scoring import ALL_TYPES, OF_TYPE, f1
 from ablate.report.document import Block, Section
 from ablate.report.records import Records
 from ablate.report.reporter import Reporter
+from ablate.report.result_set import Measure
 from ablate.report.wording import Scale
-from ablate.store.manifest import Dataset
-from ablate.store.results import Metric, Scores
+from ablate.store.manifest import Dataset, RunRef
+from ablate.store.results import Metric, Result, Scores
 from ablate.store.store import Store
 from ablate.study.spec import Published
 
@@ -52,6 +53,15 @@ class NerReporter(Reporter):
             # A report needs no splits. Without them, equal digests still show a shared test set.
             with suppress(InputError, RunError, OSError):
                 note_overlaps(datasets, store)
+
+    def measure(
+        self, store: Store, ref: RunRef, result: Result, names: Sequence[str]
+    ) -> dict[str, dict[str, Measure]]:
+        return measures.measure(store, ref, result, names)
+
+    def metric_names(self, asked: str, found: Collection[str]) -> list[str]:
+        typed = sorted(name for name in found if name.startswith(OF_TYPE))
+        return typed if asked == ALL_TYPES and typed else [asked]
 
     def sections(self, records: Records, scale: Scale) -> list[Section]:
         return [training_size(records, scale), transfer(records, scale), breakdown.breakdown(records, scale)]
