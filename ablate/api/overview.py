@@ -165,6 +165,8 @@ def _foresee_looks(
             uses.append(run.ref)
             least[run.ref.dataset, run.ref.variant, "final"] += 1
         # A failed run is tried again, and may then lead to other seeds.
-        if not seeding.open and all(plan.task.store.run(ref.id).done() for ref in uses if ref.kind == "final"):
+        if not seeding.open and all(
+            plan.task.store.run(ref.id).done() for ref in uses if ref.kind == "final"
+        ):
             due -= due - least
     return least

@@ -189,7 +189,9 @@ def train(study: Study, options: RunOptions, *, finals: bool = True) -> Finished
 def _add_seeds(seeding: Seeding, carry_out: Callable[[list[Planned]], None]) -> None:
     while runs := seeding.next():
         seeding.save()
-        log.info("Questions are still open: %s more runs, up to seed %d.", f"{len(runs):,}", runs[-1].ref.seed)
+        log.info(
+            "Questions are still open: %s more runs, up to seed %d.", f"{len(runs):,}", runs[-1].ref.seed
+        )
         carry_out(runs)
     seeding.save(ended=True)
     if seeding.open:

@@ -84,7 +84,7 @@ def inherit(design: Design, manifest: Manifest) -> None:
         warnings = list(_recorded(same))
     else:
         seen = [other for other in store.own_manifests(manifest) if _seen(design, manifest, other)]
-        warnings = [*_recorded(seen), *(text for other in seen if (text := forfeit(design, other)))]
+        warnings = [*(text for other in seen if (text := forfeit(design, other))), *_recorded(seen)]
     manifest.warnings += warnings[:1]
     for warning in warnings[:1]:
         log.warning("%s", warning)

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from ablate.api.reporting import Report
     from ablate.study.loading import Study
 
+MAX_PRINTED = 24
+"""Rows of a report's table. A longer one gives way to a summary."""
 Examples = Annotated[
     bool, typer.Option("--examples", help="Quote sentences that one variant gets right and another wrong.")
 ]
@@ -177,5 +179,6 @@ def _print_outlook(study: "Study", as_json: bool) -> None:
 
 def _print_report(report: "Report") -> None:
     print()
-    print_table(list(report.table.columns), report.table.to_numpy().tolist())
-    print("", *report.findings, f"Report: {report.folder}", sep="\n")
+    table, *note = (report.table,) if len(report.table) <= MAX_PRINTED else report.brief
+    print_table(list(table.columns), table.to_numpy().tolist())
+    print(*note, "", *report.findings, f"Report: {report.folder}", sep="\n")

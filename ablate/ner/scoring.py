@@ -45,7 +45,9 @@ def count_loosely(gold: Sequence[Sentence], predicted: Sequence[Sentence], metri
             correct = sum(_overlaps(wanted.spans, found.spans, kind) for kind in kinds)
         else:
             side = 0 if metric == "left_f1" else 1
-            correct = len({(s[side], s.type) for s in wanted.spans} & {(s[side], s.type) for s in found.spans})
+            correct = len(
+                {(s[side], s.type) for s in wanted.spans} & {(s[side], s.type) for s in found.spans}
+            )
         counts = [counts[0] + correct, counts[1] + len(found.spans), counts[2] + len(wanted.spans)]
     return counts
 

@@ -94,7 +94,9 @@ class Design:
     def cells(self) -> dict[str, dict[str, bool]]:
         """Of a factorial design: by variant and component, whether that is on."""
         made = self._generated if "factorial" in self.spec.generate else {}
-        return {name: {part: part in v.components for part in self.spec.components} for name, v in made.items()}
+        return {
+            name: {part: part in v.components for part in self.spec.components} for name, v in made.items()
+        }
 
     @cached_property
     def key(self) -> str:

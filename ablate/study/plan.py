@@ -11,6 +11,7 @@ from ablate.store.manifest import Dataset, Kind, Manifest, Point, RunRef, Varian
 from ablate.store.results import Job, Test
 from ablate.study import paths
 from ablate.study.design import Design, samples
+from ablate.study.tables import check_names
 from ablate.study.task import Prepared
 
 log = logging.getLogger(__name__)
@@ -50,6 +51,9 @@ class Plan:
             raise design.study.fault(
                 ("datasets",), "the study has none. Add one, as in `datasets: [sample]`."
             )
+        if self.spec.tables:
+            with design.study.locating():
+                self._check_tables()
         if (total := self._refuse_if_huge(sum(len(dataset.folds) for dataset in self.datasets))) >= MANY_RUNS:
             log.info("This study plans up to %s runs.", f"{total:,}")
         for index, dataset in enumerate(self.datasets):
@@ -214,6 +218,16 @@ class Plan:
                     self.task.check(design.resolve(name, point))
                 except SettingError as error:
                     raise study.fault((*place, *point), error.problem) from None
+
+    def _check_tables(self) -> None:
+        tables, further = self.spec.tables, [metric.name for metric in self.spec.metrics]
+        check_names(tables, "datasets", [dataset.name for dataset in self.datasets])
+        columns = [self.design.metric.name, *further]
+        if reporter := self.task.reporter():
+            asked = [name for table in tables.values() for name in table.columns]
+            columns += [*reporter.leading, *reporter.trailing]
+            columns += [name for entry in further for name in reporter.metric_names(entry, asked)]
+        check_names(tables, "columns", dict.fromkeys(columns))
 
     def _refuse_if_huge(self, folds: int) -> int:
         """Gives the number of runs."""
