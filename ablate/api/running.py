@@ -16,6 +16,7 @@ from ablate.api.seeding import Seeding, inherit
 from ablate.engine import launching, machine
 from ablate.engine.executors import cluster
 from ablate.engine.executors.local import Executor, InProcess, Pool
+from ablate.engine.failures import SameError
 from ablate.engine.messages import request_for
 from ablate.engine.runner import Runner
 from ablate.errors import InputError, RunError, suggest
@@ -145,7 +146,18 @@ def train(study: Study, options: RunOptions, *, finals: bool = True) -> Finished
     trackers = trackers_of(design)
     with Runner(store, start_executor, trackers) as runner:
         plan = Plan(design)
-        manifest, runs, failures = plan.manifest(), plan.fixed(), []
+        manifest, runs, failures = plan.manifest(), plan.fixed(), list[str]()
+        if finals and not shard:
+            sizes = [plan.size(cell.variant) for cell in plan.cells()]
+            runner.display.afterwards = sum(size["final"] + size["factor"] for size in sizes)
+
+        @contextmanager
+        def stopping_early() -> Iterator[None]:
+            try:
+                yield
+            except SameError as error:
+                failures[:] = [str(error)]
+
         if design.looks:
             inherit(design, manifest)
         if design.spaces:
@@ -155,16 +167,20 @@ def train(study: Study, options: RunOptions, *, finals: bool = True) -> Finished
             if shard:
                 tuning.read()
             else:
-                tuning.run(runner, device)
-            runs, failures = tuning.finals() + runs, tuning.failures()
+                with stopping_early():
+                    tuning.run(runner, device)
+            runs = tuning.finals() + runs
+            failures += tuning.failures()
         else:
             store.save(manifest)
 
         def carry_out(runs: list[Planned]) -> None:
             requests = [request_for(run, design, device) for run in runs]
-            for request, outcome in zip(requests, runner.run(requests), strict=True):
-                if outcome.state == "failed":
-                    failures.append(f"{request.title}: {outcome.reason}")
+            runner.display.afterwards = max(runner.display.afterwards - len(runs), 0) if design.looks else 0
+            with stopping_early():
+                for request, outcome in zip(requests, runner.run(requests), strict=True):
+                    if outcome.state == "failed":
+                        failures.append(f"{request.title}: {outcome.reason}")
 
         if not design.looks:
             carry_out(_share(runs, shard) if finals else [])
@@ -182,7 +198,9 @@ def train(study: Study, options: RunOptions, *, finals: bool = True) -> Finished
                 )
         else:
             carry_out(runs)
-            _add_seeds(Seeding(plan, manifest), carry_out)
+            if not runner.failures.doubtful:
+                _add_seeds(Seeding(plan, manifest), carry_out)
+            runner.display.afterwards = 0
     return Finished(manifest, store, trackers, failures)
 
 

@@ -28,10 +28,19 @@ Shard = Annotated[
 ]
 
 
-def init(folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path()) -> None:
+def init(
+    folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path(),
+    config: Annotated[
+        Path | None,
+        typer.Option("--from", metavar="CONFIG", help="Write this LightningCLI config as a study."),
+    ] = None,
+) -> None:
     """Write the starter studies into DIR/sweeps."""
-    from ablate.api.starters import init
+    from ablate.api.starters import init, init_from
 
+    if config:
+        path, notes = init_from(config, folder)
+        return print(f"Wrote {path}", *notes, f"Add your variants, and try: ablate run {path}", sep="\n")
     for path, new in init(folder).items():
         print(f"Wrote {path}" if new else f"Kept your {path}")
     print(f"Try: ablate run {folder / 'sweeps' / 'demo.yaml'}")
@@ -138,7 +147,11 @@ def report(
 
 def exit_on_failures(failures: list[str]) -> None:
     if failures:
-        typer.echo("\n  ".join(["Failed (the same command tries again):", *failures]), err=True)
+        titles = defaultdict(list)
+        for title, colon, reason in (failure.partition(": ") for failure in failures):
+            titles[colon + reason].append(title)
+        lines = [", ".join(alike) + reason for reason, alike in titles.items()]
+        typer.echo("\n  ".join(["Failed (the same command tries again):", *lines]), err=True)
         raise typer.Exit(1)
 
 

@@ -1,6 +1,7 @@
 """Named-entity recognition as a task: from settings and corpora to jobs, and from jobs to scores."""
 
 import logging
+import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -17,7 +18,7 @@ from ablate.ner.settings import Settings
 from ablate.store.files import write_bytes
 from ablate.store.manifest import Dataset
 from ablate.store.reachability import by_digest
-from ablate.store.results import Job, Metric, Result, Scores, Test, Training
+from ablate.store.results import Job, Metric, Progress, Result, Scores, Test, Training
 from ablate.store.store import Store
 from ablate.study import paths
 from ablate.study.json_schema import json_schema, partial, table
@@ -175,7 +176,10 @@ class NerTask(Task):
         )
 
     def train(self, job: Job, loop: Loop) -> Training:
-        training = presets.family(job).train(job, self.store, loop)
+        family, began = presets.family(job), time.monotonic()
+        training = family.train(job, self.store, loop)
+        if not training.curve:  # The loop keeps its own time.
+            self.store.run(job.id).advance(Progress(seconds=time.monotonic() - began))
         if "dev" in job.inputs:
             # Scored through the stored weights, as the test split and new text will be.
             gold, predicted, training.dev = self._score(job, job.inputs, "dev", loop.device)

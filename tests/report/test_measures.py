@@ -81,10 +81,10 @@ def test_runs_of_the_release_are_scored_again_and_not_trained(undrawn):
     undrawn.move_home("data")
     before = {path: path.read_bytes() for path in undrawn.home.glob("runs/**/result.json")}
     assert "lack the dev predictions" in undrawn.ablate("report", "study.yaml", sets=[METRICS]).err
-    finals = [row for row in undrawn.report("runs.csv") if row["kind"] == "final"]
+    finals = [row for row in undrawn.report("runs.csv", "stored") if row["kind"] == "final"]
     assert finals and all(row["test_overlap_f1"] and not row["dev_overlap_f1"] for row in finals)
     assert "now has a dev F1" not in undrawn.run(METRICS, "wandb.mode=disabled").err
-    finals = [row for row in undrawn.report("runs.csv") if row["kind"] == "final" and row["dev_f1"]]
+    finals = [row for row in undrawn.report("runs.csv", "stored") if row["kind"] == "final" and row["dev_f1"]]
     assert finals and all(float(row["dev_overlap_f1"]) >= float(row["dev_f1"]) - 1e-9 for row in finals)
     assert before == {path: path.read_bytes() for path in undrawn.home.glob("runs/**/result.json")}
     assert "lack the dev" not in undrawn.ablate("report", "study.yaml", sets=[METRICS]).err

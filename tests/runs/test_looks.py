@@ -76,7 +76,7 @@ def test_seeds_go_only_to_open_questions(looks):
     assert seeds(looks, "margin=5")["close"] == 3 and seeds(looks) == FINAL
     assert "`seeds: {min: 3, max: 13}`" in looks.train("seeds.max=13").manifest.warnings[0]
     assert not looks.train().manifest.warnings
-    assert "`margin: 9`" in looks.ablate("report", "study.yaml", sets=["margin=9", "seeds.max=13"]).err
+    assert "`margin: 9`" in looks.ablate("report", "study.yaml", sets=["margin=9"]).err
 
 
 def test_an_interrupted_study_keeps_its_seeds_and_resumes(looks, monkeypatch):
