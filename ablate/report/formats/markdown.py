@@ -1,5 +1,6 @@
 """A page in the Markdown that code hosts show."""
 
+import html
 import re
 from urllib.parse import quote
 
@@ -44,7 +45,11 @@ def _block(block: Block) -> str:
             return "\n".join(f"- {_paragraph(item)}" for item in items)
         case Folded(title, blocks):
             return "\n\n".join(
-                [f"<details><summary>{escape(title)}</summary>", *map(_block, blocks), "</details>"]
+                [
+                    f"<details><summary>{html.escape(' '.join(title.split()))}</summary>",
+                    *map(_block, blocks),
+                    "</details>",
+                ]
             )
         case Links(pages):
             return "\n".join(f"- [{escape(page.title)}]({page.name}.md)" for page in pages)

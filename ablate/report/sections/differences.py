@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from ablate.report import wording
@@ -10,7 +11,7 @@ from ablate.report.document import Block, Figure, Section, Table
 from ablate.report.records import Records
 from ablate.report.sections import ablation, sentences
 from ablate.report.sections.results import MAX_ROWS, first
-from ablate.report.wording import NOTHING, Scale, named, quoted
+from ablate.report.wording import Scale, named, quoted
 from ablate.stats import Pooled
 
 Row = dict[str, Any]
@@ -19,6 +20,8 @@ MAX_FOREST = 42
 """The rows of a forest plot that has every pair on every dataset. About a page."""
 MAX_FORESTS = 3
 """Otherwise, so many pairs get a forest plot of their own."""
+UNSORTED = 12
+"""A plot of more pairs than this, all against one variant, has the largest gain first."""
 _STOPS = {"futile": "seeds cannot settle it", "max": "at max", "failed": "runs failed"}
 
 
@@ -67,8 +70,7 @@ def by_dataset(records: Records, answers: Answers, scale: Scale) -> Section:
                 Table.of(f"differences {dataset.name}", caption, columns, [rows], notes, dataset.name)
             )
             if len(records.manifest.datasets) > 1:
-                blocks.append(_dataset_figure(records, own, scale))
-                blocks[-1].dataset = dataset.name  # type: ignore[union-attr]
+                blocks.append(replace(_dataset_figure(records, own, scale), dataset=dataset.name))
     return Section("Differences", blocks)
 
 
@@ -96,11 +98,13 @@ def over_datasets(records: Records, answers: Answers, scale: Scale) -> Section:
         notes.append(f"Left out of some pairs, which have no test there: {wording.listing(left)}.")
     caption = f"{_what(records, scale)} over datasets."
     blocks: list[Block] = [Table.of("pooled", caption, [*columns, ("A new dataset", "r")], [rows], notes)]
+    pooled = _by_gain(records, pooled)
     forests = [_forest(records, answers, pair, scale) for pair in pooled]
     if sum(map(len, forests)) > MAX_FOREST:
         for pair, forest in zip(pooled[:MAX_FORESTS], forests, strict=False):
             what = f"{sentences.pair(records, pair)} on each dataset, and their mean."
-            what += first(MAX_FORESTS, len(pooled), "pairs")
+            if len(pooled) > MAX_FORESTS:
+                what += f" It is one of the {MAX_FORESTS} largest gains among {len(pooled):,} pairs."
             if len(forest) <= 2 * MAX_ROWS:
                 blocks.append(_figure(records, f"forest {pair.variant} {pair.against}", what, forest, scale))
     return Section("Over datasets", blocks)
@@ -126,6 +130,10 @@ def effects(records: Records, answers: Answers, scale: Scale) -> Section:
 
 def _told(answers: Sequence[Any]) -> list[Any]:
     return [answer for answer in answers if answer.difference]
+
+
+def _by_gain(records: Records, pairs: Sequence[Any]) -> list[Any]:
+    return sorted(pairs, key=lambda pair: pair.difference.delta, reverse=records.metric.direction == "max")
 
 
 def _pooled(pair: PooledComparison) -> Pooled:
@@ -163,7 +171,7 @@ def _cells(answer: Answer, scale: Scale, plain_p: bool = True) -> list[str]:
 
 def _seeds(c: Comparison) -> str:
     counts = str(c.seeds) if c.seeds == c.against_seeds else f"{c.seeds} and {c.against_seeds}"
-    return f"{counts} ({stop})" if (stop := _STOPS.get(c.finding.stop or "")) else counts or NOTHING
+    return f"{counts} ({stop})" if (stop := _STOPS.get(c.finding.stop or "")) else counts
 
 
 def _notes(records: Records, shown: Sequence[Answer], family: Sequence[Answer]) -> list[str]:
@@ -173,7 +181,7 @@ def _notes(records: Records, shown: Sequence[Answer], family: Sequence[Answer]) 
         notes.append(
             f"Verdicts follow the corrected interval, which allows for {wording.count(size, 'test')}{looks}."
         )
-    if records.margin:
+    if any(answer.verdict in ("equivalent", "no-gain", "no-loss") for answer in shown):
         notes += sentences.legend(records, shown)
     if records.looks:
         notes.append("Each test uses the seeds up to the look at which it stopped.")
@@ -199,6 +207,8 @@ def _row(answer: Answer, label: str, scale: Scale) -> Row:
 def _pair_rows(records: Records, pairs: Sequence[Comparison | PooledComparison], scale: Scale) -> list[Row]:
     pairs = pairs[:MAX_ROWS]
     shared = len({pair.against for pair in pairs}) == 1
+    if shared and len(pairs) > UNSORTED:
+        pairs = _by_gain(records, pairs)
     rows: list[Row] = (
         [{"head": quoted(f"Against {named(records.labels[pairs[0].against])}")}] if shared else []
     )
@@ -238,7 +248,8 @@ def _effects_figure(records: Records, answers: Answers, scale: Scale) -> list[Fi
     groups: dict[str, list[Row]] = defaultdict(list)
     for e in told[:MAX_ROWS]:
         kind = "Interactions" if sentences.is_interaction(records, e) else "Main effects"
-        groups[f"{kind} on {e.dataset}" if several else kind].append(_row(e, e.effect, scale))
+        head = quoted(f"{kind[:-1]} {named(e.effect)}") if several else kind
+        groups[head].append(_row(e, e.dataset if several else e.effect, scale))
     rows = [row for head, own in groups.items() for row in ({"head": head}, *own)]
     what = f"Effects of the components on {records.measure_name(scale.name)}."
     return (

@@ -94,7 +94,7 @@ def _outlook(records: Records, told: Sequence[Answer], notes: list[str]) -> list
     if not any(a.outcome == "inconclusive" and a.finding.low != a.finding.high for a in told):
         return notes
     text = "Inconclusive does not mean equal: the interval shows what is still possible."
-    remedies = sorted({remedy(answer, records) for answer in told} - {""})
+    remedies = sorted({remedy(answer, records).replace("`", "'") for answer in told} - {""})
     return [*notes, f"{text} To settle it: {', or '.join(remedies)}." if remedies else text]
 
 

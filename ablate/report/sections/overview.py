@@ -17,8 +17,10 @@ from ablate.study.schema import validate
 from ablate.study.spec import Spec
 from ablate.study.tables import TableSpec, check_names
 
-MAX_COLUMNS = 12
-"""Of scores, in a table that leaves its columns to us."""
+MAX_COLUMNS = 9
+"""Of scores, in a table that leaves its columns to us. More make it shrink on a paper's page."""
+MAX_NAMED = 6
+"""A wider table names up to so many comparisons in its note, which saves it a column."""
 MAX_SPREADS = 6
 """With more columns than this, only the study's metric has its SD. With more datasets, none has."""
 SCREEN = 12
@@ -129,10 +131,14 @@ class _Overview:
                 cells.append(self._scores(samples, key))
                 bold |= {(y, x) for y in self._best([_mean(own, key) for own in samples], key)}
                 for y, variant in enumerate(self.variants):
-                    tests = list(self.tests[frozenset(group), variant].values()) if key == metric else []
+                    found = self.tests.get((frozenset(group), variant), {}) if key == metric else {}
+                    tests = list(found.values())
                     shown += tests
-                    # A mark's place says which comparison it is of, so one without a score keeps its place.
-                    signs = [sentences.mark(test) or NOTHING for test in tests]
+                    # A mark's place says which comparison it is of, so one without a test keeps its place.
+                    signs = [
+                        (other in found and sentences.mark(found[other])) or NOTHING
+                        for other in self.against[variant]
+                    ]
                     flags = _flags(samples[y], tests) if key == metric or metric not in self.columns else ""
                     if text := "".join(signs).rstrip(NOTHING) + flags:
                         marks[y, x] = text
@@ -149,8 +155,11 @@ class _Overview:
             asked = (records.reporter.metric_names(key, found) or [key] for key in self.spec.columns)
             return list(dict.fromkeys(name for names in asked for name in names))
         further = [m.name for m in records.further if m.name in records.found_metrics]
-        options = (list(dict.fromkeys([*some, *metric, *further])) for some in (records.reporter.leading, ()))
-        return next((keys for keys in options if len(keys) * len(self.groups) <= MAX_COLUMNS), metric)
+        everything = list(dict.fromkeys([*records.reporter.leading, *metric, *further]))
+        if len(everything) * len(self.groups) <= MAX_COLUMNS:
+            return everything
+        # The study asked for these, so they may make it wider.
+        return [*metric, *further] if len(further) * len(self.groups) <= MAX_COLUMNS else metric
 
     def _spread(self, key: str) -> bool:
         """Whether a column has room for its SD."""
@@ -182,12 +191,20 @@ class _Overview:
         return [key for key in self.columns if directions.get(key) == "min"]
 
     def _reference(self) -> str:
-        """What all rows are tested against, if a few words can say it."""
+        """What the rows are tested against, for the note. Empty where that takes a column."""
         tested = {name: others for name, others in self.against.items() if others}
         if len(all_others := {other for others in tested.values() for other in others}) == 1:
-            return named(self.records.labels[all_others.pop()])
+            return f"against {named(self.records.labels[all_others.pop()])}"
         above = dict(zip(self.variants[1:], self.variants, strict=False))
-        return "the row above" if tested and all(o == [above.get(v)] for v, o in tested.items()) else ""
+        if tested and all(others == [above.get(name)] for name, others in tested.items()):
+            return "against the row above"
+        if len(self.columns) * len(self.groups) <= MAX_COLUMNS or sum(map(len, tested.values())) > MAX_NAMED:
+            return ""
+        labels = {name: named(label) for name, label in self.records.labels.items()}
+        return "; ".join(
+            f"{labels[name]} vs {', then '.join(labels[other] for other in others)}"
+            for name, others in tested.items()
+        )
 
     def _caption(self) -> str:
         records, names = self.records, [dataset.name for dataset in self.datasets]
@@ -220,8 +237,10 @@ class _Overview:
             notes.append(f"Lower is better{f' for {wording.listing(lower)}' * (len(self.columns) > 1)}.")
         if legend := sentences.legend(records, shown):
             order = ", in order" * any(len(others) > 1 for others in self.against.values())
-            reference = self._reference() or f"the variants under Against{order}"
-            notes += [f"Compared with {reference}:", *legend]
+            reference = self._reference() or f"against the variants in the second column{order}"
+            notes += [f"Marks ({reference}):", *legend]
+            if len(self.groups[-1]) > 1 and not any(isinstance(t, PooledComparison) for t in shown):
+                notes.append("This average is not tested.")
         if self.spec.notes == "full":
             notes += ablation.tests_note(records, [test.difference for test in shown])
         return notes + doubts
