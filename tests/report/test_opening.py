@@ -81,7 +81,7 @@ def test_an_average_never_hides_a_missing_dataset_or_a_failed_run(tmp_path):
     made = losses(tmp_path, means, datasets=["x", "y", "z"])
     made.store.run(made.run("lucky", 5, dataset="y").id).fail("No memory.")
     report = made.report()
-    assert [row[-1] for row in first_table(report)[1:]] == ["4.000", "– \\*", "**3.000** ▲§"]
+    assert [row[-1] for row in first_table(report)[1:]] == ["4.0000", "– \\*", "**3.0000** ▲§"]
     assert "has no average" in page(report, "overview.tex") and "surviving" in page(report, "overview.tex")
     assert (
         "over 2 datasets: better so far" in report.findings[1]
@@ -108,7 +108,7 @@ def test_a_stated_table_has_its_own_file_rows_and_columns(tmp_path):
     log, text = compile_tex(
         [report.folder / f"{n}.tex" for n in names], r"\usepackage{booktabs,graphicx}", tmp_path
     )
-    assert "50% & more" in text and "This average is not tested" in text and "Overfull" not in log
+    assert "50% & more" in text and "This average is not tested" in " ".join(text.split()) and "Overfull" not in log
     assert r"\cmidrule(lr){11-13}" in page(report, "wide.tex") and "t-test" in page(report, "wide.tex")
     for override, message in (
         ("tables.t.columns=recal", "Did you mean 'recall'"),
