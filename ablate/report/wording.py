@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
+from ablate.store.manifest import Manifest
 from ablate.store.results import Metric
 
 NOTHING = "–"
@@ -33,8 +34,12 @@ class Scale:
         if metric.formula == "f1":
             return cls("F1" if metric.name == "f1" else metric.name)
         # Four significant digits of the smallest value suit both a loss of 0.01 and an accuracy of 97.
-        least = min((abs(value) for value in values if value and math.isfinite(value)), default=10)
-        return cls(metric.name, min(max(3 - math.floor(math.log10(least)), 0), 10))
+        found = [value for value in values if value and math.isfinite(value)]
+        decimals = 3 - math.floor(math.log10(min(map(abs, found), default=10)))
+        # Scores that lie close together need two digits of their range.
+        if spread := max(found, default=0) - min(found, default=0):
+            decimals = max(decimals, min(1 - math.floor(math.log10(spread)), decimals + 4))
+        return cls(metric.name, min(max(decimals, 0), 10))
 
     def plain(self, value: float | None) -> str:
         return NOTHING if value is None else f"{value:z.{self.decimals}f}".replace("-", "−")
@@ -71,6 +76,11 @@ def split_names(text: str) -> list[str]:
 def quoted(text: str) -> str:
     """For plain text: the names stand in quotation marks."""
     return "".join(f"“{piece}”" if index % 2 else piece for index, piece in enumerate(split_names(text)))
+
+
+def on(where: str, manifest: Manifest) -> str:
+    """' on ncbi-disease'. Nothing for the one dataset of a script or a table of runs that names none."""
+    return "" if len(manifest.datasets) == 1 and where in ("data", "all runs") else f" on {where}"
 
 
 def flags(failed: object, partial: object) -> str:

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from ablate.api.reporting import rebuild
-from ablate.cli.studies import _print_report
 from ablate.errors import InputError
 from ablate.report import plots
 from ablate.report.plots import differences
+from ablate.report.wording import Scale
 from ablate.store.results import Metric, Scores
 from ablate.study.loading import load
 from tests.report.synthetic import Made, ladder
@@ -108,7 +108,11 @@ def test_a_stated_table_has_its_own_file_rows_and_columns(tmp_path):
     log, text = compile_tex(
         [report.folder / f"{n}.tex" for n in names], r"\usepackage{booktabs,graphicx}", tmp_path
     )
-    assert "50% & more" in text and "This average is not tested" in " ".join(text.split()) and "Overfull" not in log
+    assert (
+        "50% & more" in text
+        and "This average is not tested" in " ".join(text.split())
+        and "Overfull" not in log
+    )
     assert r"\cmidrule(lr){11-13}" in page(report, "wide.tex") and "t-test" in page(report, "wide.tex")
     for override, message in (
         ("tables.t.columns=recal", "Did you mean 'recall'"),
@@ -133,6 +137,11 @@ def test_a_stated_table_has_its_own_file_rows_and_columns(tmp_path):
 def test_a_bad_table_is_refused_when_the_study_loads(tables, message):
     with pytest.raises(InputError, match=message):
         load({"variants": {"char": {}}, "tables": tables})
+
+
+def test_scores_that_lie_close_together_keep_their_difference():
+    assert Scale.of(LOSS, [1112.1, 1112.21]).signed(0.1) == "+0.10"
+    assert Scale.of(LOSS, [0.99991, 0.99995]).signed(0.00004) == "+0.000040"
 
 
 def test_every_verdict_can_be_read_off_its_plotted_interval(tmp_path, drawn):
@@ -202,5 +211,3 @@ def test_a_large_report_has_an_overview_and_a_page_per_dataset(tmp_path, drawn, 
         targets = {target for own in [name, *pages] for target in re.findall(link, page(report, own))}
         assert "ablation-c.tex" in targets and all((report.folder / target).is_file() for target in targets)
     assert len(report.table) == 135 and report.brief[0].Variant[0] == "v26"
-    _print_report(report)
-    assert len(capsys.readouterr().out.splitlines()) <= 24

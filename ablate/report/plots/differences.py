@@ -48,7 +48,8 @@ def plot(rows: list[Row], axis: str, margin: list[Any] | None = None) -> Figure:
     height = top + body + bottom
 
     # A layout engine would measure every text several times over, which is most of the drawing.
-    figure = Figure((WIDTH, height), layout="none")
+    figure = Figure((WIDTH, height))
+    figure.set_layout_engine("none")
     axes = figure.add_axes((left / WIDTH, bottom / height, (right - left) / WIDTH, body / height))
     axes.set(xlim=_limits(rows, margin[0] if margin else 0), ylim=(body, 0), yticks=[], xlabel=xlabel)
     axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
@@ -99,7 +100,7 @@ def _marks(axes: Axes, row: Row, y: float, colour: str) -> None:
         axes.plot(dots, [y] * len(dots), **_DOT)
     for kind, look in _LINES.items():
         if ends := row.get(kind):
-            caps = {"marker": "|", "ms": 5, "mew": 0.8} if kind != "plain" else {}
+            caps: dict[str, Any] = {"marker": "|", "ms": 5, "mew": 0.8} if kind != "plain" else {}
             axes.plot(ends, [y, y], color=colour, solid_capstyle="butt", **look, **caps)
     if ends := row.get("corrected"):
         for edge, arrow, beyond in (low, "<", ends[0] < low), (high, ">", ends[1] > high):

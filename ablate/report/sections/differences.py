@@ -64,7 +64,7 @@ def by_dataset(records: Records, answers: Answers, scale: Scale) -> Section:
             ]
             columns = [("Variant", "l"), ("Against", "l"), *_columns(scale), ("Seeds", "l")]
             notes = [*_notes(records, own, answers.comparisons), *ablation.caveats(records, [dataset])]
-            caption = f"{_what(records, scale)} on {dataset.name}."
+            caption = f"{_what(records, scale)}{wording.on(dataset.name, records.manifest)}."
             columns.append(("To settle it", "l"))
             blocks.append(
                 Table.of(f"differences {dataset.name}", caption, columns, [rows], notes, dataset.name)
@@ -122,7 +122,8 @@ def effects(records: Records, answers: Answers, scale: Scale) -> Section:
             if groups[1]:
                 notes.append("The interaction a:b is the effect of a with b, minus its effect without b.")
             notes += [*_notes(records, own, answers.effects), *ablation.caveats(records, [dataset])]
-            caption = f"Effects of the components on {records.measure_name(scale.name)}, on {dataset.name}."
+            caption = f"The components' effects{wording.on(dataset.name, records.manifest)}, "
+            caption += f"in {records.measure_name(scale.name)}."
             columns = [("Effect", "l"), *_columns(scale)]
             blocks.append(Table.of(f"effects {dataset.name}", caption, columns, groups, notes, dataset.name))
     return Section("Effects", blocks)
@@ -237,7 +238,8 @@ def _forest(records: Records, answers: Answers, pair: PooledComparison, scale: S
 
 def _dataset_figure(records: Records, own: Sequence[Comparison], scale: Scale) -> Figure:
     name = own[0].dataset
-    what = f"{_what(records, scale)} on {name}.{first(MAX_ROWS, len(own), 'pairs')}"
+    what = f"{_what(records, scale)}{wording.on(name, records.manifest)}."
+    what += first(MAX_ROWS, len(own), "pairs")
     return _figure(records, f"differences {name}", what, _pair_rows(records, own, scale), scale)
 
 

@@ -20,9 +20,10 @@ MAX_DATASETS = 4
 def summary(records: Records) -> str:
     manifest = records.manifest
     seeds = sorted({len(v.seeds) for v in manifest.variants if not (v.deterministic or v.external)})
-    text = f"{wording.count(len(manifest.variants), 'variant')} on "
+    text = f"{wording.count(len(manifest.variants), 'variant')}"
     names = [dataset.name for dataset in manifest.datasets]
-    text += wording.listing(names) if len(names) <= MAX_DATASETS else f"{len(names):,} datasets"
+    where = wording.listing(names) if len(names) <= MAX_DATASETS else f"{len(names):,} datasets"
+    text += wording.on(where, manifest)
     if seeds:
         least = f"{seeds[0]} to " if len(seeds) > 1 else ""
         text += f", with {least}{wording.count(seeds[-1], 'seed')}"

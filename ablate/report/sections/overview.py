@@ -212,7 +212,7 @@ class _Overview:
         what = records.measure_name(only if len(self.columns) == 1 else "scores")
         what = what if what == only else wording.capital(what)
         where = wording.listing(names) if len(names) <= 3 else f"{len(names)} datasets"
-        return self.spec.caption or f"{what} on {where}."
+        return self.spec.caption or f"{what}{wording.on(where, records.manifest)}."
 
     def _notes(self, shown: list[Answer], marks: dict[tuple[int, int], str]) -> list[str]:
         records, heads = self.records, headers(self.records, self.scale)

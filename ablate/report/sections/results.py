@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from ablate.report import wording
 from ablate.report.comparisons import Comparison
 from ablate.report.document import Block, Figure, Section, Table
 from ablate.report.records import Records
@@ -27,8 +28,8 @@ def scores(records: Records, comparisons: Sequence[Comparison], scale: Scale) ->
         blocks.append(ablation.ablation_table(records, dataset, comparisons, scale))
         if scored := records.scored(dataset):
             rows = [(records.labels[name], s.values(records.metric.name)) for name, s in scored.items()]
-            measure = records.measure_name(scale.name)
-            caption = f"Each seed's {measure} on {dataset.name} (circles), and their mean (bar)."
+            measure = records.measure_name(scale.name) + wording.on(dataset.name, records.manifest)
+            caption = f"Each seed's {measure} (circles), and their mean (bar)."
             if any(len(values) > MAX_SEEDS for _, values in rows):
                 caption += f" Beyond {MAX_SEEDS} seeds, the circles are evenly spaced quantiles."
             caption += first(MAX_ROWS, len(rows), "variants")
@@ -89,7 +90,7 @@ def curves(records: Records, scale: Scale) -> Section:
             panels += [(records.labels[name], lines)] if lines else []
         if panels:
             dots = any(best for _, lines in panels for _, best in lines)
-            caption = f"Dev {scale.name} by epoch on {dataset.name}: a line per run"
+            caption = f"Dev {scale.name} by epoch{wording.on(dataset.name, records.manifest)}: a line per run"
             caption += ", with a dot at its best epoch." if dots else "."
             caption += first(MAX_PANELS, len(panels), "variants")
             caption += first(MAX_CURVES, max(len(lines) for _, lines in panels), "runs of a variant")
