@@ -20,14 +20,14 @@ def dashboard(
     port: Annotated[int, typer.Option(min=0, max=65535, help="For --optuna. 0 takes a free one.")] = 8080,
 ) -> None:
     """Show the study's runs in W&B: its site if the study is online, and else its viewer for the terminal."""
+    from ablate.api.designs import design_of
     from ablate.search.dashboard import optuna_server
-    from ablate.store.store import Store
     from ablate.study.loading import load
     from ablate.tracking.wandb import dashboards
 
     study = load(file, [*(overrides or []), *(["wandb.mode=online"] if online else [])])
     if optuna:
-        with optuna_server(Store(), port) as server, suppress(KeyboardInterrupt):
+        with optuna_server(design_of(study), port) as server, suppress(KeyboardInterrupt):
             _open(f"http://127.0.0.1:{server.server_port}/dashboard")
             typer.echo("Read-only. Ctrl-C ends it.", err=True)
             server.serve_forever()

@@ -17,6 +17,7 @@ from optuna.storages import JournalStorage
 from optuna.storages.journal import BaseJournalBackend, JournalFileBackend
 
 from ablate.store.files import FORMAT, check_format, digest, write_bytes
+from ablate.store.manifest import Manifest
 from ablate.store.results import GOALS
 from ablate.store.store import Store
 
@@ -28,6 +29,11 @@ PLACE = "place"
 
 def journal_path(store: Store) -> Path:
     return store.optuna / "searches.journal"
+
+
+def sweep_name(title: str, manifest: Manifest) -> str:
+    """The name under which the journal keeps a sweep that ran with no server."""
+    return f"sweep-{digest([title, manifest.key, manifest.inputs])}"
 
 
 def open_storage(store: Store) -> JournalStorage:
@@ -55,11 +61,11 @@ def open_storage(store: Store) -> JournalStorage:
     return JournalStorage(JournalFileBackend(str(path), lock))  # type: ignore[arg-type]
 
 
-def read_storage(store: Store) -> JournalStorage:
+def read_storage(store: Store, *, quiet: bool = False) -> JournalStorage:
     """The journal's sound part, as it is now. Writes nothing."""
     lines = _lines(path := journal_path(store))
     sound = _sound(lines)
-    if lines[sound:] and not _only_cut(lines[sound:]):
+    if lines[sound:] and not (quiet or _only_cut(lines[sound:])):
         log.warning(
             "%s is damaged at line %d, so its later trials are passed over. Running their searches mends it.",
             path,
@@ -83,15 +89,18 @@ def damaged_journals(store: Store) -> list[Path]:
 
 
 def open_study(
-    store: Store, name: str, direction: str, storage: JournalStorage | None = None
+    store: Store, name: str, directions: Sequence[str], storage: JournalStorage | None = None
 ) -> optuna.Study:
-    """The study of this name, made if it is new. `direction` is `max` or `min`."""
+    """The study of this name, made if it is new. Each direction is `max` or `min`."""
     storage = storage or open_storage(store)
     try:
         study = optuna.load_study(study_name=name, storage=storage)
     except KeyError:
         study = optuna.create_study(
-            study_name=name, storage=storage, direction=GOALS[direction], load_if_exists=True
+            study_name=name,
+            storage=storage,
+            directions=[GOALS[way] for way in directions],
+            load_if_exists=True,
         )
     if "format" not in study.user_attrs:
         study.set_user_attr("format", FORMAT)

@@ -7,15 +7,17 @@ run is in the store, so a killed search leaves nothing to clean up.
 import logging
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from datetime import datetime
 from typing import TypeVar
 
 import optuna
 from filelock import FileLock, Timeout
 from optuna.storages import JournalStorage
-from optuna.trial import FrozenTrial
+from optuna.trial import FrozenTrial, TrialState
 
+from ablate.engine.failures import SameError
 from ablate.engine.messages import Outcome, RunRequest, request_for
 from ablate.engine.pruning import Pruner
 from ablate.engine.runner import Runner, Submission
@@ -48,6 +50,7 @@ class AskTell(ABC):
         """`budget` is the most trials to ask for. A new study gets `labels` as its attributes."""
         self.plan, self.store, self.metric = plan, plan.task.store, plan.design.metric
         self.budget, self.labels = budget, labels
+        self.directions: list[str] = [self.metric.direction]
         self.trials: list[FrozenTrial] = []
         self.asked: list[Asked] = []
 
@@ -64,7 +67,7 @@ class AskTell(ABC):
     def trial_of(self, asked: Asked, outcomes: list[Outcome]) -> FrozenTrial: ...
 
     def open(self, storage: JournalStorage) -> None:
-        self.storage, self.study = storage, open_study(self.store, self.name, self.metric.direction, storage)
+        self.storage, self.study = storage, open_study(self.store, self.name, self.directions, storage)
         for key, label in self.labels.items():
             if key not in self.study.user_attrs:
                 self.study.set_user_attr(key, label)
@@ -78,6 +81,8 @@ class AskTell(ABC):
         """Record the asked trials, given the outcomes of all their runs in order."""
         for asked in self.asked:
             trial = self.trial_of(asked, [next(outcomes) for _ in asked.runs])
+            if times := span(self.store, [run.job.id for run in asked.runs]):
+                trial.datetime_start, trial.datetime_complete = times
             # It may be stored already: two variants with equal settings share a search.
             if asked.number == len(self.study.get_trials(deepcopy=False)):
                 trial.set_user_attr(PLACE, [self.name, asked.number])
@@ -91,9 +96,9 @@ class AskTell(ABC):
 
     def forget(self, number: int) -> None:
         """Drop the trials from this one on. Their entries stay in the journal, which only grows."""
-        goal, about, kept = self.study.direction, self.study.user_attrs, self.study.get_trials()[:number]
+        goals, about, kept = self.study.directions, self.study.user_attrs, self.study.get_trials()[:number]
         optuna.delete_study(study_name=self.name, storage=self.storage)
-        self.study = optuna.create_study(study_name=self.name, storage=self.storage, direction=goal)
+        self.study = optuna.create_study(study_name=self.name, storage=self.storage, directions=goals)
         for key, value in about.items():
             self.study.set_user_attr(key, value)
         self.study.add_trials(kept)
@@ -101,6 +106,18 @@ class AskTell(ABC):
 
     def _read(self) -> None:
         self.trials = self.study.get_trials(deepcopy=False)[: self.budget]
+
+
+def span(store: Store, runs: Sequence[str]) -> tuple[datetime, datetime] | None:
+    """When these runs trained, by their files. One that was resumed is taken as if it had never paused."""
+    moments = []
+    for folder in map(store.run, runs):
+        with suppress(FileNotFoundError, ValueError):
+            done = folder.done()
+            last = "result.json" if done else "failure.json" if folder.failure() else "progress.json"
+            end = (folder.path / last).stat().st_mtime
+            moments += [end - (folder.result() if done else folder.progress()).seconds, end]
+    return (datetime.fromtimestamp(min(moments)), datetime.fromtimestamp(max(moments))) if moments else None
 
 
 S = TypeVar("S", bound=AskTell)
@@ -141,7 +158,18 @@ def drive(
             if search.asked:
                 batches[search] = runner.submit(search.requests(device))
         if batches and not any(batch.ended for batch in batches.values()):
-            runner.step()
+            try:
+                runner.step()
+            except SameError:
+                # The fault may be outside the run's id, such as a missing file, so no trial may keep it.
+                for search in searches:
+                    search.asked = []
+                    if {trial.state for trial in search.study.get_trials(deepcopy=False)} == {
+                        TrialState.FAIL
+                    }:
+                        search.forget(0)
+                on_asked(searches)
+                raise
         ready = [search for search, batch in batches.items() if batch.ended]
         for search in ready:
             search.tell(iter(batches.pop(search).outcomes))

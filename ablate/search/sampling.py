@@ -3,9 +3,10 @@
 import math
 import random
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from decimal import Decimal
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 import optuna
@@ -16,7 +17,8 @@ from optuna.trial import FrozenTrial
 from ablate.store.files import digest
 from ablate.store.manifest import Point
 from ablate.store.results import GOALS
-from ablate.study.spec import Range, SearchSpec
+from ablate.study.search_spec import Range, SearchSpec
+from ablate.study.space import Conditions, Space, parents_first
 
 DRAWS = 25
 """How often the sampler may repeat a point before an untried one is drawn at random."""
@@ -24,17 +26,18 @@ DRAWS = 25
 
 class Sampler:
     def __init__(
-        self, space: Mapping[str, list[Any] | Range], spec: SearchSpec, direction: str, untuned: Point
+        self, space: Space, conditions: Conditions, spec: SearchSpec, directions: list[str], untuned: Point
     ) -> None:
+        """`directions` has one entry for each value of the trials that it will learn from."""
         with warnings.catch_warnings(action="ignore"):  # Optuna remarks on a `high` that is no step.
             self.distributions = {path: _distribution(space[path]) for path in sorted(space)}
-        self.spec, self.direction = spec, direction
-        self.size = math.prod(map(_count, self.distributions.values()))
+        self.spec, self.directions, self.conditions = spec, directions, conditions
+        self.order = parents_first(sorted(space), conditions)
+        self.size = self._size()
         """How many points there are: infinitely many, where a range is continuous."""
-        held = all(
-            path in untuned and _holds(axis, untuned[path]) for path, axis in self.distributions.items()
-        )
-        self.first = {path: untuned[path] for path in self.distributions} if held else None
+        first = self._active({path: untuned.get(path) for path in self.distributions})
+        held = all(path in untuned and _holds(self.distributions[path], untuned[path]) for path in first)
+        self.first = first if held else None
 
     def next_point(self, finished: Sequence[FrozenTrial], taken: Sequence[Point]) -> Point | None:
         """A point that is not `taken`, or None if none is left. The sampler learns from `finished`."""
@@ -42,15 +45,46 @@ class Sampler:
             return self.first
         if len(taken) >= self.size:
             return None
-        return next(point for point in self._candidates(finished, len(taken)) if point not in taken)
+        points = map(self._active, self._candidates(finished, len(taken)))
+        return next(point for point in points if point not in taken)
+
+    def _active(self, drawn: Point) -> Point:
+        """Without the settings whose conditions fail. One that is left out meets no condition on it."""
+        active = set()
+        for path in self.order:
+            when = self.conditions.get(path, {})
+            if all(parent in active and drawn[parent] in wanted for parent, wanted in when.items()):
+                active.add(path)
+        return {path: value for path, value in drawn.items() if path in active}
+
+    def _size(self) -> float:
+        """Counts setting by setting, and keeps apart only what rules out other settings further on."""
+        counts: dict[frozenset[str], float] = {frozenset(): 1}
+        for path in self.order:
+            children = {child: when[path] for child, when in self.conditions.items() if path in when}
+            named = {value for wanted in children.values() for value in wanted}
+            branches: list[tuple[set[str], float]] = [
+                ({child for child, wanted in children.items() if value not in wanted}, 1) for value in named
+            ]
+            if others := _count(self.distributions[path]) - len(named):
+                branches.append((set(children), others))
+            before, counts = counts, defaultdict(int)
+            for ruled_out, count in before.items():
+                for more, ways in [(set(children), 1)] if path in ruled_out else branches:
+                    counts[ruled_out - {path} | more] += count * ways
+        return sum(counts.values())
 
     def _candidates(self, finished: Sequence[FrozenTrial], number: int) -> Iterator[Point]:
         seed = int(digest([self.spec.seed, number])[:8], 16)
         if self.spec.sampler != "grid":
-            method, startup = self.spec.sampler, self.spec.startup
-            drawing = draws(self.distributions, method, seed, startup, self.direction, finished)
-            for drawn in islice(drawing, None if self.size == math.inf else DRAWS):
-                yield {path: _on_step(self.distributions[path], value) for path, value in drawn.items()}
+            axes, startup, directions = self.distributions, self.spec.startup, self.directions
+            drawing: Iterator[Point] = islice(
+                draws(axes, self.spec.sampler, seed, startup, directions, finished), DRAWS
+            )
+            if math.inf in map(_count, axes.values()):
+                drawing = chain(drawing, draws(axes, "random", seed, startup, directions, []))
+            for drawn in drawing:
+                yield {path: _on_step(axes[path], value) for path, value in drawn.items()}
         # A grid is walked in a random order too, so that a budget below its size favours no corner.
         draw = random.Random(seed)
         while True:
@@ -61,11 +95,16 @@ class Sampler:
 
 
 def draws(
-    axes: dict[str, Any], method: str, seed: int, startup: int, direction: str, trials: Sequence[FrozenTrial]
+    axes: dict[str, Any],
+    method: str,
+    seed: int,
+    startup: int,
+    directions: list[str],
+    trials: Sequence[FrozenTrial],
 ) -> Iterator[Point]:
     """Points without end, by `random` or by `tpe`, which learns from `trials` once there are `startup`."""
     sampler = TPESampler(seed=seed, n_startup_trials=startup) if method == "tpe" else RandomSampler(seed)
-    study = optuna.create_study(direction=GOALS[direction], sampler=sampler)
+    study = optuna.create_study(directions=[GOALS[way] for way in directions], sampler=sampler)
     study.add_trials(trials if method == "tpe" else [])
     while True:
         yield study.ask(axes).params

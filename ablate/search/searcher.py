@@ -4,8 +4,9 @@ import math
 import re
 import statistics
 import warnings
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from contextlib import suppress
+from copy import copy
 from itertools import count, islice
 from typing import Any, Literal
 
@@ -15,10 +16,11 @@ from optuna.trial import FrozenTrial, TrialState
 
 from ablate.engine import machine
 from ablate.engine.messages import Outcome
-from ablate.engine.pruning import Pruner
+from ablate.engine.pruning import Pruner, fair_warmup
 from ablate.errors import InputError
 from ablate.search.journal import PLACE
 from ablate.search.loop import Asked, AskTell
+from ablate.search.objectives import measure
 from ablate.search.sampling import Sampler
 from ablate.store.files import digest
 from ablate.store.manifest import Point, RunRef, Search, Trial
@@ -26,7 +28,7 @@ from ablate.store.results import GOALS, Job
 from ablate.study import paths
 from ablate.study.design import Design
 from ablate.study.plan import Cell, Plan, Planned
-from ablate.study.spec import Range
+from ablate.study.search_spec import FIRST_WARMUP, TIME, Range
 
 FIRST_SEED = 1000
 """Trials take seeds from here on, passing over those of the final runs."""
@@ -51,7 +53,8 @@ def dev_seeds(design: Design, variants: Sequence[str], number: int) -> list[int]
 
 
 class Searcher(AskTell):
-    def __init__(self, plan: Plan, cell: Cell) -> None:
+    def __init__(self, plan: Plan, cell: Cell, older: Container[str] = ()) -> None:
+        """`older` has the names of the stored searches that began before `warmup: auto` was the default."""
         assert plan.spec.search
         super().__init__(plan, plan.spec.search.trials, dataset=cell.dataset.name, variant=cell.variant)
         design = plan.design
@@ -59,11 +62,24 @@ class Searcher(AskTell):
         self.title = f"{cell.dataset.name}{f' fold {cell.fold}' if cell.fold else ''} {cell.variant}"
         untuned = design.untuned[cell.variant].settings
         first = paths.flatten(untuned) | plan.task.defaults(design.untuned[cell.variant])
-        self.sampler = Sampler(self.space, self.spec, self.metric.direction, first)
+        self.conditions, self.objectives = design.conditions[cell.variant], design.objectives
+        goals = self.objectives or {self.metric.name: self.metric.direction}
+        self.directions = list(goals.values())
+        self.steering = [index for index, name in enumerate(goals) if name != TIME]
+        """Which of a trial's values choose points and the winner. Time would let the machine choose."""
+        ways = [self.directions[index] for index in self.steering]
+        self.sampler = Sampler(self.space, self.conditions, self.spec, ways, first)
         self.seeds = dev_seeds(design, [cell.variant], self.spec.seeds)
         self._best_of = max if self.metric.direction == "max" else min
-        self.prunes = self.spec.pruner == "median" and self.spec.seeds == 1
-        self.name = f"{untuned.get('model', 'search')}-{digest(self._identity())}"
+        self.prunes = self.spec.pruner == "median" and self.spec.seeds == 1 and not self.objectives
+        model, self.warmup = untuned.get("model", "search"), self.spec.warmup
+        if "warmup" not in self.spec.model_fields_set:
+            self.warmup = (
+                FIRST_WARMUP if f"{model}-{digest(self._identity(FIRST_WARMUP))}" in older else "auto"
+            )
+        self.name = f"{model}-{digest(self._identity(self.warmup))}"
+        if self.name not in older:
+            self.labels["warmup"] = str(self.warmup)
 
     def peek(self, storage: JournalStorage) -> None:
         """Read the stored trials, if there are any, and write nothing."""
@@ -90,9 +106,7 @@ class Searcher(AskTell):
                     return number, f"its run {run_id} is wrong, since {why}"
             # Another command may have trained a wrong run again.
             with suppress(FileNotFoundError, ValueError):
-                if trial.state == TrialState.COMPLETE and not math.isclose(
-                    self._value(runs), trial.values[0]
-                ):
+                if trial.state == TrialState.COMPLETE and not math.isclose(self._value(runs), _score(trial)):
                     return number, "its score is not that of its stored runs"
         return None
 
@@ -116,20 +130,29 @@ class Searcher(AskTell):
 
     @property
     def best(self) -> FrozenTrial | None:
-        """The best finished trial; of equals, the first."""
-        return self._best_of(_complete(self.trials), key=lambda trial: trial.values[0], default=None)
+        """The finished trial that is best on the first objective, then on the next; of equals, the first."""
+        signs = {index: -1 if self.directions[index] == "max" else 1 for index in self.steering}
+        return min(
+            _complete(self.trials),
+            key=lambda trial: [sign * trial.values[index] for index, sign in signs.items()],
+            default=None,
+        )
 
     def ask(self) -> None:
         """The rest of the current batch."""
         if self.ended:
             return
         earlier, taken = self._earlier_batches(), [trial.params for trial in self.trials]
-        curves = [[value for _, value in sorted(t.intermediate_values.items())] for t in _complete(earlier)]
-        limits = self.spec.model_dump(include={"startup", "warmup"})
-        judged = self.prunes and len(curves) >= self.spec.startup and all(curves)
-        pruner = Pruner(direction=self.metric.direction, finished=curves, **limits) if judged else None
+        curves = [trial.intermediate_values for trial in _complete(earlier)]
+        pruner = None
+        if self.prunes and len(curves) >= self.spec.startup and all(curves):
+            warmup = fair_warmup(curves) if self.warmup == "auto" else self.warmup
+            pruner = Pruner(
+                direction=self.metric.direction, finished=curves, startup=self.spec.startup, warmup=warmup
+            )
+        known = [_judged_by(trial, self.steering) for trial in earlier]
         for number in range(len(self.trials), min(len(earlier) + self.spec.batch, self.spec.trials)):
-            if (point := self.sampler.next_point(earlier, taken)) is None:
+            if (point := self.sampler.next_point(known, taken)) is None:
                 break
             taken.append(point)
             try:
@@ -146,27 +169,36 @@ class Searcher(AskTell):
         reason = asked.refusal or next((end.reason for end in outcomes if end.state == "failed"), "")
         state, value = TrialState.FAIL, None
         steps: dict[int, float] = {}
+        values: dict[str, float] = {}
         progress = [folder.result() if folder.done() else folder.progress() for folder in folders]
         seconds = sum(run.seconds for run in progress)
         if not reason:
-            curve = progress[0].curve[: outcomes[0].pruned_at or None] if len(folders) == 1 else []
-            steps = {epoch.epoch: epoch.dev for epoch in curve}
+            curve, last = progress[0].curve if len(folders) == 1 else [], outcomes[0].pruned_at or math.inf
+            steps = {epoch.epoch: epoch.dev for epoch in curve if epoch.epoch <= last}
             if outcomes[0].state == "pruned":
                 state, value = TrialState.PRUNED, self._best_of(steps.values())
             else:
                 state, value = TrialState.COMPLETE, self._value([run.job.id for run in asked.runs])
-                if not math.isfinite(value):
-                    state, value, reason = TrialState.FAIL, None, f"Its dev {self.metric.name} is {value}."
+                values = {name: measure(name, [run.result() for run in folders]) for name in self.objectives}
+                for name, found in ({self.metric.name: value} | values).items():
+                    if not math.isfinite(found):
+                        state, value, values, reason = (
+                            TrialState.FAIL,
+                            None,
+                            {},
+                            f"Its dev {name} is {found}.",
+                        )
         return optuna.trial.create_trial(
             state=state,
-            value=value,
+            values=None if value is None else list(values.values()) or [value],
             params=asked.point,
-            distributions=self.sampler.distributions,
+            distributions={path: self.sampler.distributions[path] for path in asked.point},
             intermediate_values=steps,
             user_attrs={
                 "runs": [[run.job.id, run.job.seed] for run in asked.runs],
                 "seconds": seconds,
                 "reason": reason,
+                **({"score": value} if values else {}),
             },
         )
 
@@ -208,7 +240,8 @@ class Searcher(AskTell):
                     number=trial.number,
                     point=trial.params,
                     state=STATES[trial.state],
-                    value=trial.value,
+                    value=_score(trial) if trial.values else None,
+                    values=trial.values or [] if self.objectives else [],
                     reason=trial.user_attrs["reason"],
                 )
                 for trial in self.trials
@@ -219,23 +252,35 @@ class Searcher(AskTell):
             if best and self.ended
             else None,
             importances=self._importances() if self.ended else {},
+            objectives=self.objectives,
+            warmup=self.warmup,
+            judged_from=self._judged_from(),
         )
 
     def _earlier_batches(self) -> list[FrozenTrial]:
         return self.trials[: len(self.trials) - len(self.trials) % self.spec.batch]
 
+    def _judged_from(self) -> int | None:
+        starts = range(0, len(self.trials), self.spec.batch) if self.prunes else []
+        return next((at for at in starts if len(_complete(self.trials[:at])) >= self.spec.startup), None)
+
     def _plain_space(self) -> dict[str, Any]:
-        return {
-            path: values.model_dump(exclude_defaults=True) if isinstance(values, Range) else values
-            for path, values in self.space.items()
-        }
+        """As a study file has it, with the conditions that this variant's trials depend on."""
+        plain: dict[str, Any] = {}
+        for path, values in self.space.items():
+            when = {"when": self.conditions[path]} if path in self.conditions else {}
+            if isinstance(values, Range):
+                plain[path] = values.model_dump(exclude={"when"}, exclude_defaults=True) | when
+            else:
+                plain[path] = {"values": values, **when} if when else values
+        return plain
 
     def _job(self, point: Point) -> Job:
         if not (runs := self.plan.runs(self.cell, "trial", point, self.seeds)):
             raise Unprepared
         return runs[0].job
 
-    def _identity(self) -> list[Any]:
+    def _identity(self, warmup: int | str) -> list[Any]:
         job = self._job({})
         # A choice may name a file, whose content must count.
         inputs = [
@@ -244,11 +289,17 @@ class Searcher(AskTell):
             for value in (values if isinstance(values, list) else [])
             if isinstance(value, str)
         ]
+        apart = {"trials", "minutes", "space", "warmup", "objectives"}
+        options = self.spec.model_dump(exclude=apart, exclude_defaults=True)
+        if warmup != FIRST_WARMUP and (self.prunes or warmup != "auto"):
+            options["warmup"] = warmup
+        if self.objectives:
+            options["objectives"] = list(self.objectives.items())
         return [
             job.model_dump(include={"task", "family", "version", "inputs", "threads"}),
             {path: value for path, value in job.changed.items() if path not in self.space},
             [inputs, self._plain_space(), self.seeds, self.metric.direction],
-            self.spec.model_dump(exclude={"trials", "minutes", "space"}, exclude_defaults=True),
+            options,
         ]
 
     def _value(self, runs: list[str]) -> float:
@@ -256,14 +307,15 @@ class Searcher(AskTell):
         return statistics.fmean(dev.values[self.metric.name] for dev in scores if dev)
 
     def _importances(self) -> dict[str, float]:
-        complete = _complete(self.trials)
+        """For the first objective."""
+        complete = [_judged_by(trial, [0]) for trial in _complete(self.trials)]
         if (
             len(complete) < TRIALS_FOR_IMPORTANCES
             or len(self.space) < 2
             or len({t.value for t in complete}) < 2
         ):
             return {}
-        study = optuna.create_study(direction=GOALS[self.metric.direction])
+        study = optuna.create_study(direction=GOALS[self.directions[0]])
         study.add_trials(complete)
         with warnings.catch_warnings(action="ignore"):
             # The default tenth of a few trials would be a single one.
@@ -272,6 +324,18 @@ class Searcher(AskTell):
             )
             found = optuna.importance.get_param_importances(study, evaluator=evaluator)
         return {path: float(share) for path, share in found.items()}
+
+
+def _score(trial: FrozenTrial) -> float:
+    """The study's own metric on dev, which need not be an objective."""
+    return float(trial.user_attrs.get("score", trial.values[0]))
+
+
+def _judged_by(trial: FrozenTrial, indices: list[int]) -> FrozenTrial:
+    """A copy with only these of its values."""
+    trial = copy(trial)
+    trial.values = trial.values and [trial.values[index] for index in indices]
+    return trial
 
 
 def _complete(trials: list[FrozenTrial]) -> list[FrozenTrial]:

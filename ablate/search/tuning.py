@@ -1,6 +1,7 @@
 """Drive all of a study's searches, each at its own pace, and plan the final runs that follow them."""
 
 import logging
+from collections.abc import Collection
 from functools import lru_cache
 from itertools import chain
 
@@ -13,18 +14,30 @@ from ablate.search.loop import drive, locked
 from ablate.search.searcher import LOST, Searcher, Unprepared
 from ablate.store.manifest import Manifest, RunRef, Search
 from ablate.study.plan import Cell, Plan, Planned
+from ablate.study.search_spec import FIRST_WARMUP
 
 log = logging.getLogger(__name__)
 
 
 class Tuning:
-    def __init__(self, plan: Plan, manifest: Manifest) -> None:
-        """`manifest` has the runs that wait for no search. The others are added as they become known."""
+    def __init__(self, plan: Plan, manifest: Manifest, only: Collection[str] = ()) -> None:
+        """`manifest` has the runs that wait for no search. The others are added as they become known.
+
+        `only` names the variants whose searches go on. The rest stay in the manifest as they are stored.
+        """
         self.plan, self.manifest, self.store = plan, manifest, plan.task.store
         self.fixed, self.recorded = list(manifest.uses), _recorded(plan)
-        self.searchers = [Searcher(plan, cell) for cell in plan.cells() if cell.variant in plan.design.spaces]
+        cells = [cell for cell in plan.cells() if cell.variant in plan.design.spaces]
+        self.searchers = [Searcher(plan, cell, _older(plan)) for cell in cells]
         self.saved: dict[Searcher, tuple[list[RunRef], list[RunRef], Search]] = {}
         """Each search's part of the manifest: its trials' runs, its final runs and its record."""
+        every, self.searchers = (
+            self.searchers,
+            [s for s in self.searchers if not only or s.cell.variant in only],
+        )
+        for searcher in every if only else ():
+            searcher.peek(_read(plan))
+            self.saved[searcher] = searcher.refs(), [run.ref for run in searcher.finals()], searcher.record()
 
     def run(self, runner: Runner, device: str) -> None:
         with locked(self.store, self.searchers) as storage:
@@ -32,6 +45,8 @@ class Tuning:
                 searcher.open(storage)
                 self._mend(searcher)
             self._announce()
+            if not self.searchers:
+                self._save([])
             drive(self.searchers, runner, device, self._save)
         for searcher in self.searchers:
             _log_end(searcher)
@@ -96,6 +111,13 @@ class Tuning:
             elif before and before.name != searcher.name:
                 what = "space has" if before.space != searcher.record().space else "settings or inputs have"
                 log.info("%s: the %s changed, so a new search starts. Stored runs are reused.", title, what)
+            if searcher.prunes and searcher.warmup != spec.warmup:
+                log.info(
+                    "%s: the search keeps the warm-up of %d epochs that it began with. "
+                    "`warmup: auto` starts one that is fairer to slow starters.",
+                    title,
+                    FIRST_WARMUP,
+                )
             if spec.sampler == "grid" and spec.trials < (size := searcher.sampler.size):
                 log.warning("%s: `trials` covers %d of the grid's %d points.", title, spec.trials, size)
 
@@ -106,7 +128,7 @@ def foresee(plan: Plan, cell: Cell) -> tuple[int, list[RunRef]] | None:
     Writes nothing. None if the plan is too dry to tell.
     """
     try:
-        searcher = Searcher(plan, cell)
+        searcher = Searcher(plan, cell, _older(plan))
     except Unprepared:
         return None
     searcher.peek(_read(plan))
@@ -129,8 +151,20 @@ def _recorded(plan: Plan) -> list[Search]:
     return [search for manifest in plan.task.store.manifests(plan.spec.name) for search in manifest.searches]
 
 
+@lru_cache(maxsize=1)
+def _older(plan: Plan) -> set[str]:
+    """The searches that began before `warmup: auto` was the default. Manifests outlast a lost journal."""
+    studies = read_storage(plan.task.store, quiet=True).get_all_studies()
+    stored = {study.study_name: "warmup" in study.user_attrs for study in studies}
+    # Such a search records the warm-up that it goes on with.
+    recorded = {search.name for search in _recorded(plan) if search.warmup in (None, FIRST_WARMUP)}
+    return {name for name in stored.keys() | recorded if not stored.get(name)}
+
+
 def _log_end(searcher: Searcher) -> None:
-    title, name = searcher.title, searcher.metric.name
+    from ablate.report.sections.tuning import cautions
+
+    title, record = searcher.title, searcher.record()
     if len(searcher.trials) < searcher.budget:
         why = "its time is up" if searcher.ended == "time" else "no point is left to try"
         log.info("%s: the search ends at trial %d: %s.", title, len(searcher.trials) - 1, why)
@@ -139,7 +173,11 @@ def _log_end(searcher: Searcher) -> None:
             f"{path}={value:.4g}" if isinstance(value, float) else f"{path}={value}"
             for path, value in best.params.items()
         )
-        log.info("%s: trial %d is best, with dev %s %.4g at %s", title, best.number, name, best.value, point)
+        names = searcher.objectives or [f"dev {searcher.metric.name}"]
+        scores = ", ".join(f"{name} {value:.4g}" for name, value in zip(names, best.values, strict=True))
+        log.info("%s: trial %d is best, with %s at %s", title, best.number, scores, point)
+    for caution in cautions(record):
+        log.warning("%s: %s", title, caution)
 
 
 def _redone(searcher: Searcher, number: int, why: str) -> str:

@@ -8,11 +8,10 @@ from ablate.store.files import digest
 from ablate.store.manifest import Manifest, Point
 from ablate.study import paths
 from ablate.study.loading import Study
-from ablate.study.spec import Range, SeedRange
+from ablate.study.space import VariantSpace
+from ablate.study.spec import SeedRange
 from ablate.study.task import Resolved, Task
 from ablate.study.variants import Generated
-
-Space = dict[str, list[Any] | Range]
 
 
 class Design:
@@ -31,7 +30,11 @@ class Design:
             if resolved.external:
                 self._check_external(name)
         self.factors = {name: self._factor_points(name) for name in self.spec.factors}
-        self.spaces = {name: space for name in study.variants if (space := self._space(name))}
+        spaces = {name: VariantSpace(self, name) for name in study.variants}
+        self.conditions = {name: space.conditions for name, space in spaces.items()}
+        with study.locating("search"):
+            self.objectives = self.spec.search.goals(self.metric) if self.spec.search else {}
+        self.spaces = {name: space.values for name, space in spaces.items() if space.values}
         """For each variant that is searched, the settings that it searches."""
         if self.spec.search and not self.spaces:
             raise study.fault(
@@ -105,6 +108,8 @@ class Design:
             include={"datasets", "evaluate", "threads", "factors", "factors_on", "search"},
             exclude_defaults=True,
         )
+        if self.spec.search:
+            spec["search"] = self.spec.search.keyed()
         variants = [
             [
                 name,
@@ -155,46 +160,6 @@ class Design:
                     raise SettingError((path,), f"'{variant}' does not use this setting. Remove it.")
         return points
 
-    def _space(self, variant: str) -> Space:
-        own, search = self.study.variants[variant], self.spec.search
-        place = ("variants", variant, "space")
-        if own.space and not search:
-            raise self.study.fault(place, "the study has no `search:`. Add one.")
-        if not search or self.untuned[variant].external:
-            return {}
-        stated = paths.flatten(own.settings)
-        shared = {path: values for path, values in search.space.items() if path not in stated}
-        with self.study.locating("search", "space"):
-            self._check_space(variant, shared, search.sampler)
-            shared = {path: v for path, v in shared.items() if not self._preset(variant, path, v)}
-        with self.study.locating(*place):
-            self._check_space(variant, own.space, search.sampler)
-        space = shared | own.space
-        # One setting may bring another into use, as `graph.layer: gat` does the heads.
-        reach = [self.resolve(variant, {path: v}) for path, values in space.items() for v in samples(values)]
-        space = {path: v for path, v in space.items() if any(self.task.uses(found, path) for found in reach)}
-        for path in own.space.keys() - space.keys():
-            raise self.study.fault((*place, path), f"'{variant}' does not use this setting. Remove it.")
-        return space
-
-    def _check_space(self, variant: str, space: Space, sampler: str) -> None:
-        for path, values in space.items():
-            for value in samples(values):
-                self.resolve(variant, {path: value})
-            if sampler == "grid" and _continuous(values):
-                raise SettingError((path,), "a grid needs choices, integers or a `step`.")
-            if isinstance(values, list) and len(set(values)) < len(values):
-                raise SettingError((path,), "two of these choices are equal. Remove one.")
-
-    def _preset(self, variant: str, path: str, values: list[Any] | Range) -> bool:
-        """Whether the variant's model states this setting, so that a value in `base` would not reach it."""
-        own = self.study.variants[variant].settings
-        return any(
-            self.task.resolve(variant, paths.merge(self.spec.base, {path: value}), own).settings
-            != self.resolve(variant, {path: value}).settings
-            for value in samples(values)
-        )
-
     def _check_external(self, name: str) -> None:
         own = self.study.variants[name]
         for place, given in (
@@ -206,15 +171,3 @@ class Design:
                 raise self.study.fault(
                     place, f"'{name}' ran elsewhere, and has one run for each of its files. Remove this."
                 )
-
-
-def samples(values: list[Any] | Range) -> list[Any]:
-    """The values that are checked before a search: all choices, or a range's ends and its first step."""
-    if not isinstance(values, Range):
-        return values
-    step = [values.low + values.step] if values.step and values.low + values.step < values.high else []
-    return [values.low, *step, values.high]
-
-
-def _continuous(values: list[Any] | Range) -> bool:
-    return isinstance(values, Range) and not values.step and float in (type(values.low), type(values.high))

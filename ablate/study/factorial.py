@@ -4,7 +4,8 @@ from itertools import combinations
 
 from ablate.store.files import digest
 from ablate.study import paths
-from ablate.study.design import Design, samples
+from ablate.study.design import Design
+from ablate.study.space import samples
 from ablate.study.variants import FULL
 
 _INSTEAD = "Put the part that it needs in `base`, or use `generate: cumulative`."

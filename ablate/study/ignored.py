@@ -10,8 +10,9 @@ from typing import Any
 from ablate.errors import Place, SettingError
 from ablate.store.manifest import Point
 from ablate.study import paths
-from ablate.study.design import Design, samples
-from ablate.study.spec import Range
+from ablate.study.design import Design
+from ablate.study.search_spec import Range
+from ablate.study.space import samples
 from ablate.study.task import Resolved
 from ablate.study.variants import Generated
 
@@ -121,10 +122,11 @@ def _options(design: Design) -> Found:
         if not any(path in space for space in design.spaces.values()):
             yield (
                 ("search", "space", path),
-                f"No variant searches {path}: each states it, or does not use it.",
+                f"No variant searches {path}: each states it, does not use it, or fails its `when`.",
             )
-    if search.pruner == "none" or search.seeds > 1:
+    if search.pruner == "none" or search.seeds > 1 or design.objectives:
         why = "`pruner: none`" if search.pruner == "none" else "several `seeds` for a trial"
+        why = "`objectives`" if design.objectives else why
         idle = {"pruner": search.pruner != "none", "warmup": True, "startup": search.sampler != "tpe"}
         for key, is_idle in idle.items():
             if is_idle and key in search.model_fields_set:

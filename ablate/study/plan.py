@@ -10,7 +10,8 @@ from ablate.store.files import digest
 from ablate.store.manifest import Dataset, Kind, Manifest, Point, RunRef, VariantRecord
 from ablate.store.results import Job, Test
 from ablate.study import paths
-from ablate.study.design import Design, samples
+from ablate.study.design import Design
+from ablate.study.space import samples
 from ablate.study.tables import check_names
 from ablate.study.task import Prepared
 

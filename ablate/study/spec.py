@@ -6,6 +6,7 @@ from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_v
 
 from ablate.study import paths
 from ablate.study.schema import AnyCase, FolderName, Listed, Schema, Text
+from ablate.study.search_spec import Choices, SearchSpec, Space, distinct, dotted
 from ablate.study.tables import Tables
 from ablate.study.wandb_spec import WandbSpec
 
@@ -25,22 +26,12 @@ def _seed_list(seeds: Any) -> Any:
     return list(range(seeds))
 
 
-def _distinct(values: list[Any]) -> list[Any]:
-    seen = set()
-    for value in values:
-        if repr(value) in seen:
-            raise ValueError(f"{value!r} is listed twice. Remove one.")
-        seen.add(repr(value))
-    return values
-
-
 Seeds = Annotated[
     list[Annotated[int, Field(ge=0, lt=2**32)]],
     Field(min_length=1, max_length=MAX_SEEDS),
     BeforeValidator(_seed_list, json_schema_input_type=int | list[int]),
-    AfterValidator(_distinct),
+    AfterValidator(distinct),
 ]
-Choices = Annotated[list[str | bool | int | float | None], Field(min_length=1), AfterValidator(_distinct)]
 Settings = Annotated[dict[str, Any], AfterValidator(lambda settings: paths.merge(settings))]
 Split = Annotated[Literal["test", "dev"], AnyCase]
 
@@ -56,64 +47,6 @@ class SeedRange(Schema):
         if self.min > self.max:
             raise ValueError(f"min ({self.min}) must not be above max ({self.max}).")
         return self
-
-
-class Range(Schema):
-    low: int | float
-    """The least value. The range is of integers where both ends are."""
-    high: int | float
-    """The greatest value."""
-    log: bool = False
-    """Draw evenly on a log scale."""
-    step: Annotated[int | float, Field(gt=0)] | None = None
-    """The distance between values."""
-
-    @model_validator(mode="after")
-    def _ordered(self) -> Self:
-        if self.low >= self.high:
-            raise ValueError(f"low ({self.low}) must be below high ({self.high}).")
-        if self.log and (self.low <= 0 or self.step is not None):
-            raise ValueError("a log range needs a low above 0, and takes no step.")
-        return self
-
-
-def _dotted(space: Any) -> Any:
-    """Let `train: {lr: ...}` mean `train.lr: ...`."""
-    if not isinstance(space, dict):
-        return space
-    flat = {}
-    for key, value in space.items():
-        if isinstance(value, dict) and not value.keys() & Range.model_fields.keys():
-            flat.update({f"{key}.{path}": inner for path, inner in _dotted(value).items()})
-        else:
-            flat[key] = value
-    return flat
-
-
-Space = Annotated[dict[str, Choices | Range], BeforeValidator(_dotted)]
-
-
-class SearchSpec(Schema):
-    trials: int = Field(20, ge=1)
-    """The budget of each variant on each dataset."""
-    space: Space = {}
-    """For each setting, a list of choices or a range."""
-    sampler: Annotated[Literal["tpe", "random", "grid"], AnyCase] = "tpe"
-    """How points are chosen."""
-    seed: int = Field(0, ge=0)
-    """The sampler's seed."""
-    startup: int = Field(5, ge=1)
-    """How many trials finish before TPE and the pruner begin to judge."""
-    pruner: Annotated[Literal["median", "none"], AnyCase] = "median"
-    """`median` stops a trial whose best dev score is behind the median of earlier trials at that epoch."""
-    warmup: int = Field(5, ge=1)
-    """The first epoch after which a trial may be pruned."""
-    batch: int = Field(2, ge=1)
-    """How many trials of one search are asked for at once. It shapes the search; the workers do not."""
-    seeds: int = Field(1, ge=1, le=100)
-    """Seeds per trial, averaged. With more than one, nothing is pruned."""
-    minutes: float | None = Field(None, gt=0)
-    """A limit on each search's training time. No further batch starts past it."""
 
 
 class Published(Schema):
@@ -151,7 +84,7 @@ class VariantSpec(Schema):
 
     label: Text | None = None
     """Its row's name in tables. By default, the variant's name."""
-    against: Annotated[list[Text], Listed, AfterValidator(_distinct)] = []
+    against: Annotated[list[Text], Listed, AfterValidator(distinct)] = []
     """The variant, or variants, to test it against."""
     seeds: Seeds | None = None
     """In place of the study's seeds."""
@@ -197,16 +130,16 @@ class Spec(Schema):
     generate: Annotated[
         list[Annotated[Literal["leave-one-out", "cumulative", "factorial"], AnyCase]],
         Listed,
-        AfterValidator(_distinct),
+        AfterValidator(distinct),
     ] = []
     """Variants to make from `components`: all but one at a time, one more at a time, or every combination."""
-    factors: dict[str, Annotated[dict[str, Choices], BeforeValidator(_dotted)]] = {}
+    factors: dict[str, Annotated[dict[str, Choices], BeforeValidator(dotted)]] = {}
     """For a variant, settings to vary one at a time, each with its values."""
     factors_on: Split = "dev"
     """`test` adds test scores to the factor tables, marked as descriptive."""
     search: SearchSpec | None = None
     """Tune each variant on dev before its final runs."""
-    baselines: Annotated[list[Annotated[str, AnyCase]], Listed, AfterValidator(_distinct)] = []
+    baselines: Annotated[list[Annotated[str, AnyCase]], Listed, AfterValidator(distinct)] = []
     """Models to add as variants, and `published` for the quoted figures."""
     published: list[Published] = []
     """Your own additions to the quoted figures."""

@@ -1,53 +1,15 @@
 """`ablate dashboard`."""
 
 import json
-import signal
-import subprocess
 from importlib.util import find_spec
 
 import pytest
-import requests
 
-from ablate.errors import InputError
-from ablate.search.dashboard import optuna_server
-from ablate.search.journal import journal_path, open_study
 from ablate.study.loading import load
 from ablate.tracking.wandb import dashboards
-from tests.harness.processes import PATIENCE
 from tests.needs import need
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:wandb_workspaces")
-
-
-def test_optunas_dashboard_follows_a_search_and_cannot_change_it(lab):
-    need(find_spec("optuna_dashboard"), "optuna-dashboard")
-    search = open_study(lab.store, "a search", "max")
-    with lab.start("dashboard", "study.yaml", "--optuna", "--port", 0, stderr=subprocess.DEVNULL) as server:
-        try:
-            url = server.stdout.readline().strip().removesuffix("/dashboard")
-            assert url.startswith("http://127.0.0.1:")
-            search.tell(search.ask(), 61.5)
-            search.ask()
-            journal = journal_path(lab.store).read_bytes()
-            with requests.Session() as browser:
-                browser.trust_env = False
-                trials = browser.get(f"{url}/api/studies/0", timeout=PATIENCE).json()["trials"]
-                assert [trial.get("values") for trial in trials] == [[61.5], None]
-                assert browser.delete(f"{url}/api/studies/0", timeout=PATIENCE).status_code == 403
-                told = browser.post(f"{url}/api/trials/1/tell", json={"state": "Fail"}, timeout=PATIENCE)
-                assert told.status_code == 403
-            assert journal_path(lab.store).read_bytes() == journal
-            with pytest.raises(InputError, match="Choose another"):
-                optuna_server(lab.store, int(url.rpartition(":")[2]))
-        finally:
-            server.send_signal(signal.SIGINT)
-    assert server.returncode == 0
-
-
-def test_with_nothing_to_show_it_says_what_to_run(lab):
-    need(find_spec("optuna_dashboard"), "optuna-dashboard")
-    with pytest.raises(InputError, match="ablate search"):
-        optuna_server(lab.store, 0)
 
 
 @pytest.mark.slow

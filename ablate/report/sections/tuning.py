@@ -1,6 +1,9 @@
 """What was explored on dev: searches and sweeps."""
 
+import math
 from collections import Counter, defaultdict
+from collections.abc import Iterator
+from operator import le
 from typing import Any
 
 from ablate.report import wording
@@ -8,9 +11,13 @@ from ablate.report.document import Block, Bullets, Figure, Section, Table
 from ablate.report.records import Records
 from ablate.report.sections.results import MAX_PANELS, first
 from ablate.report.wording import NOTHING, Scale
-from ablate.store.manifest import RunRef, Search
+from ablate.store.manifest import RunRef, Search, Trial
+from ablate.study.search_spec import TIME
 
 MAX_JOBS = 30
+NEARLY_ALL, FEW_PRUNED = 0.85, 3
+EDGE = 0.05
+"""The share of a continuous range, at each end, that counts as its edge."""
 _ENDINGS = {"budget": "", "exhausted": "space exhausted", "time": "time limit", None: "not ended"}
 
 
@@ -22,9 +29,18 @@ def searches(records: Records, scale: Scale) -> Section:
         columns = [("Variant", "l"), ("Trials", "r"), ("Pruned", "r"), ("Failed", "r"), ("Stopped", "l")]
         columns += [(f"Best dev {scale.name}", "r"), ("Best settings", "p")]
         notes = ["The best dev score is optimistic, being the best of many. Final runs use other seeds."]
+        if goals := list(own[0].objectives):
+            notes.append(f"The best trial is the one with the best {goals[0]}, the first objective.")
         rows = [_search_row(records, search, scale) for search in own]
         blocks.append(
-            Table.of(f"search {dataset.name}", f"Best settings on {dataset.name}.", columns, [rows], notes)
+            Table.of(
+                f"search {dataset.name}",
+                f"Best settings on {dataset.name}.",
+                columns,
+                [rows],
+                notes,
+                dataset=dataset.name,
+            )
         )
 
         histories = [
@@ -38,7 +54,8 @@ def searches(records: Records, scale: Scale) -> Section:
                 "axis": f"Dev {scale.name}",
                 "direction": records.metric.direction,
             }
-            blocks.append(Figure(f"search {dataset.name}", caption, "history", data))
+            blocks.append(Figure(f"search {dataset.name}", caption, "history", data, dataset=dataset.name))
+        blocks += _fronts(records, own, scale)
         if weighed := [search for search in own if search.importances]:
             settings = list(dict.fromkeys(path for search in weighed for path in search.importances))
             rows = [
@@ -50,8 +67,11 @@ def searches(records: Records, scale: Scale) -> Section:
             ]
             caption = f"How much each setting mattered on {dataset.name}."
             notes = ["Shares by PED-ANOVA. From a few dozen trials they are rough."]
+            notes += [f"They are shares of the effect on {goals[0]}."] if goals else []
             columns = [("Variant", "l"), *((path, "r") for path in settings)]
-            blocks.append(Table.of(f"importances {dataset.name}", caption, columns, [rows], notes))
+            blocks.append(
+                Table.of(f"importances {dataset.name}", caption, columns, [rows], notes, dataset=dataset.name)
+            )
         elif histories:
             blocks.append(f"On {dataset.name}, the trials are too few to say which settings mattered most.")
     plans: dict[str, dict[str, None]] = defaultdict(dict)
@@ -60,6 +80,140 @@ def searches(records: Records, scale: Scale) -> Section:
     if plans:
         blocks.append(Bullets([f"{wording.listing(names)}: {plan}" for plan, names in plans.items()]))
     return Section("Search", blocks)
+
+
+def front(search: Search) -> list[Trial]:
+    """The finished trials that no other matches on every objective and beats on one. The best come first."""
+    signs = [1 if way == "min" else -1 for way in search.objectives.values()]
+    costs = {
+        t.number: [s * v for s, v in zip(signs, t.values, strict=True)] for t in search.trials if t.values
+    }
+    found: list[Trial] = []
+    # In this order, a trial can be dominated only by an earlier one.
+    for trial in sorted((t for t in search.trials if t.values), key=lambda trial: costs[trial.number]):
+        own = costs[trial.number]
+        if not any(costs[t.number] != own and all(map(le, costs[t.number], own)) for t in found):
+            found.append(trial)
+    return found
+
+
+def _fronts(records: Records, own: list[Search], scale: Scale) -> list[Block]:
+    dataset, goals = own[0].dataset, own[0].objectives
+    if len(goals) < 2 or not (own := [search for search in own if search.best is not None]):
+        return []
+    costs = {"parameters": "Parameters", TIME: "Seconds"}
+    heads = [
+        costs.get(name) or f"Dev {scale.name if name == records.metric.name else name}" for name in goals
+    ]
+
+    def cell(name: str, value: float) -> str:
+        if name == records.metric.name:
+            return scale.plain(value)
+        return f"{value:,.0f}" if name == "parameters" or abs(value) >= 1000 else f"{value:.4g}"
+
+    groups, panels = [], []
+    for search in own:
+        shown = {trial.number: trial for trial in front(search)}
+        roles = dict.fromkeys(shown, "on the front") | {search.best: "final runs"}
+        points = [
+            [t.values[1], t.values[0], roles.get(t.number, "dominated")] for t in search.trials if t.values
+        ]
+        panels.append([_title(records, search), points])
+        # Time breaks no tie, so a quicker trial with equal scores may have put the winner off the front.
+        shown = {t.number: t for t in search.trials if t.number == search.best} | shown
+        groups.append(
+            [
+                [
+                    _title(records, search),
+                    str(number),
+                    *map(cell, goals, trial.values),
+                    "yes" if number == search.best else "",
+                    wording.point(trial.point),
+                ]
+                for number, trial in shown.items()
+            ]
+        )
+    columns = [
+        ("Variant", "l"),
+        ("Trial", "r"),
+        *((head, "r") for head in heads),
+        ("Finals", "l"),
+        ("Settings", "p"),
+    ]
+    ways = wording.listing(f"{name} ({way})" for name, way in goals.items())
+    notes = [
+        f"Objectives: {ways}. A trial is on the front if no other is as good on all and better on one.",
+        "The final runs take the trial that is best on the first objective. Ties go to the next objective, "
+        "and then to the earlier trial.",
+    ]
+    notes += ["Seconds depend on the machine and its load. They chose no trial, and break no tie."] * (
+        TIME in goals
+    )
+    caption = f"The finished trials on {dataset}, by the first two objectives."
+    data = {"panels": panels[:MAX_PANELS], "x": heads[1], "y": heads[0]}
+    return [
+        Table.of(
+            f"front {dataset}", f"The Pareto front on {dataset}.", columns, groups, notes, dataset=dataset
+        ),
+        Figure(
+            f"front {dataset}",
+            caption + first(MAX_PANELS, len(panels), "searches"),
+            "front",
+            data,
+            dataset=dataset,
+        ),
+    ]
+
+
+def doubts(records: Records) -> Iterator[str]:
+    for search in records.searches:
+        for caution in cautions(search):
+            yield f"The search of {_title(records, search)} on {search.dataset}: {caution}"
+
+
+def cautions(search: Search) -> Iterator[str]:
+    """Why a search that has ended may have missed the best settings."""
+    if not search.ended or search.best is None:
+        return
+    pruned = [trial.number for trial in search.trials if trial.state == "pruned"]
+    # A record of the first release does not say where the start-up ended.
+    start = search.judged_from or min(pruned, default=0)
+    judged = [trial for trial in search.trials[start:] if trial.state != "failed"]
+    if len(pruned) >= max(FEW_PRUNED, NEARLY_ALL * len(judged)):
+        yield (
+            f"{len(pruned)} of the {len(judged)} trials after the start-up were pruned, so slow starters may "
+            "have had no chance. Raise `search.warmup`, or set `search.pruner: none`."
+        )
+    point = search.trials[search.best].point if search.trials[1:] else {}
+    if edges := [
+        f"{path} = {wording.setting(value, wording.DRAWN)} ({side})"
+        for path, value in point.items()
+        if (side := _edge(search.space[path], value))
+    ]:
+        found = wording.listing(edges)
+        yield f"the best value lies at the edge of its range: {found}. A wider range may do better."
+
+
+def _edge(entry: Any, value: Any) -> str | None:
+    """Of fewer than three values each is an edge, and 0, or a count of 1, has none below it."""
+    values, slack = entry.get("values", entry) if isinstance(entry, dict) else entry, 0.0
+    if isinstance(values, list):
+        if len(values) < 3 or not all(type(choice) in (int, float) for choice in values):
+            return None
+        low, high = min(values), max(values)
+        share = (value - low) / (high - low)
+    else:
+        low, high = values["low"], values["high"]
+        if step := values.get("step", type(low) is type(high) is int):
+            if (steps := math.floor((high - low) / step + 1e-9)) < 2:
+                return None
+            share = round((value - low) / step) / steps
+        else:
+            at, start, end = (math.log(x) if values.get("log") else x for x in (value, low, high))
+            share, slack = (at - start) / (end - start), EDGE
+    if share <= slack and low != 0 and not (low == 1 and type(low) is int):
+        return "low"
+    return "high" if share >= 1 - slack else None
 
 
 def _title(records: Records, search: Search) -> str:
@@ -75,17 +229,22 @@ def _search_row(records: Records, search: Search, scale: Scale) -> list[str]:
 
 
 def _plan(search: Search) -> str:
+    warmup = f" (warm-up {search.warmup})" if search.warmup and search.pruner != "none" else ""
     space = "; ".join(f"{path} {_range(values)}" for path, values in search.space.items())
     return (
         f"a budget of {wording.count(search.budget, 'trial')} "
         f"with {wording.count(len(search.seeds), 'seed')} each, "
-        f"sampler {search.sampler}, pruner {search.pruner}, over {space}."
+        f"sampler {search.sampler}, pruner {search.pruner}{warmup}, over {space}."
     )
 
 
 def _range(values: Any) -> str:
     if not isinstance(values, dict):
         return f"in {wording.setting(values)}"
+    if when := values.get("when"):
+        rest = values.get("values") or {key: value for key, value in values.items() if key != "when"}
+        met = (f"{path} is {' or '.join(map(wording.setting, wanted))}" for path, wanted in when.items())
+        return f"{_range(rest)} where {' and '.join(met)}"
     how = (
         " on a log scale"
         if values.get("log")

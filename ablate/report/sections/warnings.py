@@ -8,6 +8,7 @@ from ablate.report import wording
 from ablate.report.collecting import reason
 from ablate.report.comparisons import Answer, Answers
 from ablate.report.records import Records, Run
+from ablate.report.sections import tuning
 from ablate.store.manifest import RunRef, by_run
 
 MAX_REASONS = 20
@@ -24,6 +25,7 @@ def warnings(records: Records, answers: Answers) -> list[str]:
         *_waiting(records, answers),
         *_fragile(records, answers),
         *_suspect(records),
+        *tuning.doubts(records),
     ]
     for dataset in manifest.datasets:
         found += [text if dataset.name in text else f"{dataset.name}: {text}" for text in dataset.warnings]

@@ -12,13 +12,14 @@ from ablate.search.searcher import dev_seeds
 from ablate.store.manifest import Dataset
 from ablate.store.results import GOALS
 from ablate.study.design import Design
-from ablate.study.spec import Range
+from ablate.study.search_spec import FIRST_WARMUP, Range
 from ablate.tracking.wandb.sweeps.file import JOB
 
 log = logging.getLogger(__name__)
 
 METHODS = {"tpe": "bayes", "random": "random", "grid": "grid"}
 MAX_STEPS = 1000
+_HERE = "`ablate search` runs this search as it is."
 _EACH = "Make one for each, by `ablate sweep export` with"
 
 
@@ -29,6 +30,17 @@ def export(
     study, spec, search = design.study, design.spec, design.spec.search
     assert search and study.path
     variants = _narrowed("variant", variant, list(design.spaces))
+    if design.objectives:
+        raise study.fault(
+            ("search", "objectives"), f"a W&B sweep has the study's metric as its one goal. {_HERE}"
+        )
+    for name in variants:
+        for path, when in design.conditions[name].items():
+            raise study.fault(
+                (*(("variants", name) if path in study.variants[name].space else ("search",)), "space", path),
+                f"W&B draws every parameter for every job, and cannot let this one depend on "
+                f"{' and '.join(when)}. Make a variant of each case and export them one by one. {_HERE}",
+            )
     names = _narrowed("dataset", dataset, [found.name for found in datasets])
     numbers = {tuple(found.fold_numbers) for found in datasets if found.name in names}
     if len(numbers) > 1 or (len(names) > 1 and search.sampler == "tpe"):
@@ -63,8 +75,9 @@ def export(
         "parameters": parameters,
     }
     if search.pruner == "median" and search.seeds == 1 and len(names) == 1 and len(folds) <= 1:
-        sweep["early_terminate"] = {"type": "hyperband", "min_iter": search.warmup}
-        log.info("W&B has no median pruner. The sweep has its hyperband, from epoch %d.", search.warmup)
+        warmup = FIRST_WARMUP if search.warmup == "auto" else search.warmup
+        sweep["early_terminate"] = {"type": "hyperband", "min_iter": warmup}
+        log.info("W&B has no median pruner. The sweep has its hyperband, from epoch %d.", warmup)
     elif search.pruner == "median" and search.seeds == 1:
         log.info("The sweep stops no job early, as that would compare across datasets or folds.")
     if len(variants) > 1 and search.sampler != "grid":

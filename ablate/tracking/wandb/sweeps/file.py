@@ -1,5 +1,6 @@
 """A W&B sweep file. Its `program` is the study that the jobs belong to."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,6 +18,8 @@ from ablate.study.wandb_spec import Name
 from ablate.study.yaml_file import SettingsFile
 from ablate.tracking.wandb.sweeps.jobs import CHOOSERS, choose
 from ablate.tracking.wandb.sweeps.parameters import Parameter, read_parameters
+
+log = logging.getLogger(__name__)
 
 JOB = ["ablate", "sweep", "job", "${program}", "${args_json}"]
 """`${args}` would pass nested values as Python's repr, and `${interpreter}` is any `python`."""
@@ -117,23 +120,25 @@ class SweepFile(SettingsFile):
         return [*keys, "command"] if self.config.command and not self.runs_ablate else keys
 
     def check_metric(self, design: Design) -> None:
-        metric, name, goal = (
-            self.config.metric,
-            f"dev_{design.metric.name}",
-            GOALS[design.metric.direction],
-        )
+        metric, name, goal = self.config.metric, f"dev_{design.metric.name}", GOALS[design.metric.direction]
+        # A job logs its score under the module's own name too.
+        logged = {paths.flatten(found.settings).get("metric.dev") for found in design.untuned.values()}
+        names = {name, *(logged if len(logged) == 1 else [])}
         fix = f"Write `metric: {{name: {name}, goal: {goal}}}`."
         if not metric and (self.config.method == "bayes" or "early_terminate" in self.data):
             raise self.fault(("metric",), f"this sweep needs a metric. {fix}")
-        if metric and metric.name != name:
+        if metric and metric.name not in names:
             raise self.fault(
                 ("metric", "name"), f"this study's runs are not judged by '{metric.name}'. {fix}"
             )
         if metric and metric.goal != goal:
-            raise self.fault(("metric", "goal"), f"W&B would {metric.goal} {name}. {fix}")
+            raise self.fault(("metric", "goal"), f"W&B would {metric.goal} {metric.name}. {fix}")
 
     def check_parameters(self, plan: Plan) -> None:
         """Meet now what would fail every job, or make jobs that differ in nothing."""
+        for found in self.parameters.values():
+            if found.warning:
+                log.warning("%s", self.fault(found.place, found.warning))
         first = {key: self.parameters[key].probes[0] for key in CHOOSERS if key in self.parameters}
         variants = set()
         for key in CHOOSERS:
@@ -153,11 +158,13 @@ class SweepFile(SettingsFile):
 
     def _check_setting(self, design: Design, variants: list[str], path: str, parameter: Parameter) -> None:
         """Each value must suit some job: beside the untuned settings, or beside the other parameters'."""
-        others = {key: other.probes[-1] for key, other in self.parameters.items() if key not in CHOOSERS}
+        others = {key: p.drawn(p.probes[-1]) for key, p in self.parameters.items() if key not in CHOOSERS}
         used = False
         for value in parameter.probes:
             faults = []
-            points = [{path: value}, others | {path: value}]
+            near = parameter.drawn(value)
+            # The bound itself comes first, so that a refusal quotes the file.
+            points = [{path: value}, *([] if near == value else [{path: near}]), others | {path: near}]
             for variant in variants:
                 for point in points:
                     try:

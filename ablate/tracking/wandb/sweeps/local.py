@@ -10,6 +10,7 @@ from optuna.trial import FrozenTrial, TrialState, create_trial
 from ablate.engine.messages import Outcome, title
 from ablate.engine.runner import Runner
 from ablate.errors import InputError
+from ablate.search.journal import sweep_name
 from ablate.search.loop import Asked, AskTell, drive, locked
 from ablate.search.sampling import draws
 from ablate.store.files import digest
@@ -46,7 +47,7 @@ class LocalSweep(AskTell):
         self.title = f"{sweep.name}-{digest([sweep.config.method, sweep.config.parameters])[:6]}"
         """In the report. An edited space is another sweep."""
         super().__init__(plan, jobs, sweep=self.title)
-        self.name = f"sweep-{digest([self.title, manifest.key, manifest.inputs])}"
+        self.name = sweep_name(self.title, manifest)
         self.manifest, self.method = manifest, sweep.config.method
         self.target = sweep.config.metric.target if sweep.config.metric else None
         self.parameters = dict(sorted(sweep.parameters.items()))
@@ -97,7 +98,7 @@ class LocalSweep(AskTell):
         """From the job's number and the first `known` trials alone, so that a killed sweep draws it again."""
         if self.method != "grid":
             method, earlier = "tpe" if self.method == "bayes" else "random", self.trials[:known]
-            return next(draws(self.distributions, method, number, STARTUP, self.metric.direction, earlier))
+            return next(draws(self.distributions, method, number, STARTUP, self.directions, earlier))
         drawn = {}
         for parameter in reversed(self.parameters.values()):
             assert parameter.grid

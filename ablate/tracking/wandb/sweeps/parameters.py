@@ -61,6 +61,12 @@ class Parameter:
     """Values by which to check the setting: all choices, both ends, or the median."""
     grid: Sequence[Any] | None = None
     """What a grid draws. None where W&B allows no grid."""
+    continuous: bool = False
+    warning: str = ""
+
+    def drawn(self, probe: Any) -> Any:
+        """The nearest value that a job can get. A continuous draw stays inside its bounds."""
+        return math.nextafter(probe, sum(self.probes) / 2) if self.continuous else probe
 
 
 def read_parameters(given: Any, at: Place = ("parameters",), prefix: str = "") -> dict[str, Parameter]:
@@ -101,11 +107,17 @@ def _parameter(path: str, place: Place, entry: ParameterSpec) -> Parameter:
         if not (isinstance(low, int) and isinstance(high, int)):
             raise SettingError(place, "int_uniform takes whole numbers as min and max.")
         return Parameter(path, place, IntDistribution(low, high), int, [low, high], range(low, high + 1))
+    warning = ""
     if base.endswith("log_uniform"):
         if max(abs(low), abs(high)) > _MAX_EXPONENT:
             raise SettingError(place, f"{kind} reads min and max as exponents. Use {kind}_values.")
         sign = -1 if base.startswith("inv") else 1
         low, high = sorted([math.exp(sign * low), math.exp(sign * high)])
+        if entry.min >= 0:
+            warning = (
+                f"{kind} reads min and max as exponents, so it draws from {low:.5g} to {high:.5g}. "
+                f"For values from {entry.min:g} to {entry.max:g}, use {kind}_values."
+            )
     if "log" in base and low <= 0:
         raise SettingError(place, f"{kind} needs a min above 0.")
     grid = None
@@ -114,7 +126,9 @@ def _parameter(path: str, place: Place, entry: ParameterSpec) -> Parameter:
         steps = min(math.ceil((end - start) / step), MAX_RUNS + 1)
         grid = [_number(start + index * step) for index in range(steps)]
     distribution = FloatDistribution(low, high, log="log" in base)
-    return Parameter(path, place, distribution, rounded, [rounded(low), rounded(high)], grid)
+    return Parameter(
+        path, place, distribution, rounded, [rounded(low), rounded(high)], grid, base == kind, warning
+    )
 
 
 def _kind(place: Place, entry: ParameterSpec) -> str:
