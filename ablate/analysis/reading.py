@@ -42,6 +42,8 @@ def of_frame(frame: pd.DataFrame) -> Sheet:
     names = [".".join(filter(None, map(str, n))) if isinstance(n, tuple) else str(n) for n in frame.columns]
     columns = {}
     for name, (_, values) in zip(_distinct(names), frame.items(), strict=True):
+        if values.dtype == "float32":  # Or 0.1 would be named 0.10000000149.
+            values = pd.Series(values.to_numpy().astype(str).astype(float))
         # One missing cell turns a column of integers into floats.
         whole = values.dtype.kind == "f" and values.hasnans and (values.dropna() % 1 == 0).all()
         cells = zip(values.astype(object), values.isna(), strict=True)

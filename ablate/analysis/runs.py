@@ -133,6 +133,22 @@ def doubts(rows: Rows, direction: str) -> Iterator[str]:
                 places = rows.sheet.places(min(small, large, key=len).index)
                 yield f"Some scores look like fractions and others like percentages ({places})."
                 break
+        ranges = frame.score.groupby(frame.dataset).agg(["min", "max"])
+        fractions, percents = (
+            ranges.index[(ranges["min"] >= low) & (ranges["max"] <= high)]
+            for low, high in ((0.2, 1), (20, 100))
+        )
+        if len(fractions) and len(percents):
+            yield (
+                f"The scores on {quoted(fractions, 4)} look like fractions, and those on "
+                f"{quoted(percents, 4)} like percentages. "
+                "The mean over datasets and a margin need one unit."
+            )
+    if not (rows.columns.example or rows.seeds) and set(frame.score.dropna().unique()) == {0, 1}:
+        yield (
+            "Every score is 0 or 1, and each row counts as a run. If a row is one example, name the "
+            "examples' column with --example."
+        )
 
 
 def numbered(runs: list[Run]) -> list[int]:

@@ -24,8 +24,8 @@ def analyze(
     source: Annotated[
         str, typer.Argument(metavar="RUNS", help="A CSV, TSV or JSON Lines file, or wandb:ENTITY/PROJECT.")
     ],
-    by: Annotated[str, _option("COLUMN", "Its values are the variants to compare.")],
-    metric: Annotated[str, _option("COLUMN", "The score.")],
+    by: Annotated[list[str], _option("COLUMN", "Its values are the variants to compare.")],
+    metric: Annotated[list[str], _option("COLUMN", "The score.")],
     dataset: Annotated[str | None, _option("COLUMN", "Compare on each dataset, and over all.")] = None,
     seed: Annotated[
         str | None, _option("COLUMN", "Tells a variant's runs apart. By default, a column named seed.")
@@ -48,7 +48,12 @@ def analyze(
     from ablate.analysis.rows import Columns
     from ablate.api.analyzing import default_name, report
 
-    columns, conditions = Columns(by, metric, dataset, seed, example), list(map(_condition, where or []))
+    if len(by) > 1:
+        raise InputError("--by takes one column. For a second, use --dataset or --where, or join the two.")
+    if len(metric) > 1:
+        raise InputError("--metric takes one column. Run the command for each, with a --name of its own.")
+    columns = Columns(by[0], metric[0], dataset, seed, example)
+    conditions = list(map(_condition, where or []))
     question = Question(columns, against, direction.lower(), margin, conditions)
     found = report(source, question, default_name(source) if name is None else name, encoding)
     for warning in found.warnings:
@@ -61,8 +66,11 @@ def analyze(
 
 def _condition(text: str) -> tuple[str, str]:
     column, equals, value = text.partition("=")
-    if not (equals and column.strip()):
-        raise InputError(f"--where: found {text!r}, but expected COLUMN=VALUE, as in split=test.")
+    if not (equals and column.strip()) or column.endswith(("!", "<", ">")):
+        raise InputError(
+            f"--where: found {text!r}, but expected COLUMN=VALUE, as in split=test. "
+            "Repeat it for each value to keep."
+        )
     return column.strip(), value.strip()
 
 

@@ -151,3 +151,9 @@ def test_a_data_frame():
     assert [(run.variant, run.score) for run in found.runs[:3]] == [("2", 0.1 + 0.2), ("2", 1), ("4", 2)]
     assert found.runs[3].reason == "its acc is empty" and "nothing in 'layers' (row 4)" in said(found)
     assert frame.equals(before)
+
+
+def test_single_precision_numbers_keep_their_names():
+    frame = pd.DataFrame({"lr": [0.1, 0.2, None], "acc": [0.7, 0.9, 1]}, dtype="float32")
+    found = experiment(of_frame(frame), Question(Columns("lr", "acc"), against="0.2"))
+    assert scores(found) == {"0.1": [0.7], "0.2": [0.9]}

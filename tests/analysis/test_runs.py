@@ -92,6 +92,18 @@ def test_likely_slips(read):
     assert not read(table().replace("acc", "val_loss"), metric="val_loss", direction="min").warnings
     assert "fractions and others like percentages (line 14)" in said(read(table() + "b,9,0.85\n"))
     assert "'b' and 'B' count as different variants" in said(read(table() + "B,9,85\n"))
+    units = "model,task,acc\na,x,80\nb,x,81\na,y,0.8\nb,y,0.81\n"
+    assert "on 'y' look like fractions, and those on 'x' like" in said(read(units, dataset="task"))
+    answers = questions(("a", "1101"), ("b", "0100"))
+    assert "with --example" in said(read(answers)) and not read(answers, example="q").warnings
+
+
+def test_flags_that_would_be_misread(undrawn):
+    undrawn.write(table(), "runs.csv")
+    cases = {"--by seed": "one column", "--metric seed": "one column", "--where seed!=1": "value to keep"}
+    for flags, message in cases.items():
+        words = f"analyze runs.csv --by model --metric acc {flags}".split()
+        assert message in undrawn.ablate(*words, code=2).err
 
 
 def questions(*runs, header="model,q,acc"):
