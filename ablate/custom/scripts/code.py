@@ -20,6 +20,8 @@ _CONFIGS = {".yaml", ".yml", ".toml", ".gin", ".ini", ".cfg", ".conf", ".jsonnet
 _INTERPRETERS = re.compile(r"python[\d.]*|torchrun|accelerate|(ba|z|da)?sh|Rscript|julia|node|perl|ruby")
 _HYDRA = re.compile(r"""config_path\s*=\s*["']([^"']*)["']""")
 _OUTPUT = re.compile(r"(?<![a-z])(out|output|save|log|results?|dump)(?![a-z])", re.I)
+_SETTINGS = re.compile(r"conf|cfg|params|settings|args|options", re.I)
+_WRITES = re.compile(r"""["'][wax][bt+]*["']|write|dump|save|to_(json|yaml)""")
 
 
 @dataclass
@@ -41,6 +43,8 @@ class Finder:
         self.found, self.modules, self.strings = Found(), set[str](), set[str]()
         self.seen: set[Path] = set()
         self.named: set[Path] = set()
+        self.opened: set[str] = set()
+        """The texts in Python code that may name a configuration, or a folder of them."""
 
     def command(self, arguments: Sequence[str], search_path: str, *, needed: bool) -> None:
         """With `needed`, raises SettingError if the program or its script is not there."""
@@ -91,7 +95,7 @@ class Finder:
                 continue
             if flag.startswith("-") and _OUTPUT.search(flag):
                 continue
-            if path.is_file() and (_is_code(path) or re.search("conf|cfg", flag)):
+            if path.is_file() and (_is_code(path) or _is_config(Path(value)) or re.search("conf|cfg", flag)):
                 self._take(path)
             elif path.is_dir() and re.search("conf|cfg", flag):
                 self._take_configs(path)
@@ -119,6 +123,7 @@ class Finder:
                 for module_file, path in sorted(followed.values()):
                     far = root in self.python_path or not path.is_relative_to(root)
                     self._take(path, module_file, far=far and not path.is_relative_to(self.folder))
+            self._take_opened()
         dropped = {path for entry in left_out for path in self._matches(entry)}
         files = {name: path for name, path in sorted(self.found.files.items()) if path not in dropped}
         self.named |= {self.folder / text for text in self.strings if os.path.isfile(self.folder / text)}
@@ -168,6 +173,24 @@ class Finder:
         for word in sorted(said.strings):
             if Path(word).suffix.lower() in _PROGRAMS:
                 self._take_named(word, [self.folder, path.parent])
+            elif _is_config(Path(word)) or (_SETTINGS.search(word) and re.fullmatch(r"[\w./{}%-]+", word)):
+                # What the code writes there is an output, and would change the id with every run.
+                uses = [line.replace(word, "") for line in text.splitlines() if word in line]
+                if not (_OUTPUT.search(word) or any(map(_WRITES.search, uses))):
+                    self.opened.add(re.sub(r"[^/]*[{%].*", "", word))
+
+    def _take_opened(self) -> None:
+        """Of a folder, only the files that the code or an option names: a new one must retrain nothing."""
+        own = (path.parent for name, path in self.found.files.items() if not name.startswith("PYTHONPATH/"))
+        for base in dict.fromkeys([self.folder, *own]):
+            for word in sorted(self.opened):
+                if os.path.isdir(place := base / word) and _SETTINGS.search(word):
+                    for path in self._walk(place):
+                        if path.suffix.lower() in (*_CONFIGS, ".json") and not _is_study(path):
+                            named = self.strings & {path.name, path.stem}
+                            self._take(path) if named else self.named.add(path)
+                elif os.path.isfile(place) and _is_config(Path(word)) and not _is_study(place):
+                    self._take(place)
 
     def _read_text(self, path: Path, text: str) -> None:
         """A shell script, a script in another language or a configuration may name further files."""
@@ -186,7 +209,7 @@ class Finder:
             )
         for word in dict.fromkeys(re.findall(r"[\w./-]{1,255}", text)):
             self.strings.add(word)
-            if _is_code(Path(word)):
+            if _is_code(Path(word)) or _is_config(Path(word)):
                 self._take_named(word, bases)
 
     def _take_named(self, word: str, bases: list[Path]) -> None:
@@ -261,6 +284,14 @@ def _starts_python(text: str) -> bool:
 
 def _is_code(path: Path) -> bool:
     return path.suffix.lower() in _PROGRAMS | _CONFIGS
+
+
+def _is_config(path: Path) -> bool:
+    """Most JSON files are data or results, so only a name can tell."""
+    suffix = path.suffix.lower()
+    if suffix == ".json":
+        return bool(_SETTINGS.search(str(path)) and not _OUTPUT.search(str(path)))
+    return suffix in _CONFIGS and path.name != "pyproject.toml"
 
 
 def _is_study(path: Path) -> bool:
