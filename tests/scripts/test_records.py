@@ -24,11 +24,14 @@ from ablate.errors import RunError
         ('{"val": {"acc": 1}, "test": {"acc": 2}}', {"val_acc": 1, "test_acc": 2}),
         ("Test results: {'acc': 1, 'epoch': 2}", {"test_acc": 1, "epoch": 2}),
         ('{"split": "val", "acc": 1}', {"val_acc": 1}),
+        ('{"test_per_example": {"b": 0, "a": true}}', {"test_per_example": [1, 0]}),
+        ("final {'acc': 1, 'note': '}'} took 3 s", {"acc": 1}),
+        ("test: defaultdict(<class 'float'>, {'acc': 1})", {"test_acc": 1}),
         ('{"val_acc": 0.5', None),
         ("{'a': __import__('os').getpid()}", None),
         ('{"a":' * 5000 + "1" + "}" * 5000, None),
     ],
-    ids=range(10),
+    ids=range(13),
 )
 def test_lines(line, expected):
     assert list(records.in_line(line)) == ([expected] if expected else [])
@@ -61,6 +64,13 @@ def test_files(tmp_path, content):
     assert (found.scores("dev").values, found.scores("test").values) == ({"acc": 0.25}, {"acc": 0.75})
 
 
+def test_both_splits_in_one_line_or_in_a_long_table(tmp_path):
+    expected = [{"val_acc": 1}, {"test_acc": 2}]
+    assert list(records.in_line("""val {"acc": 1}, test {'acc': 2}.""")) == expected
+    (path := tmp_path / "scores.csv").write_text("split,metric,value\nval,acc,1\ntest,acc,2\n")
+    assert list(records.in_file(path)) == expected
+
+
 def read(*reported, dev="val_acc", test="test_acc"):
     found = Readings(Measure(name="acc", direction="max", dev=dev, test=test))
     for record in reported:
@@ -74,6 +84,24 @@ def test_what_may_be_a_test_score_is_known_by_its_name():
         map(found.of_test, ["eval_acc", "eval_loss", "test/f1", "f1_test", "bestTestAcc", "predict_f1"])
     )
     assert not any(map(found.of_test, ["val_acc", "loss", "latest", "epoch"]))
+
+
+def test_another_spelling_counts_only_where_it_is_the_one_choice():
+    found = read({"eval_acc": 9, "epoch": 1}, {"val_acc": 1}, {"eval_acc": 8}, {"acc/test": 2})
+    assert [point.dev for point in found.points] == [1] and found.scores("test").values == {"acc": 2}
+    assert read({"acc": 2, "f1": 3}).scores("test").values == {"acc": 2, "f1": 3}
+    for record, split in [
+        ({"eval_acc": 1, "dev_acc": 2}, "dev"),
+        ({"acc": 1}, "dev"),
+        ({"acc": 1, "epoch": 1}, "test"),
+        ({"acc": 1, "val_acc": 1}, "test"),
+    ]:
+        with pytest.raises(RunError, match="reported no"):
+            read(record).scores(split)
+    with pytest.raises(RunError, match="reported no"):
+        read({"acc": 1}, {"acc": 2}).scores("test")
+    with pytest.raises(RunError, match="reported no"):
+        read({"eval_acc": 1}, test="eval_acc").scores("dev")
 
 
 def test_examples_give_the_exact_mean_and_must_agree_with_it():

@@ -75,10 +75,37 @@ def test_a_script_with_one_of_the_two_scores(undrawn):
     assert "no dev score" in undrawn.run("evaluate=dev", code=1).err
 
 
+def test_scores_under_their_usual_names(undrawn):
+    cases = [
+        "say(eval_acc=1, predict_acc=2)",
+        "say(val_acc=9); print(json.dumps({'val': {'acc': 1}, 'test': {'acc': 2}}, indent=2))",
+        "import pprint; pprint.pp({'test': {'acc': 2}, 'val': {'acc': 1}}, width=20)",
+        "say(acc=2)",
+    ]
+    variants = {f"v{i}": {"options.do": do} for i, do in enumerate(cases)}
+    write(undrawn, "exec(options['do'])", variants=variants)
+    assert "'acc' names no split" in undrawn.run().err
+    assert [(row["dev_acc"], row["test_acc"]) for row in undrawn.report("runs.csv")] == [
+        *[("1", "2")] * 3,
+        ("", "2"),
+    ]
+    write(undrawn, "say(eval_acc=1, val_acc=5)", {"metric": METRIC | {"name": "eval_acc"}}, evaluate="dev")
+    undrawn.run()
+    assert scores(undrawn, "dev_acc") == [1]
+
+
+def test_variants_with_the_same_arguments_are_one_run(undrawn):
+    variants = {"a": {}, "b": {"options.x": False}, "c": {"options.x": None}, "d": {"options.x": 0}}
+    for style, expected in {"flags": [0, 0, 0, 3], "equals": [0, 1, 0, 3], "hydra": [0, 1, 2, 3]}.items():
+        write(undrawn, "", {"command": "python train.py {seed} {options}", "style": style}, variants=variants)
+        ids = {use.variant: use.id for use in undrawn.train(shard=(99, 99)).manifest.uses}
+        assert [list(ids.values()).index(ids[name]) for name in variants] == expected
+
+
 def test_failures_show_the_output_and_the_names(undrawn):
     cases = {
         "1 / 0": ["exited with code 1", "ZeroDivisionError"],
-        "say(eval_acc=1, test_acc=2)": ["no 'val_acc'", "eval_acc, test_acc", "metric.dev"],
+        "say(val_top1=1, test_acc=2)": ["no 'val_acc'", "val_top1, test_acc", "metric.dev"],
         "say(val_acc=1); say(val_acc=float('nan'), test_acc=1)": ["'val_acc' is not finite"],
         "say(val_acc=1, test_acc=float('inf'))": ["'test_acc' is not finite"],
         "os.kill(os.getpid(), 9)": ["was killed"],
@@ -129,14 +156,17 @@ def test_the_id_covers_the_code_and_nothing_else(undrawn):
     files = {
         "run.sh": 'cd src\npython -m pkg.train "$@"\n',
         "src/pkg/__init__.py": "",
-        "src/pkg/train.py": "from . import net\nimport helper\nopen('data.csv')",
+        "src/pkg/train.py": "from . import net\nimport helper\nopen('data.csv')\n"
+        "open('params.json')\nopen(f'conf/{name}.yaml'), 'd'\nopen('used.yaml', 'w')",
+        "params.json": "",
+        "conf/d.yaml": "",
         "src/pkg/net.py": "",
         "src/helper.py": "",
         "conf/a.yaml": "_base_: b.yaml",
         "conf/b.yaml": "",
         "extra/words.txt": "",
     }
-    others = ["src/pkg/unused.py", "data.csv", "extra/log.txt", "conf/c.yaml"]
+    others = ["src/pkg/unused.py", "data.csv", "extra/log.txt", "conf/c.yaml", "src/pkg/used.yaml"]
     for name, text in (files | dict.fromkeys(others, "")).items():
         undrawn.write(text, name)
     base = {"options": {"config": "conf/a.yaml"}, "code": ["extra/", "!extra/log.txt", "*.yaml"]}
@@ -152,7 +182,7 @@ def test_the_id_covers_the_code_and_nothing_else(undrawn):
         return undrawn.train(shard=(9, 9)).manifest.uses[0].id
 
     said = undrawn.dry_run().err
-    assert all(name in said for name in files) and "do not cover data.csv" in said
+    assert all(name in said for name in files) and "do not cover conf/c.yaml, data.csv" in said
     seen = [key()]
     for name in [*files, *others, "study.yaml"]:
         with open(name, "a") as file:
@@ -239,6 +269,9 @@ def test_datasets_components_and_factors(undrawn):
         ({"command": "python trian.py {seed}"}, "Did you mean 'train.py'"),
         ({"command": "train.py {seed}"}, "its interpreter in front"),
         ({"command": "python f.py {seed} {options}", "options": {"norm": False}}, "takes it as true"),
+        ({"command": "python f.py {seed} {options}", "options": {"clip": None}}, "its default, 0.5"),
+        ({"command": "python f.py {seed} {options}", "options": {"aug": "False"}}, "type=bool"),
+        ({"command": "python f.py {seed} --aug {options.aug}", "options": {"aug": False}}, "type=bool"),
         ({"results": "results.json"}, "{out}/results.json"),
         ({"patterns": {"val_acc": "acc .*"}}, "needs one"),
         ({"code": "confs/"}, "there is no confs/"),
@@ -250,7 +283,8 @@ def test_datasets_components_and_factors(undrawn):
     ],
 )
 def test_refusals(undrawn, base, message):
-    undrawn.write("def main(seed, rate=1):\n    p.add_argument('--norm', type=flag, default=True)", "f.py")
+    flags = "'--norm', type=flag, default=True", "'--clip', default=0.5", "'--aug', type=bool"
+    undrawn.write("def main(seed, rate=1): " + "; ".join(f"p.add_argument({f})" for f in flags), "f.py")
     write(undrawn, "", base)
     assert message in undrawn.run(code=2).err
 

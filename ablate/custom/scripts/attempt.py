@@ -14,8 +14,8 @@ from pathlib import Path
 from typing import Any
 
 from ablate.custom.scripts import command_line, process, records
-from ablate.custom.scripts.readings import PER_EXAMPLE, Point, Readings
-from ablate.custom.scripts.records import Record
+from ablate.custom.scripts.readings import Point, Readings
+from ablate.custom.scripts.records import PER_EXAMPLE, Record
 from ablate.custom.scripts.result_files import ResultFiles, renamed
 from ablate.custom.scripts.settings import STDOUT, ScriptSettings
 from ablate.errors import Halt, RunError
@@ -31,6 +31,10 @@ _STEPS = "steps.json"
 _REWRITTEN = (
     "While the run was under way, {} was written again, with the content that its id covers. If that undid "
     "an edit, the run may have read it: delete the run's folder."
+)
+_NO_SPLIT = (
+    "'{0}' names no split, and is taken for the test score. If it is, state `metric.test: {0}`. "
+    "If it is a validation score, state `metric.dev: {0}` and `evaluate: dev`."
 )
 _LINE = re.compile(r"([^\r\n]+)(\r(?!\n))?")
 
@@ -56,6 +60,7 @@ class Attempt:
         self.patterns = {name: re.compile(text, re.M) for name, text in self.settings.patterns.items()}
         self.printed = Readings(self.settings.metric)
         self.overwritten: Record = {}
+        self.indented = records.Indented()
         self.returned = folder.path / "returned.jsonl"
         """What a function returns or yields."""
         self.files = ResultFiles(folder.out, self.settings.results, job.seed)
@@ -111,10 +116,13 @@ class Attempt:
     def _training(self, readings: Readings) -> Training:
         only_test = self.host.tested and readings.lacks_only_dev() and not self.earlier.curve
         dev = None if only_test else readings.scores("dev")
-        if self.host.tested and self.settings.metric.test in readings.last:
+        if self.host.tested and readings.name("test") in readings.last:
             readings.scores("test")  # One that is amiss fails the training, which the next command repeats.
         now = self.host.workspace.files
         rewritten = [Path(name).name for name, then in self.pinned.items() if now[name] != then]
+        warnings = [_REWRITTEN.format(", ".join(rewritten[:5]))] if rewritten else []
+        if (name := readings.name("test")) == self.settings.metric.name != self.settings.metric.test:
+            warnings.append(_NO_SPLIT.format(name))
         size = readings.last.get("parameters")
         return Training(
             dev=dev,
@@ -122,7 +130,7 @@ class Attempt:
             epochs=len(self.curve),
             parameters=int(size) if size and size % 1 == 0 else None,
             resumed_from_epoch=self.resumed_from,
-            warnings=[_REWRITTEN.format(", ".join(rewritten[:5]))] if rewritten else [],
+            warnings=warnings,
         )
 
     def _invocation(self) -> tuple[list[str], dict[str, str]]:
@@ -149,10 +157,11 @@ class Attempt:
         return arguments, env | own
 
     def _read(self, text: str, stdout: bool) -> None:
-        objects = stdout and STDOUT in self.settings.results and "}" in text
+        objects = stdout and STDOUT in self.settings.results
+        objects = objects and ("{" in text or "}" in text or bool(self.indented.lines))
         matching = bool(self.patterns) and records.may_match(text, self.patterns)
         for line, overwritten in _LINE.findall(text) if objects or matching else ():
-            found = list(records.in_line(line)) if objects else []
+            found = list(records.in_line(self.indented.whole(line))) if objects else []
             if self.patterns:
                 found = [{k: v for k, v in record.items() if k not in self.patterns} for record in found]
             if matching and (record := records.by_patterns(line, self.patterns)):
@@ -169,7 +178,7 @@ class Attempt:
             self.host.on_values(shown)
 
     def _overflow(self, part: bytes) -> None:
-        names = self.settings.metric.dev, self.settings.metric.test, PER_EXAMPLE
+        names = self.settings.metric.name, self.printed.name("dev"), self.printed.name("test"), PER_EXAMPLE
         keys = (f"{name}{quote}:".encode() for name in names for quote in "\"'")
         if STDOUT in self.settings.results and any(key in part for key in keys):
             raise RunError(
@@ -179,7 +188,9 @@ class Attempt:
 
     def _readings(self, *, growing: bool = False) -> Readings:
         """The files' values over the printed ones. The curve is that of the first source that has one."""
-        whole = Readings(self.settings.metric, dict(self.printed.last), self.printed.points)
+        whole = Readings(
+            self.settings.metric, dict(self.printed.last), self.printed.points, self.printed.varied
+        )
         for path in [*self.files.found(), *filter(Path.exists, [self.returned])]:
             if growing and path.suffix == ".json":  # It is rewritten, and may hold only the latest value.
                 break
@@ -192,6 +203,7 @@ class Attempt:
             except (ValueError, RecursionError, FileNotFoundError, csv.Error) as error:
                 raise RunError(f"{path} is neither JSON, JSON Lines nor CSV: {error}.") from None
             whole.last |= own.last
+            whole.varied |= own.varied
             whole.points = whole.points or own.points
         return whole
 

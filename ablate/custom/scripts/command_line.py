@@ -143,6 +143,12 @@ def unplaced(words: Sequence[str], options: Mapping[str, Any]) -> dict[str, Any]
     return {path: v for path, v in leaves(options).items() if not f"options.{path}.".startswith(placed)}
 
 
+def left_out(words: Sequence[str], options: Mapping[str, Any], style: str) -> dict[str, Any]:
+    """The options that leave no trace in what the command gets, by dotted path."""
+    rest = {} if "config" in placeholders(words) else unplaced(words, options)
+    return {path: value for path, value in rest.items() if not list(_styled(path, value, style))}
+
+
 def _option(options: Mapping[str, Any], name: str) -> Any:
     path, flat = name.removeprefix("options."), leaves(options)
     if path in flat:

@@ -3,16 +3,16 @@
 import math
 import re
 from dataclasses import dataclass, field
+from functools import cache
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from ablate.custom.scripts.records import Record
+from ablate.custom.scripts.records import PER_EXAMPLE, Record
 from ablate.custom.settings import Measure
 from ablate.errors import RunError
 from ablate.store.history import STEPS, TEST_NAME
 from ablate.store.results import Scores
 
-PER_EXAMPLE = "per_example"
 MAX_NAMES, MAX_POINTS = 2_000, 10_000
 """Past these, further names are passed over, and further values replace the curve's last point."""
 _LOSSES = "train_loss", "train/loss", "training_loss", "loss"
@@ -32,14 +32,21 @@ class Readings:
     last: dict[str, Any] = field(default_factory=dict)
     """By name: a number, a list for the examples' results, or None for any other list."""
     points: list[Point] = field(default_factory=list)
+    varied: bool = False
+    """The metric's bare name had several values, which may be of several splits."""
 
     def add(self, record: Record) -> None:
+        if (bare := self.metric.name) in record:
+            self.varied |= self.last.get(bare, record[bare]) != record[bare]
+        before = self.name("dev")
         for name, value in record.items():
             of_examples = name.endswith(PER_EXAMPLE)
             needed = name in self.last or name in (self.metric.dev, self.metric.test) or of_examples
             if needed or len(self.last) < MAX_NAMES:
                 self.last[name] = None if isinstance(value, list) != of_examples else value
-        if _finite(dev := record.get(str(self.metric.dev))):
+        if (logged := self.name("dev")) != before:
+            self.points = []
+        if _finite(dev := record.get(logged)):
             losses = (self.last.get(name) for name in _LOSSES if not self.of_test(name))
             step = [record[name] for name in STEPS if _finite(record.get(name))]
             point = Point(step, next(filter(_finite, losses), None), dev)  # type: ignore[arg-type]
@@ -47,25 +54,42 @@ class Readings:
             if not (step and self.points and (self.points[-1].step, self.points[-1].dev) == (step, dev)):
                 self.points[MAX_POINTS - 1 :] = [point]
 
+    def name(self, split: str) -> str:
+        """What the metric is called on `dev` or `test`. Another usual spelling stands in for the default."""
+        stated: str = getattr(self.metric, split)
+        if stated in self.last or stated != (usual := _spellings(self.metric.name, split))[0]:
+            return stated
+        found = [
+            name for name in usual if name in self.last and name not in (self.metric.dev, self.metric.test)
+        ]
+        if len(found) == 1:
+            return found[0]
+        return self.metric.name if split == "test" and self.names_no_split() else stated
+
+    def names_no_split(self) -> bool:
+        """Whether it reports the bare metric as a final score. With an epoch, that may be of training."""
+        if self.varied or self.metric.name not in self.last or self.metric.dev in self.last:
+            return False
+        return not any(name in STEPS or _DEV.search(name) or TEST_NAME.search(name) for name in self.last)
+
     def of_test(self, name: str) -> bool:
         """Whether a value may be a test score, by its name."""
-        if name in (self.metric.dev, self.metric.test):
-            return name == self.metric.test
+        if name in (self.name("dev"), self.name("test")):
+            return name == self.name("test")
         test, dev = self._affixes("test"), self._affixes("dev")
         return bool(TEST_NAME.search(name) or (test != dev and _stem(name, test) and not _stem(name, dev)))
 
     def lacks_only_dev(self) -> bool:
         """Whether it reports a test score, and nothing that looks like a dev score under another name."""
         return (
-            self.metric.test in self.last
+            self.name("test") in self.last
             and not any(map(_DEV.search, self.last))
             and self.metric.dev not in self.last
         )
 
     def scores(self, split: str) -> Scores:
         """Of `dev` or `test`. The values that are named as the metric is, such as `val_loss`, come along."""
-        name: str = getattr(self.metric, split)
-        if name not in self.last:
+        if (name := self.name(split)) not in self.last:
             other = ", or set `evaluate: dev`" if split == "test" else ""
             found = f"It reported {self.names()}. Name the right one as metric.{split}{other}."
             raise RunError(f"It reported no '{name}'. {found if self.last else _HOW}")
@@ -73,7 +97,7 @@ class Readings:
             raise RunError(f"'{name}' is a list, but expected one number. For a curve, report one at a time.")
         if not math.isfinite(value):
             raise RunError(f"'{name}' is not finite ({value}). It reported {self.names()}.")
-        affixes = self._affixes(split)
+        affixes = ("", "") if split == "test" and self.names_no_split() else self._affixes(split)
         own = {
             stem: found
             for key, found in self.last.items()
@@ -91,7 +115,7 @@ class Readings:
 
     def _affixes(self, split: str) -> tuple[str, str]:
         """What stands before and after the metric in its name on this split, as `eval_` does."""
-        logged = getattr(self.metric, split)
+        logged = self.name(split)
         before, found, after = logged.partition(self.metric.name)
         if found and (before or after):
             return before, after
@@ -101,6 +125,13 @@ class Readings:
 
 
 _HOW = "Print a JSON object on a line, or say where the values are in `results` or `patterns`."
+
+
+@cache
+def _spellings(metric: str, split: str) -> list[str]:
+    """The default comes first."""
+    words = ("val", "valid", "validation", "dev", "eval") if split == "dev" else ("test", "predict")
+    return [mark.join(pair) for word in words for mark in "_/" for pair in ((word, metric), (metric, word))]
 
 
 def _stem(name: str, affixes: tuple[str, str]) -> str:

@@ -18,8 +18,13 @@ Record = dict[str, float | list[float]]
 MAX_DEPTH = 8
 MAX_PYTHON_LINE = 1 << 20
 """A syntax tree takes some hundred times the memory of its text."""
+MAX_INDENTED, MAX_OBJECTS = 1 << 22, 1000
+"""The characters of an object on several lines, and the objects on one line."""
+PER_EXAMPLE = "per_example"
 _SPLIT = "train|val|valid|validation|dev|eval|test"
 _START = re.compile(r"""\{\s*["']""")
+_TOKEN = re.compile(r"""[{}]|"(?:\\.|[^"\\])*+"?|'(?:\\.|[^'\\])*+'?""")
+_CLASS = re.compile(r"\w+\((<[^>]*>, )?$")
 _LABEL = re.compile(rf"\b({_SPLIT})(?: (?:set|results?|metrics|scores?))?\W*$", re.I)
 _WRAPPERS = re.compile(r"tensor|array|Array|float\d*|int\d*|bool_?")
 _ODD = re.compile(r"(?<![\w.])(?:[-+]?(?:nan|inf(?:inity)?)\b|-\d+\.?\d*(?:e[-+]?\d+)?)", re.I)
@@ -28,15 +33,46 @@ _EXPONENT = re.compile(r"[eE][-+]?\d+")
 
 
 def in_line(line: str) -> Iterator[Record]:
-    """The JSON object or Python dictionary that ends the line, after a progress bar or a logger's prefix."""
-    if not (line := line.rstrip()).endswith("}") or not (start := _START.search(line)):
-        return
-    text, label = line[start.start() :], _LABEL.search(line[: start.start()][-80:])
-    try:
-        found = json.loads(text)
-    except (ValueError, RecursionError):
-        found = _python(text)
-    yield from in_value(found, label[1] if label else "")
+    """The line's JSON objects or Python dictionaries, among a progress bar, a logger's prefix or words."""
+    end = 0
+    for _ in range(MAX_OBJECTS):
+        if not (start := _START.search(line, end)):
+            return
+        before = _CLASS.sub("", line[max(end, start.start() - 80) : start.start()])
+        found, end = _object(line, start.start())
+        yield from in_value(found, label[1] if (label := _LABEL.search(before)) else "")
+
+
+def _object(line: str, start: int) -> tuple[Any, int]:
+    """The one that starts there, and its end. One that is not closed takes the rest of the line."""
+    depth = 0
+    with suppress(ValueError, RecursionError):
+        return json.JSONDecoder().raw_decode(line, start)
+    for token in _TOKEN.finditer(line, start):
+        if not (depth := depth + (token[0] == "{") - (token[0] == "}")):
+            return _python(line[start : token.end()]), token.end()
+    return None, len(line)
+
+
+class Indented:
+    """Joins the lines of an object that `pprint` or `json.dumps(indent=2)` printed."""
+
+    def __init__(self) -> None:
+        self.lines: list[str] = []
+        self.depth = self.size = 0
+
+    def whole(self, line: str) -> str:
+        """The object that this line closes, nothing for a line inside one, or else the line."""
+        if not (self.lines and line[0] in " \t}" and self.size < MAX_INDENTED):
+            self.lines, self.depth, self.size = [], 0, 0
+            if not line.rstrip().endswith(("{", ",")):
+                return line
+        self.lines.append(line)
+        self.depth, self.size = self.depth + line.count("{") - line.count("}"), self.size + len(line)
+        if self.depth > 0:
+            return ""
+        line, self.lines = " ".join(self.lines), []
+        return line
 
 
 def in_value(value: Any, split: str = "") -> Iterator[Record]:
@@ -112,6 +148,8 @@ def _table(header: str, lines: Iterator[str]) -> Iterator[Record]:
         row = dict(zip(names, cells[len(cells) == len(names) + 1 :], strict=False))
         if len(names) == 2 and names[1].lower() == "value":
             row = {row[names[0]]: row.get(names[1], "")}
+        elif "metric" in row and "value" in row:
+            row = {row.pop("metric"): row.pop("value"), **row}
         yield from in_value(row)
 
 
@@ -122,6 +160,8 @@ def _of_split(name: str, split: str) -> str:
 
 def _numbers(value: Mapping[Any, Any], prefix: str = "", depth: int = 0) -> Iterator[tuple[str, Any]]:
     for key, inner in value.items():
+        if isinstance(inner, Mapping) and str(key).endswith(PER_EXAMPLE):
+            inner = [inner[example] for example in sorted(inner, key=str)]
         if isinstance(inner, Mapping) and depth < MAX_DEPTH:
             yield from _numbers(inner, f"{prefix}{key}_", depth + 1)
         elif isinstance(inner, list):

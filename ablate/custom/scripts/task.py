@@ -13,6 +13,7 @@ from ablate.custom.scripts import command_line, signatures
 from ablate.custom.scripts.attempt import Attempt, environment_path, test_scores
 from ablate.custom.scripts.code import Finder, Found
 from ablate.custom.scripts.settings import STDOUT, ScriptEntry, ScriptSettings
+from ablate.custom.settings import Measure
 from ablate.errors import SettingError, about
 from ablate.store.cache import content_digest
 from ablate.store.files import FORMAT, digest
@@ -31,6 +32,7 @@ KIND = "script-data"
 MAX_COPY = 1 << 20
 """Of a larger file that an id covers, the store keeps the digest alone."""
 MAX_NAMED = 12
+_WITH_SPLIT = re.compile(r"(val|valid|validation|dev|eval|test)[_/](.+)")
 _REFERENCE = """\
 ## A command or a function
 
@@ -102,10 +104,7 @@ class ScriptTask(Task):
                 (place,), "state either a `command` or a `function`, and set the other to null."
             )
         used, metric = settings.model_dump(exclude_defaults=True), settings.metric
-        used["metric"] |= {
-            "dev": metric.dev or f"val_{metric.name}",
-            "test": metric.test or f"test_{metric.name}",
-        }
+        used["metric"] |= _names(metric)
         if used["metric"]["dev"] == used["metric"]["test"]:
             raise SettingError(
                 ("metric",), "`dev` and `test` name one value. Report the two under different names."
@@ -210,12 +209,19 @@ class ScriptTask(Task):
         settings = resolved.settings | {"options": _without(resolved.settings.get("options", {}), given)}
         changed = {path: value for path, value in resolved.changed.items() if not path.startswith("options.")}
         family = "function" if "function" in changed else "command"
+        own = paths.flatten({"options": settings["options"]})
+        if family == "command":
+            # False, null and no option at all may give the same arguments, and are then the same run.
+            silent = command_line.left_out(
+                changed["command"], settings["options"], changed.get("style", "flags")
+            )
+            own = {path: v for path, v in own.items() if path.removeprefix("options.") not in silent}
         job = {
             "task": "custom",
             "family": family,
             "version": VERSION,
             "settings": settings,
-            "changed": changed | paths.flatten({"options": settings["options"]}),
+            "changed": changed | (own or paths.flatten({"options": {}})),
             "inputs": {"code": covered.key, "data": data},
         }
         files = [*covered.found.files.values(), *self._memory.data.get(data, [])]
@@ -288,8 +294,9 @@ class ScriptTask(Task):
             signatures.check_function(
                 covered.function, resolved.changed["function"].rpartition(":")[2], options
             )
-        elif checking and settings.style == "flags" and "{options}" in words:
-            signatures.check_left_out(covered.found.files.values(), command_line.unplaced(words, options))
+        elif checking and words and "config" not in command_line.placeholders(words):
+            left_out = command_line.left_out(words, options, settings.style)
+            signatures.check_flags(covered.found.files.values(), command_line.leaves(options), left_out)
         return covered
 
     def _cover(self, settings: ScriptSettings, words: list[str], options: dict[str, Any]) -> Covered:
@@ -338,6 +345,15 @@ class ScriptTask(Task):
         content = self.store.read_source(path)
         # Line ends depend on who checked the file out, and mean nothing to Python.
         return content.replace(b"\r\n", b"\n") if path.suffix == ".py" else content
+
+
+def _names(metric: Measure) -> dict[str, str]:
+    """The metric's name in tables and on each split. `eval_loss` is `loss`, with its name on dev."""
+    names = {"dev": metric.dev or f"val_{metric.name}", "test": metric.test or f"test_{metric.name}"}
+    if metric.dev or metric.test or not (said := _WITH_SPLIT.fullmatch(metric.name)):
+        return names
+    split, name = "test" if said[1] == "test" else "dev", said[2]
+    return {"name": name, "dev": f"val_{name}", "test": f"test_{name}", split: metric.name}
 
 
 def _names_a_group(value: Any) -> bool:
