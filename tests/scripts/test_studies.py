@@ -102,6 +102,12 @@ def test_variants_with_the_same_arguments_are_one_run(undrawn):
         assert [list(ids.values()).index(ids[name]) for name in variants] == expected
 
 
+def test_runs_on_different_examples_are_doubted(undrawn):
+    body = "say(val_acc=options['n'], test_acc=1, test_per_example=[1] * options['n'])"
+    write(undrawn, body, variants={"a": {"options.n": 5}, "b": {"options.n": 6}})
+    assert "scored on 5 to 6 examples" in undrawn.run().err
+
+
 def test_failures_show_the_output_and_the_names(undrawn):
     cases = {
         "1 / 0": ["exited with code 1", "ZeroDivisionError"],
@@ -157,7 +163,7 @@ def test_the_id_covers_the_code_and_nothing_else(undrawn):
         "run.sh": 'cd src\npython -m pkg.train "$@"\n',
         "src/pkg/__init__.py": "",
         "src/pkg/train.py": "from . import net\nimport helper\nopen('data.csv')\n"
-        "open('params.json')\nopen(f'conf/{name}.yaml'), 'd'\nopen('used.yaml', 'w')",
+        "load(open('params.json'))['x']\nopen(f'conf/{name}.yaml'), 'd'\nopen('used.yaml', 'w')",
         "params.json": "",
         "conf/d.yaml": "",
         "src/pkg/net.py": "",

@@ -21,7 +21,7 @@ _INTERPRETERS = re.compile(r"python[\d.]*|torchrun|accelerate|(ba|z|da)?sh|Rscri
 _HYDRA = re.compile(r"""config_path\s*=\s*["']([^"']*)["']""")
 _OUTPUT = re.compile(r"(?<![a-z])(out|output|save|log|results?|dump)(?![a-z])", re.I)
 _SETTINGS = re.compile(r"conf|cfg|params|settings|args|options", re.I)
-_WRITES = re.compile(r"""["'][wax][bt+]*["']|write|dump|save|to_(json|yaml)""")
+_WRITES = re.compile(r"""(,|mode ?=|open\() *["'][wax][bt+]*["']|write|dump|save|to_(json|yaml)""")
 
 
 @dataclass

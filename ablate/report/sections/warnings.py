@@ -52,7 +52,7 @@ def alarms(records: Records) -> list[str]:
     found += [f"{_runs(records, uses)}: {text}." for text, uses in reasons[:MAX_REASONS]]
     if rest := {ref.id for _, uses in reasons[MAX_REASONS:] for ref in uses}:
         found.append(f"More runs have warnings in their result.json: {', '.join(sorted(rest))}.")
-    return list(dict.fromkeys([*found, *_identical(records), *_unmeasured(records)]))
+    return list(dict.fromkeys([*found, *_identical(records), *_unpaired(records), *_unmeasured(records)]))
 
 
 def _by_reason(found: Iterable[tuple[RunRef, str]]) -> dict[str, list[RunRef]]:
@@ -144,6 +144,18 @@ def _identical(records: Records) -> Iterator[str]:
             yield (
                 f"On {dataset.name}, these variants have different runs but identical scores on every seed: "
                 f"{wording.listing(pairs, comma='; ')}. Check that what sets them apart reaches the model."
+            )
+
+
+def _unpaired(records: Records) -> Iterator[str]:
+    """Scores of different test sets, or of runs that dropped examples."""
+    for dataset in [] if records.imported else records.manifest.datasets:
+        seeds = [scores for sample in records.scored(dataset).values() for scores in sample.seeds]
+        sizes = sorted({len(scores.counts) for scores in seeds if scores.unit == "example"} - {0})
+        if len(sizes) > 1:
+            yield (
+                f"On {dataset.name}, runs were scored on {sizes[0]:,} to {sizes[-1]:,} examples. Runs that "
+                "differ so are compared over seeds only. Check that they should share their examples."
             )
 
 
