@@ -32,15 +32,16 @@ class Seeding:
         plan, known = self.plan, {(_place(ref), ref.seed) for ref in self.asked if ref.kind == "final"}
         asked = self.manifest.model_copy(update={"uses": self.asked})
         needed = seeds_needed(plan.design.study, asked, plan.task.store)
-        runs = [
-            run
-            for cell in plan.cells()
-            if (seeds := needed.get((cell.dataset.name, cell.variant)))
-            and (point := self.points.get(_key(cell))) is not None
-            for run in plan.runs(cell, "final", point, seeds)
-            if (_key(cell), run.ref.seed) not in known
-        ]
-        runs.sort(key=lambda run: run.ref.seed)
+        runs: list[Planned] = []
+        for cell in plan.cells():
+            place, wanted = _key(cell), needed.get((cell.dataset.name, cell.variant), [])
+            if place in self.points and (seeds := [seed for seed in wanted if (place, seed) not in known]):
+                # A tuned model may turn out to have no randomness, and give its one run again.
+                found = plan.runs(cell, "final", self.points[place], seeds)
+                runs += [
+                    run for run in found if run.ref.kind != "final" or (place, run.ref.seed) not in known
+                ]
+        runs.sort(key=lambda run: run.ref.seed if run.ref.kind == "final" else -1)
         self.asked += [run.ref for run in runs]
         self.open = bool(needed)
         return runs

@@ -11,7 +11,7 @@ from ablate.errors import InputError, RunError
 from ablate.store.results import Scores
 from ablate.study.loading import load
 from tests.harness import toy_tagger
-from tests.harness.studies import TINY
+from tests.harness.studies import TINY, TOY
 from tests.needs import ROOT
 
 STUDY = TINY.replace("seeds: 2", "seeds: {min: 3, max: 12}") + (
@@ -131,6 +131,15 @@ def test_tuned_variants_folds_factors_and_effects(looks):
     looks.ablate("search", "study.yaml", "--workers", 0, sets=sets)
     assert seeds(looks, *sets) == {"base": 8, "full": 8}
     assert looks.train(*sets).manifest.uses == uses and looks.calls() == calls
+
+
+@pytest.mark.slow
+def test_workers_change_no_decision(new_lab):
+    variants = {"a": {}, "b": {"x": 9.0, "against": "a"}, "c": {"x": 0.01, "against": "a"}}
+    labs = [new_lab(TOY, seeds={"min": 2, "max": 4}, variants=variants) for _ in range(2)]
+    labs[0].train()
+    labs[1].command("run", labs[1].file, "--workers", 2)
+    assert labs[0].results() == labs[1].results() and seeds(labs[0])["c"] == 4
 
 
 def test_without_a_comparison_it_runs_the_minimum(looks):
