@@ -78,7 +78,7 @@ def test_a_script_with_one_of_the_two_scores(undrawn):
 def test_scores_under_their_usual_names(undrawn):
     cases = [
         "say(eval_acc=1, predict_acc=2)",
-        "say(val_acc=9); print(json.dumps({'val': {'acc': 1}, 'test': {'acc': 2}}, indent=2))",
+        "say(val_acc=9); print(json.dumps({'val': {'acc': 1}, 'test': {'acc': 2}}, indent=0))",
         "import pprint; pprint.pp({'test': {'acc': 2}, 'val': {'acc': 1}}, width=20)",
         "say(acc=2)",
     ]

@@ -124,7 +124,10 @@ class Readings:
         return start[0] if start and usual else "val_" if split == "dev" else "test_", ""
 
 
-_HOW = "Print a JSON object on a line, or say where the values are in `results` or `patterns`."
+_HOW = (
+    "Print a JSON object on standard output, where `logging` does not write by default, or say where the "
+    "values are in `results` or `patterns`."
+)
 
 
 @cache

@@ -63,7 +63,7 @@ class Indented:
 
     def whole(self, line: str) -> str:
         """The object that this line closes, nothing for a line inside one, or else the line."""
-        if not (self.lines and line[0] in " \t}" and self.size < MAX_INDENTED):
+        if not (self.lines and line[0] in ' \t"]}' and self.size < MAX_INDENTED):
             self.lines, self.depth, self.size = [], 0, 0
             if not line.rstrip().endswith(("{", ",")):
                 return line
