@@ -6,12 +6,14 @@ import numpy as np
 import pytest
 
 from ablate.api.reporting import rebuild
+from ablate.cli.studies import _print_report
 from ablate.errors import InputError
 from ablate.report import plots
 from ablate.report.plots import differences
 from ablate.report.wording import Scale
 from ablate.store.results import Metric, Scores
 from ablate.study.loading import load
+from tests.harness.studies import TINY
 from tests.report.synthetic import Made, ladder
 from tests.report.test_formats import compile_tex
 
@@ -139,6 +141,13 @@ def test_a_bad_table_is_refused_when_the_study_loads(tables, message):
         load({"variants": {"char": {}}, "tables": tables})
 
 
+def test_a_tables_columns_and_datasets_are_checked_before_anything_trains(toy):
+    toy.write(TINY + "variants: {a: {}}\n")
+    for override, message in ("columns=recal", "Did you mean 'recall'"), ("datasets=w", "no dataset 'w'"):
+        done = toy.dry_run(f"tables.main.{override}", code=2)
+        assert message in done.err
+
+
 def test_scores_that_lie_close_together_keep_their_difference():
     assert Scale.of(LOSS, [1112.1, 1112.21]).signed(0.1) == "+0.10"
     assert Scale.of(LOSS, [0.99991, 0.99995]).signed(0.00004) == "+0.000040"
@@ -211,3 +220,5 @@ def test_a_large_report_has_an_overview_and_a_page_per_dataset(tmp_path, drawn, 
         targets = {target for own in [name, *pages] for target in re.findall(link, page(report, own))}
         assert "ablation-c.tex" in targets and all((report.folder / target).is_file() for target in targets)
     assert len(report.table) == 135 and report.brief[0].Variant[0] == "v26"
+    _print_report(report)
+    assert len(capsys.readouterr().out.splitlines()) <= 24
