@@ -142,7 +142,7 @@ def test_a_bad_table_is_refused_when_the_study_loads(tables, message):
 
 
 def test_a_tables_columns_and_datasets_are_checked_before_anything_trains(toy):
-    toy.write(TINY + "variants: {a: {}}\n")
+    toy.write(TINY + "variants: {a: {model: glove}}\n")
     for override, message in ("columns=recal", "Did you mean 'recall'"), ("datasets=w", "no dataset 'w'"):
         done = toy.dry_run(f"tables.main.{override}", code=2)
         assert message in done.err
