@@ -13,6 +13,7 @@ from ablate.errors import InputError, RunError, SettingError
 from ablate.store.files import digest, read_json
 from ablate.store.manifest import Dataset, Manifest, RunRef
 from ablate.store.store import Overlay
+from ablate.study import derived
 from ablate.study.design import Design
 from ablate.study.task import Prepared
 from ablate.usercode import modules
@@ -78,7 +79,6 @@ class Disk:
                 for role in sorted(inputs.keys() & before.keys()):
                     if inputs[role] != before[role]:
                         drift.changed += self._input_changes(ref, role, before[role], inputs[role])
-                job = job.model_copy(update={"threads": self.design.spec.threads})
                 renewed |= (job.id, prepared.test and prepared.test.key) != (ref.id, ref.test)
             elif manifest.key == self.design.key:
                 drift.changed.append(f"the prediction files of '{ref.variant}'")
@@ -106,7 +106,8 @@ class Disk:
         """One use of each set of inputs, finished if one is. Seeds and numeric settings name no file."""
         uses: dict[str, RunRef] = {}
         for ref in manifest.uses:
-            if resolved := self.design.untuned.get(ref.variant):
+            # A final run's id covers the runs that it needs.
+            if ref.kind != "needed" and (resolved := self.design.untuned.get(ref.variant)):
                 named = {
                     path: value for path, value in ref.point.items() if not isinstance(value, int | float)
                 }
@@ -120,9 +121,9 @@ class Disk:
     def _prepare(self, dataset: Dataset, ref: RunRef) -> Prepared | None:
         key = digest([dataset.splits(ref.fold), ref.model_dump(exclude={"id"})])
         if key not in self._prepared:
-            resolved = self.design.resolve(ref.variant, ref.point)
-            self._prepared[key] = self.task.prepare(
-                dataset, ref.fold, resolved, [ref.seed], test=bool(ref.test), dry=True
+            how = {"final": ref.kind == "final", "test": bool(ref.test), "dry": True}
+            self._prepared[key] = derived.prepare(
+                self.design, self.task, dataset, ref.fold, ref.variant, ref.point, [ref.seed], **how
             )
         return self._prepared[key]
 

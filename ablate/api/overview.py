@@ -12,6 +12,7 @@ from ablate.api.faults import damaged, misplaced
 from ablate.api.seeding import Seeding
 from ablate.engine import machine
 from ablate.store.manifest import Manifest, RunRef, by_run
+from ablate.study import derived
 from ablate.study.design import Design
 from ablate.study.loading import Study
 from ablate.study.plan import Plan
@@ -158,12 +159,13 @@ def _foresee_looks(
     for cell in growing:
         spare = plan.size(cell.variant)["final"] - len(design.seeds(cell.variant))
         least[cell.dataset.name, cell.variant, "final"] -= spare
+        least[cell.dataset.name, cell.variant, "needed"] -= spare * derived.needed(design, cell.variant)
     known = {(ref.dataset, ref.fold, ref.variant) for ref in uses if ref.kind == "final"}
     if growing and all((cell.dataset.name, cell.fold, cell.variant) in known for cell in growing):
         seeding = Seeding(plan, plan.manifest().model_copy(update={"uses": list(uses)}))
         for run in seeding.replay():
             uses.append(run.ref)
-            least[run.ref.dataset, run.ref.variant, "final"] += 1
+            least[run.ref.dataset, run.ref.variant, run.ref.kind] += 1
         # A failed run is tried again, and may then lead to other seeds.
         if not seeding.open and all(
             plan.task.store.run(ref.id).done() for ref in uses if ref.kind == "final"

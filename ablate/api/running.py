@@ -20,7 +20,7 @@ from ablate.engine.failures import SameError
 from ablate.engine.messages import request_for
 from ablate.engine.runner import Runner
 from ablate.errors import InputError, RunError, suggest
-from ablate.store.manifest import Manifest, by_run
+from ablate.store.manifest import Manifest
 from ablate.store.store import Store
 from ablate.study.design import Design
 from ablate.study.loading import Study
@@ -234,7 +234,16 @@ def _rescore_dev(design: Design, manifest: Manifest, options: RunOptions) -> Non
 
 
 def _share(runs: list[Planned], shard: tuple[int, int] | None) -> list[Planned]:
-    """Dealt out by id, so that the entries of one run fall to one shard."""
+    """Dealt out by id, so that the entries of one run, and the runs that it needs, fall to one shard."""
     index, count = shard or (0, 1)
-    ours = set(list(by_run(run.ref for run in runs))[index % count :: count])
-    return [run for run in runs if run.job.id in ours]
+    joined: dict[str, str] = {}
+
+    def group(run_id: str) -> str:
+        return group(joined[run_id]) if run_id in joined else run_id
+
+    for run in runs:
+        for need in run.job.needs:
+            if group(need) != group(run.ref.id):
+                joined[group(need)] = group(run.ref.id)
+    ours = set(list(dict.fromkeys(group(run.ref.id) for run in runs))[index % count :: count])
+    return [run for run in runs if group(run.ref.id) in ours]

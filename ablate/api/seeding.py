@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterable, Iterator
 
 from ablate.store.manifest import Manifest, Point, RunRef
+from ablate.study.derived import served
 from ablate.study.design import Design
 from ablate.study.plan import Cell, Plan, Planned
 
@@ -61,7 +62,7 @@ class Seeding:
             for ref in self.manifest.uses
             if not ended
             and later(self.plan.design, ref)
-            and (_place(ref), ref.seed) not in known
+            and (_place(ref), served(self.plan.design, ref)) not in known
             and self.points.get(_place(ref)) == ref.point
         ]
         finals = {(ref.variant, ref.seed) for ref in self.manifest.uses if ref.kind == "final"}
@@ -73,7 +74,8 @@ class Seeding:
 
 def later(design: Design, ref: RunRef) -> bool:
     """Whether a look after the first added this use."""
-    return ref.kind == "final" and design.grows(ref.variant) and ref.seed not in design.seeds(ref.variant)
+    grows = ref.kind in ("final", "needed") and design.grows(ref.variant)
+    return grows and served(design, ref) not in design.seeds(ref.variant)
 
 
 def inherit(design: Design, manifest: Manifest) -> None:

@@ -42,7 +42,13 @@ class CheckpointCallback:
     """
 
     def __init__(
-        self, loop: "LightningLoop", monitor: str, max_epochs: int, patience: int | None, *, whole: bool
+        self,
+        loop: "LightningLoop",
+        monitor: str | None,
+        max_epochs: int,
+        patience: int | None,
+        *,
+        whole: bool,
     ) -> None:
         """`whole` keeps all that Lightning needs to restore the best epoch, and not only its weights."""
         self.loop, self.monitor, self.max_epochs, self.patience = loop, monitor, max_epochs, patience
@@ -179,6 +185,9 @@ class CheckpointCallback:
 
     def _judge(self, trainer: Any) -> None:
         """With no validation the latest model is kept: a training metric is no ground for a choice."""
+        if self.monitor is None:
+            self.best_epoch, self.improved = self.current, True
+            return
         logged, validates, name = trainer.callback_metrics, trainer.enable_validation, self.loop.metric.name
         names = [self.monitor]
         if not validates and self.monitor == f"val_{name}":

@@ -90,7 +90,7 @@ class LightningLoop:
         module: Any,
         data: Any,
         *,
-        monitor: str,
+        monitor: str | None,
         max_epochs: int,
         patience: int | None,
         arguments: dict[str, Any] | None = None,
@@ -130,7 +130,7 @@ class LightningLoop:
             warnings.filterwarnings("ignore", "The number of training batches")
             fitting.fit(module, datamodule=data, ckpt_path=self.folder.checkpoint if resumed_from else None)
         self.place = None
-        if not callback.curve:
+        if not callback.best_epoch:
             raise RunError(
                 "Training ended before any epoch was scored. Does the training loader have batches?"
             )

@@ -64,7 +64,7 @@ class RunRequest(BaseModel):
 
 def title(ref: RunRef) -> str:
     fold = f" fold {ref.fold}" if ref.fold else ""
-    detail = {"trial": f" trial {ref.trial}", "final": ""}.get(
+    detail = {"trial": f" trial {ref.trial}", "final": "", "needed": " (needed run)"}.get(
         ref.kind, "".join(f" {path}={value}" for path, value in ref.point.items())
     )
     return f"{ref.dataset}{fold} {ref.variant}{detail} seed {ref.seed}"

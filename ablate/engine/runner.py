@@ -2,11 +2,12 @@
 
 import logging
 import time
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import cached_property
 from types import TracebackType
 from typing import Self
 
@@ -44,6 +45,17 @@ class Submission:
     def outcomes(self) -> list[Outcome]:
         return [self.known[index] for index in range(len(self.requests))]
 
+    def ready(self, index: int) -> bool:
+        """Whether every request for a run that this one needs has an outcome."""
+        return all(at in self.known for run in self.requests[index].job.needs for at in self._places[run])
+
+    @cached_property
+    def _places(self) -> dict[str, list[int]]:
+        places = defaultdict(list)
+        for index, request in enumerate(self.requests):
+            places[request.ref.id].append(index)
+        return places
+
 
 Place = tuple[Submission, int]
 
@@ -64,6 +76,8 @@ class Runner:
         self.running: dict[Future[Outcome], Place] = {}
         self.held: list[Place] = []
         """Runs that someone else is training. They are tried again at the next poll."""
+        self.blocked: list[Place] = []
+        """Runs that wait for the runs that they need."""
         self.next_poll = 0.0
         self.counted: set[str] = set()
         self.due: set[str] = set()
@@ -94,11 +108,21 @@ class Runner:
         return batch.outcomes
 
     def submit(self, requests: Sequence[RunRequest]) -> Submission:
-        """Queue the requests behind all others. `step` carries them out."""
-        batch = Submission(
-            requests, {i: known for i, request in enumerate(requests) if (known := settled(request))}
-        )
-        places = [(batch, index) for index in range(len(requests)) if index not in batch.known]
+        """Queue the requests behind all others, needed runs first. `step` carries them out."""
+        batch, needed = Submission(requests, {}), {run for request in requests for run in request.job.needs}
+
+        def turn(index: int) -> tuple[bool, bool, bool]:
+            request = requests[index]
+            first = request.ref.id in needed
+            # Of two requests for a needed run, the one that also scores it leaves nothing for the other.
+            return not first, first and bool(request.job.needs), first and not request.test
+
+        places = []
+        for index in sorted(range(len(requests)), key=turn):
+            if batch.ready(index) and (known := settled(requests[index])):
+                batch.known[index] = known
+            else:
+                places.append((batch, index))
         self.waiting.extend(places)
         self.failures.hopeful |= bool(batch.known)
         new = by_run(request.ref for request in requests).keys() - self.counted
@@ -122,13 +146,17 @@ class Runner:
         if self.held and time.monotonic() >= self.next_poll:
             self.waiting.extend(self.held)
             self.held, self.next_poll = [], time.monotonic() + POLL_SECONDS
+        self.waiting.extendleft((batch, index) for batch, index in self.blocked[::-1] if batch.ready(index))
+        self.blocked = [(batch, index) for batch, index in self.blocked if not batch.ready(index)]
         while self.waiting and len(self.running) < self.executor.capacity:
             if not (place := self._next()):
                 break
             batch, index = place
             request = batch.requests[index]
             ours = any(other.requests[at].job.id == request.job.id for other, at in self.running.values())
-            if ours or self.store.run(request.job.id).locked():
+            if not batch.ready(index):
+                self.blocked.append(place)
+            elif ours or self.store.run(request.job.id).locked():
                 self.held.append(place)
             elif known := settled(request):
                 batch.known[index], self.failures.hopeful = known, True

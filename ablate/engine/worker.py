@@ -134,6 +134,15 @@ def _attempt(request: RunRequest, folder: RunFolder, supervised: bool) -> Outcom
     return outcome
 
 
+def _check_needs(request: RunRequest) -> None:
+    for run_id in request.job.needs:
+        if not (needed := Store(request.home).run(run_id)).done():
+            reason = needed.failure()
+            raise RunError(
+                f"It needs the run {run_id}, which " + (f"failed: {reason}" if reason else "is missing.")
+            )
+
+
 def _work(request: RunRequest, folder: RunFolder, mirrors: list[RunLog], warnings: list[str]) -> None:
     if folder.done() and mirrors:
         for row in folder.history.with_curve(folder.result().curve, request.metric.name):
@@ -142,6 +151,7 @@ def _work(request: RunRequest, folder: RunFolder, mirrors: list[RunLog], warning
     if request.workspace:
         launching.work(request, _task(request), mirrors, warnings)
         return
+    _check_needs(request)
     from ablate.engine.fit import LightningLoop, check_restored, set_up
 
     job, task = request.job, _task(request)
@@ -183,6 +193,7 @@ def _work(request: RunRequest, folder: RunFolder, mirrors: list[RunLog], warning
                 hardware=machine.hardware(device),
                 versions=machine.versions(),
                 revision=REVISION,
+                basis=task.basis(job.needs),
             )
         )
     for leftover in folder.checkpoint, *folder.path.glob(DRAFTS):

@@ -1,11 +1,12 @@
 """Copy all that a variant reads into the store: corpora, vectors, parses, a transformer, own layers."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ablate.errors import InputError, about
+from ablate.errors import InputError, SettingError, about
 from ablate.ner.data import audit, datasets
-from ablate.ner.data.splits import read_split
+from ablate.ner.data.splits import read_split, write_split
 from ablate.ner.models import own_layers
 from ablate.ner.parses.parses import check_parser, prepare_parses
 from ablate.ner.pretrained import encoders
@@ -59,6 +60,24 @@ class Inputs:
         self.resources: dict[str, str] = {}
         self.warnings: list[str] = []
         self.complete = True
+
+    def join_dev(self) -> None:
+        """For a refit, before `gather`: dev becomes a part of the training split."""
+        train, dev, test = (self.splits[name] for name in ("train", "dev", "test"))
+        if dev == test:
+            raise SettingError(
+                ("refit",), f"{self.dataset.name} has one split as dev and test, so it would train on test."
+            )
+        for name, roles in {"test": self.test, **self.also_test}.items():
+            count, words = self._overlap(roles["test"], dev) if roles else (0, "")
+            if words:
+                self.warnings.append(
+                    f"The dev split, which a refit trains on, holds {count:,} sentences of "
+                    f"{'the test split' if name == 'test' else name}, with {words}."
+                )
+        added = [replace(s, doc=s.doc and f"dev {s.doc}") for s in read_split(self.store, dev)]
+        joined = write_split(self.store, read_split(self.store, train) + added)
+        self.splits, self.training = self.splits | {"train": joined}, {"train": joined}
 
     def gather(self, used: dict[str, Any]) -> None:
         settings, flat = Settings.model_validate(used), paths.flatten(used)

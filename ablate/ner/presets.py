@@ -7,7 +7,7 @@ from typing import Any, Protocol
 from ablate.errors import SettingError, suggest
 from ablate.ner.corpus.sentence import Sentence
 from ablate.ner.layers.components import describe
-from ablate.ner.models import dictionary, external
+from ablate.ner.models import dictionary, external, vote
 from ablate.ner.parses.parses import Parse
 from ablate.ner.settings import Settings
 from ablate.store.results import Job, Training
@@ -16,7 +16,7 @@ from ablate.study import paths
 from ablate.study.schema import validate
 from ablate.study.task import Loop, Resolved
 
-VERSIONS = {"neural": 1, "dictionary": 1, "crfsuite": 1, external.FAMILY: external.VERSION}
+VERSIONS = {"neural": 1, "dictionary": 1, "crfsuite": 1, vote.FAMILY: 1, external.FAMILY: external.VERSION}
 """The families' names and versions enter run ids. Raise a version when a change alters its results."""
 
 
@@ -87,6 +87,8 @@ def family(job: Job) -> Family:
         from ablate.ner.models import crfsuite
 
         return crfsuite
+    if job.family == vote.FAMILY:
+        return vote.Vote(family)
     if job.family not in VERSIONS:
         raise SettingError((), f"the model family '{job.family}' is unknown. Upgrade ablate.")
     return dictionary if job.family == "dictionary" else external
@@ -111,8 +113,9 @@ def resolve(name: str, base: dict[str, Any], own: dict[str, Any]) -> Resolved:
     changed = {
         path: value for path, value in paths.flatten(used).items() if (path, value) not in defaults.items()
     }
-    seeded = preset.family == "neural" or "words" in used
-    return Resolved(used, changed, components, deterministic=not seeded, warnings=_misnamed(name, model, own))
+    neural, doubts = preset.family == "neural", _misnamed(name, model, own)
+    seeded = neural or "words" in used
+    return Resolved(used, changed, components, deterministic=not seeded, warnings=doubts, by_epochs=neural)
 
 
 def _misnamed(name: str, model: str, own: dict[str, Any]) -> list[str]:

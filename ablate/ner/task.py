@@ -12,13 +12,13 @@ from ablate.ner.corpus.sentence import Sentence
 from ablate.ner.corpus.tags import iob2
 from ablate.ner.data import audit, entity_types
 from ablate.ner.data.splits import read_split
-from ablate.ner.models import external, stored
-from ablate.ner.parses.parses import read_parses
+from ablate.ner.models import external, stored, vote
+from ablate.ner.parses.parses import parsing_speed, read_parses
 from ablate.ner.settings import Settings
 from ablate.store.files import write_bytes
 from ablate.store.manifest import Dataset
 from ablate.store.reachability import by_digest
-from ablate.store.results import Job, Metric, Progress, Result, Scores, Test, Training
+from ablate.store.results import Job, Metric, Progress, Result, Scores, Speed, Test, Training
 from ablate.store.store import Store
 from ablate.study import paths
 from ablate.study.json_schema import json_schema, partial, table
@@ -60,6 +60,7 @@ class NerTask(Task):
         "transformer": "the transformer",
     }
     indexed: ClassVar = {"vectors": "vectors", "transformer": "transformers"}
+    derives = True
 
     @staticmethod
     def reporter() -> "Reporter":
@@ -147,6 +148,7 @@ class NerTask(Task):
         *,
         test: bool,
         dry: bool,
+        refit: bool = False,
     ) -> Prepared | None:
         from ablate.ner import preparing
         from ablate.ner.models import own_layers
@@ -154,6 +156,8 @@ class NerTask(Task):
         if resolved.external:
             return external.prepare(self.store, self.folder, dataset, fold, resolved, test=test)
         inputs = preparing.Inputs(self.store, self.folder, dataset, fold, test=test, dry=dry)
+        if refit:
+            inputs.join_dev()
         inputs.gather(resolved.settings)
         if not inputs.complete:
             return None
@@ -175,6 +179,12 @@ class NerTask(Task):
             {name: Test(inputs=roles, version=scoring.VERSION) for name, roles in inputs.also_test.items()},
         )
 
+    def prepare_refit(self, *arguments: Any, **options: Any) -> Prepared | None:
+        return self.prepare(*arguments, **options, refit=True)
+
+    def vote(self, member: Job) -> Job:
+        return member.model_copy(update={"family": vote.FAMILY, "version": presets.VERSIONS[vote.FAMILY]})
+
     def train(self, job: Job, loop: Loop) -> Training:
         family, began = presets.family(job), time.monotonic()
         training = family.train(job, self.store, loop)
@@ -187,7 +197,7 @@ class NerTask(Task):
         return training
 
     def score(self, job: Job, test: Test, device: str) -> Scores:
-        gold, predicted, scores = self._score(job, test.inputs, "test", device)
+        gold, predicted, scores = self._score(job, test.inputs, "test", device, test.key)
         _write(self.store.run(job.id).step(test.key) / stored.PREDICTIONS, gold, predicted)
         return scores
 
@@ -217,7 +227,7 @@ class NerTask(Task):
         _write(self.store.run(result.id).path / stored.DEV_PREDICTIONS, gold, predicted)
 
     def _score(
-        self, job: Job, inputs: dict[str, str], split: str, device: str
+        self, job: Job, inputs: dict[str, str], split: str, device: str, step: str | None = None
     ) -> tuple[list[Sentence], list[Sentence], Scores]:
         gold = read_split(self.store, inputs[split])
         parses = read_parses(self.store, key) if (key := inputs.get(f"{split}_parses")) else None
@@ -225,7 +235,18 @@ class NerTask(Task):
             from ablate.ner.models import neural
 
             neural.keep_contextual(job, self.store, gold, device)
-        predicted = presets.family(job).load(job, self.store, device).predict(gold, parses)
+        model = presets.family(job).load(job, self.store, device)
+        # A busy machine does not bend CPU time, but a GPU's work is not in it.
+        clock = time.process_time if device == "cpu" else time.perf_counter
+        started = clock()
+        predicted = model.predict(gold, parses)
+        seconds = clock() - started
+        # A frozen transformer's vectors came from the cache, and another system's tags from a file.
+        frozen = "transformer" in job.inputs and not job.settings["transformer"]["tune"]
+        if seconds > 0 and not frozen and job.family != external.FAMILY:
+            tagging = sum(len(sentence.tokens) for sentence in gold) / seconds
+            parsing = parsing_speed(self.store, key) if key else None
+            self.store.run(job.id).keep_speed(Speed(tagging=tagging, parsing=parsing), step)
         if key := inputs.get(f"{split}_types"):
             marked = audit.types(read_split(self.store, key))
             predicted = entity_types.renamed(predicted, {name: name for name in marked})

@@ -90,6 +90,10 @@ class Collector:
 
         record = RunRecord(**{key: value for key, value in result if key in RunRecord.model_fields})
         record.warnings = list(map(self._reason, result.warnings))
+        record.speed = folder.speed(ref.test)
+        variants = self.manifest.variants if result.needs and ref.kind == "final" else []
+        if any(variant.members for variant in variants if variant.name == ref.variant):
+            record.seconds = self._members_seconds(result.needs)
         for name, key in ref.also_test.items():
             if folder.done(key) and not folder.damaged(key) and (other := folder.result(key).test):
                 record.also_test[name] = other
@@ -105,6 +109,12 @@ class Collector:
         if record.dev and ref.kind != "factor" and (ref.kind != "final" or self.manifest.evaluate != "dev"):
             record.dev = Scores(values=record.dev.values, unit=record.dev.unit)
         return record
+
+    def _members_seconds(self, members: Sequence[str]) -> float | None:
+        try:
+            return sum(self.store.run(member).result().seconds for member in members)
+        except (FileNotFoundError, ValueError):
+            return None
 
     def _reason(self, text: str) -> str:
         return reason(self.pathless(text))

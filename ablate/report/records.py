@@ -67,9 +67,11 @@ class Records:
         self.independence = independence(manifest)
         self.variants = {variant.name: variant for variant in manifest.variants}
         shared = Counter(variant.label for variant in manifest.variants)
-        self.labels = {
+        self.plain_labels = {
             v.name: v.label if shared[v.label] == 1 else f"{v.label} ({v.name})" for v in manifest.variants
         }
+        """For a variant's trials and factors, which are never refitted and never vote."""
+        self.labels = {v.name: self.plain_labels[v.name] + _mark(v) for v in manifest.variants}
         self.runs: list[Run] = []
         self.failed: list[tuple[RunRef, str]] = []
         self.wrong: list[tuple[RunRef, str]] = []
@@ -143,7 +145,8 @@ class Records:
 
     def place(self, ref: RunRef) -> str:
         """A use in words: 'gat on ncbi-disease, fold 2, seed 0'."""
-        parts = [f"{self.labels[ref.variant]} on {ref.dataset}"]
+        labels = self.labels if ref.kind == "final" else self.plain_labels
+        parts = [f"{'a run needed for ' * (ref.kind == 'needed')}{labels[ref.variant]} on {ref.dataset}"]
         parts += [f"fold {ref.fold}"] if ref.fold else []
         parts += [f"trial {ref.trial}"] if ref.kind == "trial" else []
         parts += [wording.point(ref.point)] if ref.point and ref.kind in ("factor", "sweep") else []
@@ -190,6 +193,12 @@ def further_counts(runs: Sequence[Run], split: str, name: str) -> tuple[str, Arr
     for part, own in zip(parts, measures, strict=True):
         part[:, list(map(types.index, own.types))] = np.reshape(own.counts, (len(part), len(own.types), 3))
     return formula, np.concatenate(parts)
+
+
+def _mark(variant: VariantRecord) -> str:
+    """A part of the label, so that it stands wherever the row does."""
+    marks = [f"vote of {variant.members}"] * bool(variant.members) + ["train+dev"] * variant.refit
+    return f" ({', '.join(marks)})" if marks else ""
 
 
 def _key(ref: RunRef) -> tuple[object, ...]:

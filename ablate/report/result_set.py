@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field, ValidationError, model_validator
 from ablate.errors import InputError
 from ablate.store.files import FORMAT
 from ablate.store.manifest import Manifest
-from ablate.store.results import Counts, Epoch, Scores
+from ablate.store.results import Counts, Epoch, Scores, Speed
 from ablate.study.spec import FurtherMetric, Published
 
 FILE = "results.json.gz"
@@ -49,6 +49,7 @@ class RunRecord(BaseModel):
     parameters: int | None = None
     warnings: list[str] = []
     seconds: float | None = None
+    speed: Speed | None = None
     device: str = ""
     hardware: str = ""
     threads: int = 1

@@ -8,7 +8,8 @@ from pydantic import BaseModel, Field
 
 from ablate.store.results import Metric
 
-Kind = Literal["final", "trial", "factor", "sweep"]
+Kind = Literal["final", "trial", "factor", "sweep", "needed"]
+"""A `needed` run is one that a final run rests on: see `Job.needs`."""
 Point = dict[str, Any]
 """Settings by dotted path, laid over a variant's own."""
 
@@ -97,6 +98,10 @@ class VariantRecord(BaseModel):
     """It ran elsewhere, and only its predictions were scored here."""
     single_run: bool = False
     """Its one run is taken as given, though another might differ."""
+    refit: bool = False
+    """Its final runs trained on train and dev."""
+    members: int = 0
+    """For an ensemble: how many runs vote in each of its own."""
     fixed: bool = False
     """It has seeds of its own, to which the study's looks add none."""
     resources: dict[str, str] = {}

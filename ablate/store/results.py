@@ -43,11 +43,14 @@ class Job(BaseModel):
     """The digests of the training and dev inputs, by role."""
     seed: int
     threads: int = 1
+    needs: list[str] = []
+    """The ids of the runs that must be trained first, and whose results or models it reads."""
 
     @property
     def id(self) -> str:
         """Never cached: a copy with other fields would keep it."""
-        return digest(self.model_dump(include=set(Job.model_fields) - {"settings"}))
+        left_out = {"settings"} if self.needs else {"settings", "needs"}
+        return digest(self.model_dump(include=set(Job.model_fields) - left_out))
 
 
 class Test(BaseModel):
@@ -91,7 +94,7 @@ class Training(BaseModel):
     """What a task's `train` gives back."""
 
     dev: Scores | None
-    """At the best epoch. None for a system that ran elsewhere."""
+    """At the best epoch. None for a system that ran elsewhere, and for a run that trained on dev."""
     curve: list[Epoch] = []
     """A point for each epoch that was validated."""
     epochs: int = 0
@@ -115,6 +118,20 @@ class Result(Training, Job):
     test_inputs: dict[str, str] = {}
     revision: int = 0
     """The `REVISION` of the code that trained it."""
+    basis: str | None = None
+    """What `Task.basis` gave for its `needs` when it was trained."""
+
+
+class Speed(BaseModel):
+    """`speed.json`: tokens a second in one scoring. It differs from time to time, and so is no result."""
+
+    tagging: float
+    parsing: float | None = None
+    """None for a model that needs no parser."""
+
+    @property
+    def with_parsing(self) -> float | None:
+        return 1 / (1 / self.tagging + 1 / self.parsing) if self.parsing else None
 
 
 class Progress(BaseModel):

@@ -9,7 +9,7 @@ from filelock import FileLock, Timeout
 from ablate.store.files import checked_name, cut_archive, read_json, remove, write_json
 from ablate.store.history import History
 from ablate.store.manifest import RunRef
-from ablate.store.results import Progress, Result
+from ablate.store.results import Progress, Result, Speed
 
 State = Literal["planned", "running", "interrupted", "done", "pruned", "failed"]
 BOOKKEEPING = {
@@ -17,6 +17,7 @@ BOOKKEEPING = {
     "progress.json",
     "failure.json",
     "job.json",
+    "speed.json",
     "history.jsonl",
     "last.ckpt",
     "run.log",
@@ -111,6 +112,15 @@ class RunFolder:
 
     def advance(self, progress: Progress) -> None:
         write_json(self.path / "progress.json", progress.model_dump())
+
+    def speed(self, test: str | None = None) -> Speed | None:
+        try:
+            return Speed.model_validate(read_json(self.step(test) / "speed.json"))
+        except (FileNotFoundError, ValueError):
+            return None
+
+    def keep_speed(self, speed: Speed, test: str | None = None) -> None:
+        write_json(self.step(test) / "speed.json", speed.model_dump())
 
     def failure(self) -> str | None:
         """Why the last attempt failed, if it did."""

@@ -19,7 +19,7 @@ class Design:
         self.study, self.spec, self.task = study, study.spec, task
         self.untuned: dict[str, Resolved] = {}
         for name in study.variants:
-            with study.locating_variant(name):
+            with study.locating_variant(self.origin(name)):
                 self.untuned[name] = self.resolve(name, {})
         self.metric = task.metric(next(iter(self.untuned.values())).settings)
         for name, resolved in self.untuned.items():
@@ -29,8 +29,9 @@ class Design:
                 )
             if resolved.external:
                 self._check_external(name)
+            self._check_derived(name)
         self.factors = {name: self._factor_points(name) for name in self.spec.factors}
-        spaces = {name: VariantSpace(self, name) for name in study.variants}
+        spaces = {name: VariantSpace(self, self.origin(name)) for name in study.variants}
         self.conditions = {name: space.conditions for name, space in spaces.items()}
         with study.locating("search"):
             self.objectives = self.spec.search.goals(self.metric) if self.spec.search else {}
@@ -41,7 +42,22 @@ class Design:
                 ("search", "space"), "no variant searches anything: each states these settings, or uses none."
             )
 
+    def origin(self, variant: str) -> str:
+        """The variant that states its settings: itself, unless it is an ensemble."""
+        ensemble = self.study.variants[variant].ensemble
+        return ensemble.of if ensemble else variant
+
+    def members(self, variant: str) -> int:
+        ensemble = self.study.variants[variant].ensemble
+        return ensemble.size if ensemble else 0
+
+    def refits(self, variant: str) -> bool:
+        """Never under `evaluate: dev`, where a refit would have no held-out split to be scored on."""
+        stated = any(self.study.variants[name].refit for name in (variant, self.origin(variant)))
+        return stated and self.spec.evaluate == "test"
+
     def resolve(self, variant: str, point: Point) -> Resolved:
+        variant = self.origin(variant)
         own = paths.merge(self.study.variants[variant].settings, point)
         return self.task.resolve(variant, self.spec.base, own)
 
@@ -54,6 +70,7 @@ class Design:
 
         These are the study's own components, unless a listed variant would seem to have none.
         """
+        variant = self.origin(variant)
         resolved, own = self.resolve(variant, point), self.study.variants[variant]
         if len(self._generated) < len(self.untuned):
             return resolved.components
@@ -116,7 +133,7 @@ class Design:
                 self.untuned[name].settings.get("model"),
                 self.untuned[name].changed,
                 self.seeds(name),
-                variant.model_dump(include={"against", "space"}, exclude_defaults=True),
+                variant.model_dump(include={"against", "space", "refit", "ensemble"}, exclude_defaults=True),
             ]
             for name, variant in self.study.variants.items()
         ]
@@ -159,6 +176,20 @@ class Design:
                 if not self.task.uses(self.untuned[variant], path):
                     raise SettingError((path,), f"'{variant}' does not use this setting. Remove it.")
         return points
+
+    def _check_derived(self, name: str) -> None:
+        own, resolved, origin = self.study.variants[name], self.untuned[name], self.origin(name)
+        if not (key := "ensemble" if own.ensemble else "refit" if own.refit else None):
+            return
+        if not self.task.derives:
+            problem = "only taggers have this. Remove it."
+        elif resolved.external:
+            problem = f"'{origin}' ran elsewhere, and cannot be trained here. Remove this."
+        elif own.ensemble and resolved.deterministic:
+            problem = f"'{origin}' has no randomness, so its members would all be the same. Remove this."
+        else:
+            return
+        raise self.study.fault(("variants", name, key), problem)
 
     def _check_external(self, name: str) -> None:
         own = self.study.variants[name]

@@ -62,7 +62,13 @@ _OUTSIDE = "no run has this value, since the search replaces it. Remove it, or p
 def _variants(design: Design) -> Found:
     for name, variant in design.study.variants.items():
         place, resolved = ("variants", name), design.untuned[name]
-        yield from ((place, text) for text in resolved.warnings)
+        yield from ((place, text) for text in resolved.warnings if not variant.ensemble)
+        if variant.refit and not design.refits(name):
+            yield (
+                (*place, "refit"),
+                "with `evaluate: dev` nothing is refitted, since no held-out split would be left to score. "
+                "Its row shows runs on the training split alone.",
+            )
         if resolved.external or isinstance(variant, Generated):
             continue
         for path, value in _stated(variant.settings).items():

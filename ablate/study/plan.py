@@ -2,14 +2,14 @@
 
 import logging
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from ablate.errors import InputError, SettingError
 from ablate.store.files import digest
 from ablate.store.manifest import Dataset, Kind, Manifest, Point, RunRef, VariantRecord
 from ablate.store.results import Job, Test
-from ablate.study import paths
+from ablate.study import derived, paths
 from ablate.study.design import Design
 from ablate.study.space import samples
 from ablate.study.tables import check_names
@@ -85,21 +85,30 @@ class Plan:
         """At most how many runs a variant has on one dataset or fold, by kind."""
         design, search = self.design, self.spec.search
         seeds = 1 if design.untuned[variant].deterministic else len(design.seeds(variant))
+        most = design.looks[1] if design.looks and design.grows(variant) else seeds
         return {
-            "final": design.looks[1] if design.looks and design.grows(variant) else seeds,
+            "final": most,
+            "needed": most * derived.needed(design, variant),
             "factor": seeds * len(design.factors.get(variant, [])),
             "trial": search.trials * search.seeds if search and variant in design.spaces else 0,
         }
 
     def runs(self, cell: Cell, kind: Kind, point: Point, seeds: Sequence[int] | None = None) -> list[Planned]:
-        """A cell's runs at `point`, on the variant's seeds unless others are given."""
-        if not (prepared := self._prepare(cell, point, seeds, self._tested(kind))):
+        """A cell's runs at `point`, on the variant's seeds unless others are given.
+
+        Final runs come after the runs that they need, which have a kind and seeds of their own.
+        """
+        if not (prepared := self._prepare(cell, point, seeds, kind)):
             return []
         shared: dict[str, Any] = {"dataset": cell.dataset.name, "fold": cell.fold, "variant": cell.variant}
         key = prepared.test.key if prepared.test else None
         further = prepared.also_test if kind == "final" else {}
+        needed = [
+            Planned(RunRef(id=job.id, kind="needed", seed=job.seed, point=point, **shared), job, None)
+            for job in prepared.needed
+        ]
         shared["also_test"] = {name: test.key for name, test in further.items()}
-        return [
+        return needed + [
             Planned(
                 RunRef(id=job.id, kind=kind, seed=job.seed, test=key, point=point, **shared),
                 job,
@@ -128,7 +137,7 @@ class Plan:
 
     def manifest(self) -> Manifest:
         design, spec = self.design, self.spec
-        untuned = [(cell, self._prepare(cell, {}, None, self._tested("final"))) for cell in self.cells()]
+        untuned = [(cell, self._prepare(cell, {}, None, "final")) for cell in self.cells()]
         ready = [(cell, prepared) for cell, prepared in untuned if prepared]
         variants: dict[str, VariantRecord] = {}
         for cell, prepared in ready:
@@ -147,6 +156,8 @@ class Plan:
                     deterministic=resolved.deterministic,
                     external=resolved.external,
                     fixed=bool(design.looks and design.study.variants[name].seeds),
+                    refit=design.refits(name),
+                    members=design.members(name),
                 ),
             )
             for role, words in prepared.resources.items():
@@ -183,18 +194,16 @@ class Plan:
         wanted = kind == "final" or (kind == "factor" and self.spec.factors_on == "test")
         return wanted and self.spec.evaluate == "test"
 
-    def _prepare(self, cell: Cell, point: Point, seeds: Sequence[int] | None, test: bool) -> Prepared | None:
+    def _prepare(self, cell: Cell, point: Point, seeds: Sequence[int] | None, kind: Kind) -> Prepared | None:
         seeds = seeds or self.design.seeds(cell.variant)
-        key = digest([cell.dataset.name, cell.fold, cell.variant, point, seeds, test])
+        how = {"final": kind == "final", "test": self._tested(kind), "dry": self.dry}
+        key = digest([cell.dataset.name, cell.fold, cell.variant, point, seeds, how])
         if key not in self._prepared:
-            with self.design.study.locating_variant(cell.variant):
-                resolved = self.design.resolve(cell.variant, point)
-                prepared = self.task.prepare(
-                    cell.dataset, cell.fold, resolved, seeds, test=test, dry=self.dry
+            with self.design.study.locating_variant(self.design.origin(cell.variant)):
+                prepared = derived.prepare(
+                    self.design, self.task, cell.dataset, cell.fold, cell.variant, point, seeds, **how
                 )
             if prepared:
-                jobs = [job.model_copy(update={"threads": self.spec.threads}) for job in prepared.jobs]
-                prepared = replace(prepared, jobs=jobs)
                 self._say(
                     logging.INFO, "", [f"{role}: {words}" for role, words in prepared.resources.items()]
                 )
@@ -206,6 +215,8 @@ class Plan:
         """Meet every missing file and parser now, not hours into the study."""
         design, study = self.design, self.design.study
         for name, resolved in design.untuned.items():
+            if design.members(name):
+                continue
             with study.locating_variant(name):
                 self.task.check(resolved)
             points: list[tuple[tuple[str, ...], Point]] = [

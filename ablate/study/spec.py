@@ -77,6 +77,13 @@ def _named(entry: Any) -> Any:
     return {"name": entry} if isinstance(entry, str) else entry
 
 
+class EnsembleSpec(Schema):
+    of: Text
+    """The variant whose settings the members have."""
+    size: int = Field(3, ge=2, le=99)
+    """How many members vote. An odd number has no ties."""
+
+
 class VariantSpec(Schema):
     """Any other key is a setting, and overrides `base`."""
 
@@ -90,6 +97,10 @@ class VariantSpec(Schema):
     """In place of the study's seeds."""
     space: Space = {}
     """Added to the search's space, for this variant alone."""
+    refit: bool = False
+    """Train again on train and dev, for the epochs that dev chose."""
+    ensemble: EnsembleSpec | None = None
+    """A vote of another variant's runs, in place of settings. Each seed has members of its own."""
 
     @property
     def settings(self) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
+from ablate.store.files import digest
 from ablate.store.manifest import Dataset
 from ablate.store.results import REVISION, Job, Metric, Result, Scores, Test, Training
 from ablate.store.store import Store
@@ -36,6 +37,8 @@ class Resolved:
     external: bool = False
     warnings: list[str] = field(default_factory=list)
     """Sentences on what the variant states to no effect."""
+    by_epochs: bool = False
+    """Whether dev chooses how long it trains."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,8 @@ class Prepared:
     warnings: list[str] = field(default_factory=list)
     also_test: dict[str, Test] = field(default_factory=dict)
     """The scorings on the dataset's further test sets, by their names."""
+    needed: list[Job] = field(default_factory=list)
+    """The runs that `jobs` rest on, each after those that it needs itself."""
 
 
 @dataclass(frozen=True)
@@ -72,7 +77,7 @@ class Loop(Protocol):
         module: Any,
         data: Any,
         *,
-        monitor: str,
+        monitor: str | None,
         max_epochs: int,
         patience: int | None,
         arguments: dict[str, Any] | None = None,
@@ -83,6 +88,7 @@ class Loop(Protocol):
         Given the module's `arguments`, store that epoch's Lightning checkpoint as the run's weights instead.
         `trainer` goes to Lightning's Trainer, whose `logger` is a list with None in the place of ours.
         A module with no validation keeps its last epoch. The caller fills in `dev`.
+        With no `monitor`, nothing is judged: the last epoch is kept, and there is no curve.
         """
 
     def replay(self) -> Any:
@@ -102,6 +108,9 @@ class Task(ABC):
 
     launches = False
     """Whether its runs are processes of their own, which `launch` starts in a `workspace`."""
+
+    derives = False
+    """Whether it has `prepare_refit` and `vote`."""
 
     def __init__(self, store: Store, folder: Path = Path(), spec: Spec | None = None) -> None:
         self.store = store
@@ -196,6 +205,15 @@ class Task(ABC):
         """
         return None
 
+    def basis(self, needs: list[str]) -> str | None:
+        """A digest of how these runs came out. None if there are none, or if one is not finished."""
+        try:
+            results = [self.store.run(run_id).result() for run_id in needs]
+        except (FileNotFoundError, ValueError):
+            return None
+        facts = [result.model_dump(include={"curve", "dev", "basis"}) for result in results]
+        return digest(facts) if needs else None
+
     def wrong(self, run_id: str) -> str | None:
         """Why the stored run of this id must be trained again, if it must."""
         try:
@@ -204,6 +222,10 @@ class Task(ABC):
             return None
         if result.threads > 1 and result.id != run_id:
             return f"it was trained on {result.threads} threads, and stored as a run on one"
+        if any(map(self.wrong, result.needs)):
+            return "a run that it rests on is wrong"
+        if self.basis(result.needs) not in (None, result.basis):
+            return "a run that it rests on was trained again, with other results"
         return self.known_fault(result) if result.revision < REVISION else None
 
     @abstractmethod
@@ -226,6 +248,23 @@ class Task(ABC):
         dry: bool,
     ) -> Prepared | None:
         """Copy the other inputs into the store. A `dry` call gives None rather than do slow work."""
+
+    def prepare_refit(
+        self,
+        dataset: Dataset,
+        fold: int | None,
+        resolved: Resolved,
+        seeds: Sequence[int],
+        *,
+        test: bool,
+        dry: bool,
+    ) -> Prepared | None:
+        """As `prepare`, for runs on train and dev. With `by_epochs`, each will need its ordinary run."""
+        raise NotImplementedError
+
+    def vote(self, member: Job) -> Job:
+        """The job of a vote among runs like this one, which will be its `needs`."""
+        raise NotImplementedError
 
     @abstractmethod
     def train(self, job: Job, loop: Loop) -> Training:

@@ -37,10 +37,31 @@ def all_variants(spec: Spec) -> dict[str, VariantSpec]:
             if other == name or other not in variants:
                 fix = suggest(other, [known for known in variants if known != name])
                 raise SettingError(("variants", name, "against"), f"no other variant is '{other}'. {fix}")
+        if variant.ensemble:
+            _check_ensemble(name, variant.ensemble.of, variants, spec)
     for name in spec.factors:
         if name not in variants:
             raise SettingError(("factors", name), f"no variant has this name. {suggest(name, variants)}")
     return variants
+
+
+def _check_ensemble(name: str, of: str, variants: dict[str, VariantSpec], spec: Spec) -> None:
+    place = ("variants", name)
+    if of == name:
+        raise SettingError(
+            (*place, "ensemble", "of"), "an ensemble cannot be of itself. Name another variant."
+        )
+    if of not in variants:
+        fix = suggest(of, [known for known in variants if known != name])
+        raise SettingError((*place, "ensemble", "of"), f"no other variant is '{of}'. {fix}")
+    if variants[of].ensemble:
+        raise SettingError(
+            (*place, "ensemble", "of"), f"'{of}' is an ensemble too. Name its variant, with a larger `size`."
+        )
+    for key in [*variants[name].settings, *["space"] * bool(variants[name].space)]:
+        raise SettingError((*place, key), f"an ensemble has the settings of '{of}'. State this there.")
+    if name in spec.factors:
+        raise SettingError(("factors", name), f"an ensemble has no settings to vary. Name '{of}'.")
 
 
 def _generated(spec: Spec) -> Iterator[tuple[str, Generated]]:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from statistics import fmean
 
 from ablate.api.choosing import require
 from ablate.api.designs import design_of
@@ -14,6 +15,7 @@ from ablate.ner.models import external
 from ablate.ner.parses.parses import GOLD, check_parser, prepare_parses
 from ablate.ner.predict import export
 from ablate.ner.predict.export import Located
+from ablate.store.results import Result
 from ablate.store.store import Store
 from ablate.study import loading
 
@@ -125,28 +127,28 @@ def _best(study: loading.Study, variant: str | None, dataset: str | None, home: 
     if not runs:
         raise InputError(f"'{variant}' has no finished run on {dataset}. Start them with: {study.command}")
     runs = [(ref, run) for ref, run in runs if not wrong(store, ref.id)] or runs
-    scores = [run.result.dev.values["f1"] if run.result.dev else 0.0 for _, run in runs]
+    scores = [_held_out(store, run.result) for _, run in runs]
     ref, run = runs[scores.index(max(scores))]
     if reason := misplaced(store, manifest, ref):
         log.warning("'%s' is wrong, since %s. Run its study again.", variant, reason)
-    log.info(
-        "Using run %s: %s on %s, %sseed %d, the best on dev (F1 %.2f) of %d finished.",
-        *(
-            ref.id,
-            variant,
-            dataset,
-            f"fold {ref.fold}, " if ref.fold else "",
-            ref.seed,
-            max(scores),
-            len(runs),
-        ),
-    )
+    when = "" if run.result.dev else " before its refit"
+    why = f"the best on dev{when} (F1 {max(scores):.2f})" if run.result.dev or max(scores) else "the first"
+    where = f"{variant} on {dataset}, {f'fold {ref.fold}, ' if ref.fold else ''}seed {ref.seed}"
+    log.info("Using run %s: %s, %s of %d finished.", ref.id, where, why, len(runs))
     # A run knows its parser by base name alone, and the study knows its folder.
     if run.parser and variant in study.variants:
         stated = design.resolve(variant, ref.point).settings.get("parser", "")
         if (path := study.folder / Path(stated).expanduser()).name == run.parser and path.is_dir():
             return replace(run, parser=str(path))
     return run
+
+
+def _held_out(store: Store, result: Result) -> float:
+    """Its dev F1 or, if it trained on dev, the mean of the runs that it rests on. 0 where there are none."""
+    if result.dev:
+        return result.dev.values["f1"]
+    needed = [store.run(run_id) for run_id in result.needs]
+    return fmean([_held_out(store, run.result()) for run in needed if run.done()] or [0.0])
 
 
 def _one(kind: str, name: str | None, known: list[str], study: str) -> str:

@@ -34,7 +34,8 @@ from ablate.usercode.scopes import Scope
 def build(job: Job, store: Store, device: str = "cpu") -> tuple[NeuralTagger, NerData]:
     settings, source = Settings.model_validate(job.settings), source_of(job, store)
     helpers = [f"helper{number}" for number, _ in enumerate(settings.multitask.helpers, 1)]
-    sentences = {split: read_split(store, job.inputs[split]) for split in ("train", "dev", *helpers)}
+    splits = [split for split in ("train", "dev", *helpers) if split in job.inputs]
+    sentences = {split: read_split(store, job.inputs[split]) for split in splits}
     parses = {
         split: read_parses(store, key) if (key := job.inputs.get(f"{split}_parses")) else None
         for split in sentences
@@ -50,21 +51,34 @@ def build(job: Job, store: Store, device: str = "cpu") -> tuple[NeuralTagger, Ne
         )
 
     others = [encoded(helper, number) for number, helper in enumerate(helpers, 1)]
-    data = NerData(encoded("train"), encoded("dev"), job.seed, others)
+    train = encoded("train")
+    # A refit has no dev split, and never validates.
+    data = NerData(train, encoded("dev") if "dev" in splits else train, job.seed, others)
     return _tagger(job, store, lexicon, table), data
 
 
 def train(job: Job, store: Store, loop: Loop) -> Training:
     tagger, data = build(job, store, loop.device)
     limits = tagger.settings.train
-    training = loop.fit(
-        tagger, data, monitor="dev_f1", max_epochs=limits.max_epochs, patience=limits.patience
-    )
+    if "dev" in job.inputs:
+        training = loop.fit(
+            tagger, data, monitor="dev_f1", max_epochs=limits.max_epochs, patience=limits.patience
+        )
+    else:
+        training = _refit(tagger, data, store.run(job.needs[0]).result().best_epoch, loop)
     with committing(store.run(job.id).weights) as draft, draft.open("wb") as stream:
         torch.save(
             {"format": FORMAT, "lexicon": asdict(tagger.lexicon), "weights": tagger.state_dict()}, stream
         )
     return training
+
+
+def _refit(tagger: NeuralTagger, data: NerData, epochs: int, loop: Loop) -> Training:
+    """A schedule still spans `train.max_epochs`, so each epoch has the ordinary run's learning rates."""
+    training = loop.fit(tagger, data, monitor=None, max_epochs=epochs, patience=None, limit_val_batches=0)
+    if tagger.average:  # In an ordinary run, validation puts it in place.
+        tagger.average.show([weight for weight in tagger.parameters() if weight.requires_grad], True)
+    return training.model_copy(update={"best_epoch": 0})
 
 
 @dataclass

@@ -3,9 +3,11 @@
 import json
 import logging
 import sqlite3
+import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,6 +17,7 @@ from ablate.errors import InputError
 from ablate.ner.corpus.sentence import Sentence
 from ablate.ner.data.splits import read_split, tokens_digest
 from ablate.ner.parses.pipelines import find_pipeline
+from ablate.store.cache import recall, remember
 from ablate.store.files import FORMAT, check_format, digest, write_bytes
 from ablate.store.integrity import discard, lost
 from ablate.store.store import Store
@@ -25,6 +28,8 @@ GOLD = "gold"
 # Raised by hand when a change here alters the trees.
 VERSION = 1
 BATCH = 128
+TIMED = 256
+"""The sentences on which a parser's speed is measured, where there are none to parse anyway."""
 _UNUSED = [
     "ner",
     "lemmatizer",
@@ -62,21 +67,51 @@ def prepare_parses(store: Store, split: str, parser: str, folder: Path, *, dry: 
         return key
     identity = digest([VERSION, find_pipeline(parser, folder).identity(store)])
     key = digest([identity, tokens_digest(store, split)])
-    if dry or _body(store, key):
+    if dry or (_body(store, key) and parsing_speed(store, key)):
         return key
+    parse = _TimedParser(parser, folder)
     pool = store.cache / "parses" / f"{identity}.{FORMAT}.sqlite"
     pool.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(pool.with_suffix(".lock")):
+        texts = [sentence.tokens for sentence in read_split(store, split)]
         if not _body(store, key):
-            texts = [sentence.tokens for sentence in read_split(store, split)]
             try:
-                trees = _pooled(pool, texts, parser, folder)
+                trees = _pooled(pool, texts, parse)
             except _DamagedPool:
                 log.warning("%s was damaged, and is made again.", pool)
                 pool.unlink()
-                trees = _pooled(pool, texts, parser, folder)
+                trees = _pooled(pool, texts, parse)
             _write(store, key, trees)
+        if not (speed := recall(store, "parsing", identity)):
+            if not parse.tokens:
+                list(parse(texts[:TIMED]))
+            remember(store, "parsing", identity, speed := parse.tokens / max(parse.seconds, 1e-6))
+        remember(store, "parsing", key, speed)
     return key
+
+
+def parsing_speed(store: Store, key: str) -> float | None:
+    """Tokens a CPU second of the parser that made these parses. None for a corpus's own trees."""
+    return recall(store, "parsing", key)
+
+
+@dataclass
+class _TimedParser:
+    """Loads the parser when it is first called, and counts the CPU time of parsing alone."""
+
+    parser: str
+    folder: Path
+    tokens: int = 0
+    seconds: float = 0.0
+
+    def __call__(self, sentences: Iterable[Sequence[str]]) -> Iterator[Parse]:
+        trees = load_parser(self.parser, self.folder)(sentences)
+        started = time.process_time()
+        for tree in trees:
+            self.tokens += len(tree.heads)
+            self.seconds += time.process_time() - started
+            yield tree
+            started = time.process_time()
 
 
 def read_parses(store: Store, key: str) -> list[Parse]:
@@ -159,7 +194,7 @@ class _DamagedPool(Exception):
     pass
 
 
-def _pooled(pool: Path, texts: list[tuple[str, ...]], parser: str, folder: Path) -> list[Parse]:
+def _pooled(pool: Path, texts: list[tuple[str, ...]], parse: _TimedParser) -> list[Parse]:
     """Parse the sentences that the pool lacks. Folds, fractions and slices share theirs through it."""
     keys = [digest(text) for text in texts]
     trees: dict[str, Any] = {}
@@ -174,8 +209,10 @@ def _pooled(pool: Path, texts: list[tuple[str, ...]], parser: str, folder: Path)
                         raise _DamagedPool
                     trees[key] = Parse(*json.loads(row[0]))
             if new := {key: text for key, text in zip(keys, texts, strict=True) if key not in trees}:
-                log.info("Parsing %s sentences with %s.", f"{len(new):,}", check_parser(parser, folder))
-                parsed = zip(new, load_parser(parser, folder)(new.values()), strict=True)
+                log.info(
+                    "Parsing %s sentences with %s.", f"{len(new):,}", check_parser(parse.parser, parse.folder)
+                )
+                parsed = zip(new, parse(new.values()), strict=True)
                 for count, (key, tree) in enumerate(parsed, 1):
                     trees[key], body = tree, json.dumps(tree).encode()
                     database.execute("INSERT INTO trees VALUES (?, ?, ?)", [key, body, digest(body)])

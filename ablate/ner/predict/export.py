@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ablate.errors import InputError
+from ablate.ner.models import vote
 from ablate.ner.parses.parses import GOLD
 from ablate.ner.parses.pipelines import find_pipeline
 from ablate.store.files import read_json, write_json
@@ -15,7 +16,17 @@ from ablate.store.store import Store
 RECORD = "tagger.json"
 PARSER = "parser"
 _CORPUS = ("splits", "parses")
-_LEFT = ("last.ckpt", "*.log", "lock", "progress.json", "failure.json", "test-*", ".*", "wandb*")
+_LEFT = (
+    "last.ckpt",
+    "*.log",
+    "lock",
+    "progress.json",
+    "failure.json",
+    "speed.json",
+    "test-*",
+    ".*",
+    "wandb*",
+)
 
 
 @dataclass(frozen=True)
@@ -31,11 +42,8 @@ class Located:
 def write(run: Located, folder: Path) -> None:
     """`folder` must not exist. Of the run's inputs, all but the corpus's splits and parses go with it."""
     store, job, copy = run.store, run.result, Store(folder)
-    source = store.run(job.id).path
-    left = shutil.ignore_patterns(*_LEFT)
-    shutil.copytree(
-        source, copy.run(job.id).path, ignore=lambda at, names: left(at, names) if Path(at) == source else []
-    )
+    for own in job, *vote.members(job, store):
+        _copy_run(store.run(own.id).path, copy.run(own.id).path)
     for key in set(job.inputs.values()):
         for path in store.inputs.glob(f"*/{key}"):
             if (kind := path.parent.name) not in _CORPUS:
@@ -46,6 +54,11 @@ def write(run: Located, folder: Path) -> None:
         shutil.copytree(find_pipeline(run.parser, Path()).path, folder / (parser := PARSER))
     sizes = {p.relative_to(folder).as_posix(): p.stat().st_size for p in folder.rglob("*") if p.is_file()}
     write_json(folder / RECORD, {"run": job.id, "parser": parser, "files": dict(sorted(sizes.items()))})
+
+
+def _copy_run(source: Path, target: Path) -> None:
+    left = shutil.ignore_patterns(*_LEFT)
+    shutil.copytree(source, target, ignore=lambda at, names: left(at, names) if Path(at) == source else [])
 
 
 def read(folder: Path) -> Located:

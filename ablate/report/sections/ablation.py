@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from statistics import fmean
+from statistics import fmean, median
 
 import pandas as pd
 
@@ -15,6 +15,8 @@ from ablate.report.sections.ticks import Ticks
 from ablate.report.wording import NOTHING, Scale, named
 from ablate.stats import Difference
 from ablate.store.manifest import Dataset, VariantRecord
+
+SPEED_NOTE = "Tokens/s: tagging speed per CPU second (on a GPU, per second), without loading or parsing."
 
 
 def row_label(records: Records, variant: VariantRecord) -> str:
@@ -39,6 +41,13 @@ def cost_cells(sample: Sample, external: bool = False) -> list[str]:
     return [wording.size(fmean(sizes) if sizes else None), wording.duration(fmean(times) if times else None)]
 
 
+def speed_cells(sample: Sample) -> list[str]:
+    """The median tokens a second, without parsing and, for a model that reads parses, with it."""
+    speeds = [run.result.speed for run in sample.runs if run.result.speed]
+    columns = [own.tagging for own in speeds], [own.with_parsing for own in speeds if own.with_parsing]
+    return [f"{float(f'{median(values):.2g}'):,.0f}" if values else NOTHING for values in columns]
+
+
 def ablation_table(
     records: Records, dataset: Dataset, comparisons: Sequence[Comparison], scale: Scale
 ) -> Table:
@@ -55,6 +64,7 @@ def ablation_table(
         start += [scale.spread(sample.values(key)) for key in measures]
         tests = [[_delta(c, scale), records.labels[c.against]] for c in pairs[variant.name]] or [["", ""]]
         rows.append([*start, *tests[0], seeds_cell(sample), *cost_cells(sample, variant.external)])
+        rows[-1] += speed_cells(sample)
         rows += [[*[""] * len(start), *test] for test in tests[1:]]
 
     columns = [
@@ -63,14 +73,17 @@ def ablation_table(
         *((head, "r") for head in measures.values()),
     ]
     columns += [(f"Δ {scale.name}", "r"), ("Against", "l"), ("Seeds", "r"), ("Params", "r"), ("Time", "r")]
+    columns += [("Tokens/s", "r"), ("With parsing", "r")]
     full = [row for row in rows if len(row) == len(columns)]
     # Runs from elsewhere may have no costs, and a column of dashes says nothing.
-    for x in -2, -1:
+    for x in -4, -3, -2, -1:
         for row in full if all(row[x] == NOTHING for row in full) else []:
             row[x] = ""
-    costs = [word for x, word in ((-2, "parameters"), (-1, "time")) if any(row[x] for row in full)]
+    costs = [word for x, word in ((-4, "parameters"), (-3, "time")) if any(row[x] for row in full)]
     notes = _notes(records, dataset, [c for own in pairs.values() for c in own], ticks)
     notes += [f"{wording.capital(wording.listing(costs))}: per training run."] if costs else []
+    if any(row[-2] for row in full):
+        notes.append(SPEED_NOTE + " With parsing adds the parser's time." * any(row[-1] for row in full))
     table = Table.of(
         f"ablation {dataset.name}",
         f"Ablation on {dataset.name}: {records.measure_name('scores' if len(measures) > 1 else scale.name)}.",
@@ -126,6 +139,11 @@ def caveats(records: Records, datasets: Sequence[Dataset], runs: bool = True) ->
         notes.append(
             "These are dev scores, which also chose each run's epoch. The test split was not scored."
         )
+    if any(refits := [variant.refit for variant in records.variants.values()]):
+        note = "train+dev: trained again on both splits, for the epochs that dev chose."
+        notes.append(note if all(refits) else f"{note} Comparing it with another row is not like for like.")
+    if any(variant.members for variant in records.variants.values()):
+        notes.append("A vote has members of its own for each seed; its parameters and time are their sums.")
     holders = defaultdict(list)
     for dataset in datasets:
         own = list(dataset.caveats)

@@ -183,8 +183,10 @@ def _machines(records: Records) -> Iterator[str]:
 
 def _compute(records: Records) -> str:
     """Variants, factors and trials may share a run. It was trained once, and counts once."""
+    votes = {name for name, variant in records.variants.items() if variant.members}
     trained = {
-        run.ref.id: run.result.seconds or 0
+        # A vote's time is its members', which count already.
+        run.ref.id: 0 if run.ref.kind == "final" and run.ref.variant in votes else run.result.seconds or 0
         for run in records.runs
         if not records.variants[run.ref.variant].external
     }

@@ -133,9 +133,12 @@ def _where(records: Records, dataset: str | None) -> str:
     return place + (" (dev)" if records.split == "dev" else "")
 
 
-def _uneven(records: Records, names: Iterable[str]) -> str:
+def _uneven(records: Records, names: tuple[str, str]) -> str:
     tuned = [records.labels[name] for name in names if name in records.tuned]
-    return f" Only {named(tuned[0])} was tuned." if len(tuned) == 1 else ""
+    text = f" Only {named(tuned[0])} was tuned." if len(tuned) == 1 else ""
+    if len(refitted := [records.labels[name] for name in names if records.variants[name].refit]) == 1:
+        text += f" This is not like for like: only {named(refitted[0])} trained on dev too."
+    return text
 
 
 def _failed(answer: Answer) -> str:

@@ -76,7 +76,7 @@ def searches(records: Records, scale: Scale) -> Section:
             blocks.append(f"On {dataset.name}, the trials are too few to say which settings mattered most.")
     plans: dict[str, dict[str, None]] = defaultdict(dict)
     for search in records.searches:
-        plans[_plan(search)][records.labels[search.variant]] = None
+        plans[_plan(search)][records.plain_labels[search.variant]] = None
     if plans:
         blocks.append(Bullets([f"{wording.listing(names)}: {plan}" for plan, names in plans.items()]))
     return Section("Search", blocks)
@@ -217,7 +217,7 @@ def _edge(entry: Any, value: Any) -> str | None:
 
 
 def _title(records: Records, search: Search) -> str:
-    return records.labels[search.variant] + (f", fold {search.fold}" if search.fold else "")
+    return records.plain_labels[search.variant] + (f", fold {search.fold}" if search.fold else "")
 
 
 def _search_row(records: Records, search: Search, scale: Scale) -> list[str]:
@@ -275,7 +275,7 @@ def sweeps(records: Records, scale: Scale) -> Section:
         settings = list(dict.fromkeys(path for ref in uses for path in ref.point))
         rows = [
             [
-                records.labels[ref.variant],
+                records.plain_labels[ref.variant],
                 *(
                     wording.setting(ref.point[path], wording.DRAWN) if path in ref.point else NOTHING
                     for path in settings

@@ -179,7 +179,8 @@ def _missing(records: Records) -> Iterator[str]:
 
 
 def _suspect(records: Records) -> Iterator[str]:
-    shown = by_run(run.ref for run in records.runs if run.ref.kind in ("final", "factor"))
+    kinds = ("final", "factor"), ("needed",)
+    shown = by_run(run.ref for some in kinds for run in records.runs if run.ref.kind in some)
     runs = [run for first, *_ in shown.values() if (run := records.run(first))]
     if cut := [run.ref for run in runs if 0 < run.result.epochs == run.result.best_epoch]:
         yield (
