@@ -168,15 +168,19 @@ def _copy(source: Path, target: Path, *, links: bool = False, without: Path | No
     return True
 
 
-def _searches(store: Store) -> dict[str, tuple[str, dict[str, Any], list[FrozenTrial]]]:
-    """By name: the direction, attributes and trials."""
+def _searches(store: Store) -> dict[str, tuple[list[str], dict[str, Any], list[FrozenTrial]]]:
+    """By name: the directions, attributes and trials."""
     if not journal_path(store).exists():
         return {}
     searches, storage = {}, read_storage(store)
     for name in optuna.get_all_study_names(storage):
         study = optuna.load_study(study_name=checked_name(name), storage=storage)
         check_format(study.user_attrs.get("format", 1), journal_path(store))
-        searches[name] = study.direction.name[:3].lower(), study.user_attrs, study.get_trials()
+        searches[name] = (
+            [way.name[:3].lower() for way in study.directions],
+            study.user_attrs,
+            study.get_trials(),
+        )
     return searches
 
 
@@ -186,15 +190,20 @@ def _pruned_runs(trials: list[FrozenTrial]) -> list[str]:
 
 
 def _merge_search(
-    name: str, direction: str, about: dict[str, Any], trials: list[FrozenTrial], store: Store, merged: Merged
+    name: str,
+    directions: list[str],
+    about: dict[str, Any],
+    trials: list[FrozenTrial],
+    store: Store,
+    merged: Merged,
 ) -> None:
     """Theirs may go on where ours ends. One that took another way is a clash."""
-    study = open_study(store, name, direction)
+    study = open_study(store, name, directions)
     try:
         with FileLock(store.optuna / f"{name}.lock").acquire(blocking=False):
             own = study.get_trials()
             pairs = zip(own, trials, strict=False)
-            if any((a.params, a.state, a.value) != (b.params, b.state, b.value) for a, b in pairs):
+            if any((a.params, a.state, a.values) != (b.params, b.state, b.values) for a, b in pairs):
                 merged.notes.append(f"The search {name} has other trials there. Ours is kept.")
                 return
             for key in about.keys() - study.user_attrs.keys():

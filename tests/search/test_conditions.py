@@ -91,3 +91,11 @@ def test_the_front_holds_what_nothing_dominates():
     trials = [Trial(number=n, point={}, state="done", values=pair) for n, pair in enumerate(values)]
     found = Search.model_construct(trials=trials, objectives={"f1": "max", "parameters": "min"})
     assert [trial.number for trial in front(found)] == [1, 2, 4]
+
+
+def test_a_search_with_objectives_is_merged(toy):
+    sets = "search.trials=2", "search.objectives=[f1, parameters]"
+    found, theirs = search(toy, *sets), toy.home
+    toy.move_home("ours")
+    toy.ablate("merge", theirs)
+    assert search(toy, *sets) == found and "2 of 2 trials already" in toy.said

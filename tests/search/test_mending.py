@@ -129,6 +129,6 @@ def test_a_local_sweep_is_made_again_from_a_job_whose_result_has_changed(toy, jo
     whole = sweep()
     toy.move_home("unlucky")
     toy.write("", "unlucky/broken")
-    assert [value for _, value in sweep(code=1)] == [None] * 8
+    assert sweep(code=1) == []  # Jobs that all fail alike leave no trial.
     (toy.home / "broken").unlink()
     assert sweep() == whole
