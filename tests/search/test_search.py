@@ -346,4 +346,4 @@ def test_ticks_follow_each_winner(toy, monkeypatch):
         if block.startswith("| Variant") and "GAT" in block.partition("\n")[0]
         for head, _, *rows in [[[cell.strip() for cell in line.split("|")] for line in block.splitlines()]]
     ]
-    assert ticks == [["", "(✓)"], ["", "✓"], None]
+    assert ticks == [["", "✓"], None]

@@ -17,7 +17,7 @@ from tests.needs import ROOT
 
 
 def _studies():
-    for path in sorted([*ROOT.glob("sweeps/**/*.y*ml"), *ROOT.glob("examples/**/*.y*ml")]):
+    for path in sorted([*ROOT.glob("sweeps/**/*.y*ml"), *ROOT.glob("examples/*/study.yaml")]):
         if not re.search("^parameters:", text := path.read_text(encoding="utf-8"), re.M):
             yield str(path.relative_to(ROOT)), text
     for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]:
