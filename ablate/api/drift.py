@@ -16,7 +16,7 @@ from ablate.store.store import Overlay
 from ablate.study import derived
 from ablate.study.design import Design
 from ablate.study.task import Prepared
-from ablate.usercode import modules
+from ablate.usercode import equivalents, modules
 
 _UNREADABLE = (InputError, RunError, SettingError, OSError)
 
@@ -47,7 +47,7 @@ class Disk:
         for entry, now in self._datasets:
             if isinstance(now, str):
                 drift.unchecked[entry] = now
-            elif now.name in stored and now.folds != stored[now.name].folds:
+            elif now.name in stored and not self._same_folds(stored[now.name], now):
                 drift.changed += self._dataset_changes(stored[now.name], now)
             elif now.name in stored:
                 old = {further.name: further.folds for further in stored[now.name].also_test}
@@ -77,9 +77,10 @@ class Disk:
             elif job := next((job for job in prepared.jobs if job.seed == ref.seed), None):
                 inputs = job.inputs | (prepared.test.inputs if prepared.test else {})
                 for role in sorted(inputs.keys() & before.keys()):
-                    if inputs[role] != before[role]:
+                    if not equivalents.same(self.store, before[role], inputs[role]):
                         drift.changed += self._input_changes(ref, role, before[role], inputs[role])
-                renewed |= (job.id, prepared.test and prepared.test.key) != (ref.id, ref.test)
+                renewed |= (prepared.test and prepared.test.key) != ref.test
+                renewed |= all(spelt.id != ref.id for spelt in equivalents.spellings(self.store, job))
             elif manifest.key == self.design.key:
                 drift.changed.append(f"the prediction files of '{ref.variant}'")
         if renewed and manifest.key == self.design.key and not drift.changed:
@@ -143,6 +144,13 @@ class Disk:
                     answers.append(read_json(path)["answer"])
         return answers
 
+    def _same_folds(self, old: Dataset, new: Dataset) -> bool:
+        return [fold.keys() for fold in old.folds] == [fold.keys() for fold in new.folds] and all(
+            equivalents.same(self.store, before[split], now[split])
+            for before, now in zip(old.folds, new.folds, strict=True)
+            for split in now
+        )
+
     def _dataset_changes(self, old: Dataset, new: Dataset) -> list[str]:
         files = _differing(old.files, new.files)
         found = [f"the dataset {new.name} ({_listed(files)})"] if files else []
@@ -159,17 +167,18 @@ class Disk:
         return [f"{words} of '{ref.variant}'"]
 
     def _code_changes(self, old: str, new: str) -> list[str]:
-        if old == new:
+        if equivalents.same(self.store, old, new):
             return []
         before, now = (_sources(self.store.input(modules.KIND, key)) for key in (old, new))
-        files = _differing(before, now)
+        files = equivalents.differing(self.store, old, new) or _differing(before, now)
         if files and before.items() <= now.items():
             return [f"the code, as their ids do not cover {_listed(files)}"]
         return [f"the code in {_listed(files)}" if files else "the version of a package that holds your code"]
 
 
 def _sources(folder: Path) -> dict[str, str]:
-    files = [path for path in folder.rglob("*") if path.is_file() and path != folder / "index.json"]
+    ours = folder / "index.json", folder / modules.NORMALIZED
+    files = [path for path in folder.rglob("*") if path.is_file() and path not in ours]
     return {path.relative_to(folder).as_posix(): digest(path.read_bytes()) for path in files}
 
 

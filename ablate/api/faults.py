@@ -24,7 +24,7 @@ def damaged(store: Store, run_id: str, test: str | None = None) -> Path | None:
     step = test if folder.done(test) else None
     result = folder.result(step)
     # A task finds a run's files by its result's id. One that is stored under another id is `wrong`.
-    return task.damaged_file(result, step) if result.id == run_id else None
+    return task.damaged_file(result, step) if result.id == run_id and not result.packed else None
 
 
 def _task(store: Store, run_id: str) -> Task | None:

@@ -44,10 +44,12 @@ class Results:
     """As in `metrics.csv`. It has no rows without `metrics`."""
 
 
-def load_study(source: str | Path | Mapping[str, Any], overrides: Sequence[str] = ()) -> Study:
-    """A study from a file, or from a dictionary of the same keys. An override is `PATH=VALUE`."""
+def load_study(
+    source: str | Path | Mapping[str, Any], overrides: Sequence[str] = (), *, home: str | Path | None = None
+) -> Study:
+    """A study from a file, a dictionary of the same keys, or its name. An override is `PATH=VALUE`."""
     overrides = [overrides] if isinstance(overrides, str) else overrides
-    return loading.load(_plain(source) if isinstance(source, Mapping) else source, overrides)
+    return loading.load(_plain(source) if isinstance(source, Mapping) else source, overrides, home=home)
 
 
 def run(
@@ -58,7 +60,7 @@ def run(
     `workers` is by default the number of usable cores; 0 trains in this process. `home` stands in for
     `ABLATE_HOME`. A run that fails raises nothing: it is listed in `failures`.
     """
-    finished = running.run(_study(study), running.RunOptions(workers, device, home=home))
+    finished = running.run(_study(study, home), running.RunOptions(workers, device, home=home))
     assert finished.report
     return results_of(finished.report, finished.failures)
 
@@ -68,20 +70,20 @@ def results(study: StudyLike, *, home: str | Path | None = None) -> Results:
 
     `study` may also be a report's folder, or its `results.json.gz`.
     """
-    if isinstance(study, str | Path) and overview.is_report(Path(study)):
+    if isinstance(study, str | Path) and overview.is_report(Path(study), home):
         from ablate.api.reporting import rebuild
 
         return results_of(rebuild(Path(study)))
-    return results_of(overview.report(_study(study), home=home))
+    return results_of(overview.report(_study(study, home), home=home))
 
 
 def status(study: StudyLike, *, home: str | Path | None = None) -> pd.DataFrame:
     """As `ablate status --json`: a row for each run, finished or not."""
-    return pd.DataFrame(overview.status(_study(study), home=home))
+    return pd.DataFrame(overview.status(_study(study, home), home=home))
 
 
-def _study(study: StudyLike) -> Study:
-    return study if isinstance(study, Study) else load_study(study)
+def _study(study: StudyLike, home: str | Path | None = None) -> Study:
+    return study if isinstance(study, Study) else load_study(study, home=home)
 
 
 def results_of(report: "Report", failures: Sequence[str] = ()) -> Results:

@@ -2,19 +2,26 @@
 
 import logging
 from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ablate import tasks
 from ablate.api.choosing import choose, require
 from ablate.api.designs import design_of
 from ablate.api.faults import damaged, misplaced
+from ablate.api.looking.edits import edits
+from ablate.api.packing.recipe import write_recipe
 from ablate.api.seeding import Seeding
 from ablate.engine import machine
+from ablate.store import naming
 from ablate.store.manifest import Manifest, RunRef, by_run
+from ablate.store.store import Store
 from ablate.study import derived
 from ablate.study.design import Design
-from ablate.study.loading import Study
+from ablate.study.loading import Study, load
 from ablate.study.plan import Plan
 from ablate.study.task import Task
 from ablate.usercode import modules
@@ -27,6 +34,8 @@ log = logging.getLogger(__name__)
 
 def status(study: Study, *, home: str | Path | None = None) -> list[dict[str, Any]]:
     """A record for each run of the study. Needs neither its corpus nor torch, once it has been started."""
+    if study.stored:
+        return _records(tasks.class_for(_bare(study, home))(Store(home)), study.stored.uses, study.stored)
     design = design_of(study, home)
     store = design.task.store
     if chosen := choose(design):
@@ -43,14 +52,29 @@ def status(study: Study, *, home: str | Path | None = None) -> list[dict[str, An
             known = all(plan.runs(cell, "final", {}) for cell in plan.cells())
         if design.spaces or not known:
             log.info("Runs that wait for a search or for word vectors are listed once the study has started.")
-    records = []
+    return _records(design.task, uses, chosen.manifest if chosen else None)
+
+
+def _bare(study: Study, home: str | Path | None) -> Study:
+    """A study of which only a manifest is left, with the task that its runs tell."""
+    assert study.stored
+    for folder in (Store(home).run(ref.id) for ref in study.stored.uses):
+        with suppress(OSError, ValueError):
+            return load(study.data | {"task": folder.result().task})
+    return study
+
+
+def _records(task: Task, uses: list[RunRef], manifest: Manifest | None) -> list[dict[str, Any]]:
+    store, records = task.store, []
     for ref in uses:
         folder = store.run(ref.id)
         record = ref.model_dump(include={"id", "kind", "dataset", "variant", "seed"})
         record.update(state=folder.state(ref), epoch=folder.epochs(), path=str(folder.step(ref.test)))
-        if chosen and (reason := misplaced(store, chosen.manifest, ref)):
+        if record["state"] == "failed":
+            record["reason"] = folder.failure()
+        if manifest and (reason := misplaced(store, manifest, ref)):
             record.update(state="wrong", reason=reason)
-        record |= _flaw(design.task, ref)
+        record |= _flaw(task, ref)
         if ref.also_test:
             record["also_test"] = {
                 name: {"done": folder.done(key), "path": str(folder.step(key))}
@@ -71,8 +95,10 @@ def _flaw(task: Task, ref: RunRef) -> dict[str, str]:
     return {"state": "wrong", "reason": reason} if (reason := task.wrong(ref.id)) else {}
 
 
-def is_report(path: Path) -> bool:
+def is_report(path: Path, home: str | Path | None = None) -> bool:
     """Whether a path stands for a report's results, and not for a study file."""
+    if path.is_dir() and not any(path.glob("results.json.gz")) and str(path) in naming.names(Store(home)):
+        return False  # A study's name, which a folder happens to have too.
     return path.is_dir() or path.suffix.lower() == ".gz"
 
 
@@ -80,8 +106,14 @@ def report(study: Study, *, home: str | Path | None = None, examples: bool = Fal
     """Write the study's report from the runs in the store. Trains nothing, and imports no torch."""
     from ablate.api.reporting import write_report
 
+    if study.stored:
+        doubt = "The study's file is gone, so its runs could not be checked against its code and inputs."
+        log.warning("%s", doubt)
+        return write_report(_bare(study, home), study.stored, Store(home), examples=examples, doubts=[doubt])
     design = design_of(study, home)
     chosen = require(design)
+    if recipe := not study.path and chosen.manifest.key == design.key:
+        chosen.manifest.command = study.command
     doubts = list(chosen.doubts)
     if lacking := lacking_dev(design, chosen.manifest):
         doubts.append(
@@ -89,7 +121,10 @@ def report(study: Study, *, home: str | Path | None = None, examples: bool = Fal
             "`ablate run` makes these from the stored weights, and trains nothing for it."
         )
         log.warning("%s", doubts[-1])
-    return write_report(study, chosen.manifest, design.task.store, examples=examples, doubts=doubts)
+    written = write_report(study, chosen.manifest, design.task.store, examples=examples, doubts=doubts)
+    if recipe and written.folder:
+        write_recipe(design, written.folder)
+    return written
 
 
 def lacking_dev(design: Design, manifest: Manifest) -> list[str]:
@@ -112,9 +147,17 @@ class Outlook:
     """With `seeds: {min, max}`: each row's runs if no further look adds any. `rows` has the most."""
 
 
-def dry_run(study: Study, *, home: str | Path | None = None) -> Outlook:
+def dry_run(study: Study, *, variants: Sequence[str] = (), home: str | Path | None = None) -> Outlook:
     """Check everything and count the runs. Downloads no vectors, parses nothing and trains nothing."""
-    plan = Plan(design_of(study, home), dry=True)
+    only = study.checked_variants(variants)
+    outlook = outlook_of(plan := Plan(design_of(study, home), dry=True), only)
+    if found := edits(plan, only):
+        outlook.advice.extend(found.cost(outlook.rows))
+    return outlook
+
+
+def outlook_of(plan: Plan, only: Sequence[str]) -> Outlook:
+    """Of the variants in `only`, or else of all."""
     store, uses = plan.task.store, [run.ref for run in plan.fixed()]
     due: Counter[tuple[str, str, str]] = Counter()
     for cell in plan.cells():
@@ -128,6 +171,9 @@ def dry_run(study: Study, *, home: str | Path | None = None) -> Outlook:
             uses += known
         due.update({(cell.dataset.name, cell.variant, kind): size for kind, size in sizes.items()})
     least = _foresee_looks(plan, uses, due) if plan.design.looks else None
+    if only:
+        uses = [ref for ref in uses if ref.variant in only]
+        due = Counter({key: runs for key, runs in due.items() if key[1] in only})
     done: Counter[tuple[str, str, str]] = Counter()
     waiting = []
     flaws = {(ref.id, ref.test): flaw for ref in uses if (flaw := _flaw(plan.task, ref))}

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
@@ -11,7 +11,9 @@ from typing import TYPE_CHECKING
 
 from ablate import tasks
 from ablate.api.designs import design_of
-from ablate.api.overview import lacking_dev
+from ablate.api.looking.edits import edits
+from ablate.api.overview import lacking_dev, outlook_of
+from ablate.api.packing.recipe import write_recipe
 from ablate.api.seeding import Seeding, inherit
 from ablate.engine import launching, machine
 from ablate.engine.executors import cluster
@@ -60,6 +62,8 @@ class RunOptions:
     """(i, n) takes the i-th of n shares of the runs, where the n-th is the 0-th, and writes no report."""
     home: str | Path | None = None
     """Stands in for `ABLATE_HOME`."""
+    variants: Sequence[str] = ()
+    """Only these are trained. The manifest still holds the whole study."""
 
     def __post_init__(self) -> None:
         index, count = self.shard or (0, 1)
@@ -124,6 +128,9 @@ def reported(study: Study, finished: Finished, *, examples: bool = False) -> Fin
     from ablate.api.reporting import write_report
 
     report = write_report(study, finished.manifest, finished.store, examples=examples)
+    # The folder that held a recipe may have been moved aside.
+    if not (study.path and study.path.exists()) and report.folder:
+        write_recipe(design_of(study, finished.store.home), report.folder)
     for tracker in finished.trackers:
         tracker.summarize(finished.manifest, report)
     return replace(finished, report=report)
@@ -142,13 +149,16 @@ def search(study: Study, options: RunOptions) -> Finished:
 def train(study: Study, options: RunOptions, *, finals: bool = True) -> Finished:
     design = design_of(study, options.home)
     store, shard, device = design.task.store, options.shard, options.device
-    start_executor = options.executor(study)
+    start_executor, only = options.executor(study), study.checked_variants(options.variants)
     trackers = trackers_of(design)
     with Runner(store, start_executor, trackers) as runner:
         plan = Plan(design)
+        if found := edits(plan, only):
+            for sentence in found.cost(outlook_of(plan, only).rows):
+                log.warning("%s", sentence)
         manifest, runs, failures = plan.manifest(), plan.fixed(), list[str]()
         if finals and not shard:
-            sizes = [plan.size(cell.variant) for cell in plan.cells()]
+            sizes = [plan.size(cell.variant) for cell in plan.cells() if not only or cell.variant in only]
             runner.display.afterwards = sum(size["final"] + size["factor"] for size in sizes)
 
         @contextmanager
@@ -163,7 +173,7 @@ def train(study: Study, options: RunOptions, *, finals: bool = True) -> Finished
         if design.spaces:
             from ablate.search.tuning import Tuning
 
-            tuning = Tuning(plan, manifest)
+            tuning = Tuning(plan, manifest, only)
             if shard:
                 tuning.read()
             else:
@@ -175,6 +185,7 @@ def train(study: Study, options: RunOptions, *, finals: bool = True) -> Finished
             store.save(manifest)
 
         def carry_out(runs: list[Planned]) -> None:
+            runs = [run for run in runs if not only or run.ref.variant in only]
             requests = [request_for(run, design, device) for run in runs]
             runner.display.afterwards = max(runner.display.afterwards - len(runs), 0) if design.looks else 0
             with stopping_early():
@@ -186,12 +197,14 @@ def train(study: Study, options: RunOptions, *, finals: bool = True) -> Finished
             carry_out(_share(runs, shard) if finals else [])
         elif not finals:
             Seeding(plan, manifest).save()
-        elif shard:
+        elif shard or only:
             seeding = Seeding(plan, manifest)
             runs += seeding.replay()
             seeding.save()
             carry_out(_share(runs, shard))
-            if seeding.open:
+            if seeding.open and only:
+                log.info("Seeds are added only when the whole study runs: leave out --variant.")
+            elif seeding.open:
                 log.info(
                     "A shard trains its share of one look. When all shards have ended and their runs are "
                     "in one store, start them again for the next look, or finish without --shard."

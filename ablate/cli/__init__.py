@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from ablate import __version__
-from ablate.cli import analyze, dashboard, housekeeping, schema, studies, sweep
+from ablate.cli import analyze, dashboard, housekeeping, runs, schema, studies, sweep
 from ablate.cli.printing import show_messages
 from ablate.errors import InputError, RunError
 from ablate.store.files import disk_fault
@@ -26,7 +26,7 @@ for command in studies.init, studies.run, studies.search, studies.status, studie
 app.command()(analyze.analyze)
 for package in TASKS.values():
     package.add_commands(app)
-for commands in dashboard.app, housekeeping.app:
+for commands in runs.app, dashboard.app, housekeeping.app:
     app.add_typer(commands)
 app.add_typer(sweep.app, name="sweep")
 

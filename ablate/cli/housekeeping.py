@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from ablate.cli.options import Overrides
-from ablate.cli.printing import print_table
+from ablate.cli.printing import print_table, size
 
 app = typer.Typer()
 
@@ -46,11 +46,11 @@ def clean(
     rows = []
     for kind, items in by_kind.items():
         shown = len(items) if kind == "manifest" else SHOWN
-        rows += [[kind, _size(item.bytes), f"{item.name}  {item.about}"] for item in items[:shown]]
+        rows += [[kind, size(item.bytes), f"{item.name}  {item.about}"] for item in items[:shown]]
         if rest := items[shown:]:
-            rows.append([kind, _size(sum(item.bytes for item in rest)), f"and {len(rest):,} more"])
+            rows.append([kind, size(sum(item.bytes for item in rest)), f"and {len(rest):,} more"])
     print_table(["kind", "size", "what"], rows)
-    total = _size(sum(item.bytes for item in found))
+    total = size(sum(item.bytes for item in found))
     print(f"Removed {total}." if yes else f"Nothing was removed. Add --yes to free {total}.")
 
 
@@ -67,8 +67,3 @@ def merge(other: Annotated[Path, typer.Argument(metavar="OTHER_HOME", show_defau
     for note in merged.notes:
         print(note)
     print("`ablate run STUDY` now trains only what neither store had, and writes the report.")
-
-
-def _size(size: int) -> str:
-    unit, name = next((u, n) for u, n in ((1e9, "GB"), (1e6, "MB"), (1e3, "kB")) if size >= u or n == "kB")
-    return f"{size / unit:,.1f} {name}"

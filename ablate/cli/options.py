@@ -5,7 +5,9 @@ from typing import Annotated
 
 import typer
 
-StudyFile = Annotated[Path, typer.Argument(metavar="STUDY", help="A study file.", show_default=False)]
+StudyFile = Annotated[
+    Path, typer.Argument(metavar="STUDY", help="A study file, or its name.", show_default=False)
+]
 Overrides = Annotated[
     list[str] | None,
     typer.Option(

@@ -18,6 +18,11 @@ def show_messages() -> None:
     logger.setLevel(logging.INFO)
 
 
+def size(count: int) -> str:
+    unit, name = next((u, n) for u, n in ((1e9, "GB"), (1e6, "MB"), (1e3, "kB")) if count >= u or n == "kB")
+    return f"{count / unit:,.1f} {name}"
+
+
 def print_table(header: Sequence[object], rows: Iterable[Sequence[object]], *, counts: bool = False) -> None:
     """No cell is cut or wrapped. `counts` sets all columns but the first flush right, with no rule."""
     from rich.console import Console, Group

@@ -59,16 +59,20 @@ def run(
     online: Online = False,
     examples: Examples = False,
     as_json: AsJson = False,
+    variants: Annotated[
+        list[str] | None,
+        typer.Option("--variant", metavar="NAME", help="Train only this variant. Repeatable."),
+    ] = None,
 ) -> None:
     """Search if the study asks for it, run what is not done, and write the report."""
     from ablate.api.running import RunOptions, run
 
     study, share = _load(file, overrides, online), _shard(shard)
     if dry_run:
-        return _print_outlook(study, as_json)
+        return _print_outlook(study, variants or [], as_json)
     if as_json:
         raise InputError("--json goes with --dry-run. Add that, or use `ablate status --json`.")
-    options = RunOptions(workers, device, ray, ray_cpus, ray_gpus, share)
+    options = RunOptions(workers, device, ray, ray_cpus, ray_gpus, share, variants=variants or ())
     finished = run(study, options, examples=examples)
     if finished.report:
         _print_report(finished.report)
@@ -113,14 +117,23 @@ def status(file: StudyFile, overrides: Overrides = None, as_json: AsJson = False
     columns = ["id", "kind", "dataset", "fold", "variant", "seed", "state", "epoch"]
     if not any("fold" in run for run in runs):
         columns.remove("fold")
-    print_table(columns, ([run.get(column, "") for column in columns] for run in runs))
+    rows = [[run.get(column, "") for column in columns] for run in runs]
+    if any(run["state"] == "failed" for run in runs):
+        columns.append("reason")
+        for row, run in zip(rows, runs, strict=True):
+            first = run.get("reason", "").partition("\n")[0].removesuffix(" Its output ends:")
+            row.append(first if len(first) <= 200 else first[:200] + "…")
+    print_table(columns, rows)
     print(", ".join(f"{count} {state}" for state, count in Counter(run["state"] for run in runs).items()))
     flawed = defaultdict(list)
     for run in runs:
         if "reason" in run:
             flawed[run["state"], run["reason"]].append(run["id"])
     for (state, reason), ids in flawed.items():
-        print(f"{state.capitalize()}, since {reason}: {', '.join(dict.fromkeys(ids))}.")
+        if state != "failed":
+            print(f"{state.capitalize()}, since {reason}: {', '.join(dict.fromkeys(ids))}.")
+    if any(state == "failed" for state, _ in flawed):
+        print("`ablate show ID` gives a failure in full, with its log's end.")
     if flawed:
         print("`ablate run` makes these runs again.")
 
@@ -169,10 +182,10 @@ def _shard(text: str | None) -> tuple[int, int] | None:
     return int(match[1]), int(match[2])
 
 
-def _print_outlook(study: "Study", as_json: bool) -> None:
+def _print_outlook(study: "Study", variants: list[str], as_json: bool) -> None:
     from ablate.api.overview import dry_run
 
-    outlook = dry_run(study)
+    outlook = dry_run(study, variants=variants)
     columns = ["dataset", "variant", "kind", "runs", "done"]
     table: list[tuple[object, ...]] = list(outlook.rows)
     if outlook.least:

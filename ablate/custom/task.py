@@ -1,5 +1,6 @@
 """A user's own model as a task."""
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
@@ -16,6 +17,7 @@ from ablate.study.json_schema import json_schema, partial, table
 from ablate.study.schema import validate
 from ablate.study.task import Loop, Prepared, Resolved, Schemas, Task
 from ablate.usercode import habits, modules
+from ablate.usercode.files import NamedPath
 
 VERSION = 1
 """Raised by hand when a change alters results."""
@@ -97,6 +99,13 @@ class CustomTask(Task):
         with suppress(RunError):
             return datasets.read(self.store, dataset.folds[0]["train"]).code
         return None
+
+    def named(self, place: str, text: str) -> list[NamedPath]:
+        if place.startswith("datasets.files."):
+            return [NamedPath.at(self.folder, text, "corpus")]
+        if place == "datasets" or re.fullmatch(r"(?!.*\.(options|data|trainer)\.).*\.module", place):
+            return [NamedPath.of_class(self.folder, text, self.arguments, self.store.home)]
+        return []
 
     def runs_user_code(self, job: Job) -> bool:
         return True

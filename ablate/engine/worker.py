@@ -52,6 +52,10 @@ def flaw(request: RunRequest) -> Flaw | None:
     folder = task.store.run(run_id)
     if reason := task.wrong(run_id):
         return Flaw(f"{request.title}: the stored run {run_id} is trained again, since {reason}.", True)
+    if folder.packed():
+        whole = folder.complete(request.ref) and not any(map(folder.damaged, request.ref.scorings))
+        lacks = f"{request.title}: its stored run came in a pack, with no weights, so it is trained again."
+        return None if whole else Flaw(lacks, True)
     for test in request.ref.scorings:
         if not (path := folder.damaged(test)) and folder.done():
             step = test if folder.done(test) else None

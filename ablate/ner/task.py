@@ -2,12 +2,12 @@
 
 import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from ablate.errors import InputError, SettingError, suggest
-from ablate.ner import presets, scoring
+from ablate.ner import files, presets, scoring
 from ablate.ner.corpus.sentence import Sentence
 from ablate.ner.corpus.tags import iob2
 from ablate.ner.data import audit, entity_types
@@ -23,6 +23,7 @@ from ablate.store.store import Store
 from ablate.study import paths
 from ablate.study.json_schema import json_schema, partial, table
 from ablate.study.task import Loop, Prepared, Resolved, Schemas, Task
+from ablate.usercode.files import NamedPath
 
 if TYPE_CHECKING:
     from ablate.report.reporter import Reporter
@@ -117,6 +118,12 @@ class NerTask(Task):
 
     def damaged_file(self, result: Result, test: str | None) -> Path | None:
         return stored.damaged(self.store, result, test)
+
+    def named(self, place: str, text: str) -> list[NamedPath]:
+        return files.named(place, text, self.folder, self.arguments, self.store.home)
+
+    def needs(self, variants: Iterable[Resolved], datasets: Sequence[Dataset]) -> list[str]:
+        return files.needs(variants, self.spec.datasets if self.spec else [], self.folder)
 
     def check_merge(self, other: Store) -> None:
         from ablate.ner.pretrained.encoder_keys import differ
@@ -214,7 +221,8 @@ class NerTask(Task):
                 raise SettingError((index,), f"{problem}. {suggest(name, known)}")
 
     def lacks_dev(self, run_id: str, names: Sequence[str]) -> bool:
-        return scoring.need_predictions(names) and stored.lacks_dev(self.store, run_id)
+        lacks = scoring.need_predictions(names) and stored.lacks_dev(self.store, run_id)
+        return lacks and not self.store.run(run_id).packed()
 
     def rescore_dev(self, result: Result, device: str) -> None:
         gold, predicted, scores = self._score(result, result.inputs, "dev", device)

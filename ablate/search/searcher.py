@@ -284,7 +284,7 @@ class Searcher(AskTell):
         job = self._job({})
         # A choice may name a file, whose content must count.
         inputs = [
-            self._job({path: value}).inputs
+            self._job({path: value}).id_inputs
             for path, values in sorted(self.space.items())
             for value in (values if isinstance(values, list) else [])
             if isinstance(value, str)
@@ -296,7 +296,7 @@ class Searcher(AskTell):
         if self.objectives:
             options["objectives"] = list(self.objectives.items())
         return [
-            job.model_dump(include={"task", "family", "version", "inputs", "threads"}),
+            job.model_dump(include={"task", "family", "version", "threads"}) | {"inputs": job.id_inputs},
             {path: value for path, value in job.changed.items() if path not in self.space},
             [inputs, self._plain_space(), self.seeds, self.metric.direction],
             options,

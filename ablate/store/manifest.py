@@ -177,3 +177,5 @@ class Manifest(BaseModel):
     """What the study states to no effect."""
     source: Path | None = Field(default=None, exclude=True)
     """The study's file or, for one made in Python, its folder. The store keeps it as an `Origin`."""
+    stated: dict[str, Any] = Field(default={}, exclude=True)
+    """That `Origin`'s `study` and `overrides`."""

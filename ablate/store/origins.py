@@ -4,6 +4,7 @@ import os
 import time
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from pydantic import BaseModel
 
@@ -21,6 +22,9 @@ class Origin(BaseModel):
     command: str = ""
     written: float = 0.0
     merged: bool = False
+    study: dict[str, Any] | None = None
+    """As it was stated, with `overrides` laid over it: a study with no file is made again from this."""
+    overrides: list[str] = []
 
     def place(self, home: Path) -> Path | None:
         """Where the study is now, if its store is at `home`. It may have moved or been copied along."""
@@ -53,7 +57,6 @@ def add_origin(manifest: Path, origin: Origin) -> None:
     write_json(folder / f"{digest(origin.source)}.json", origin.model_dump())
 
 
-def origin_now(source: Path, home: Path, command: str) -> Origin:
-    return Origin(
-        source=str(source.resolve()), home=str(home.resolve()), command=command, written=time.time()
-    )
+def origin_now(source: Path, home: Path, command: str, **stated: Any) -> Origin:
+    places = {"source": str(source.resolve()), "home": str(home.resolve())}
+    return Origin(**places, command=command, written=time.time(), **stated)

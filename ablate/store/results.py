@@ -45,12 +45,18 @@ class Job(BaseModel):
     threads: int = 1
     needs: list[str] = []
     """The ids of the runs that must be trained first, and whose results or models it reads."""
+    stand_ins: dict[str, str] = {}
+    """By role, the digests that the id takes for users' code. They leave out its comments and formatting."""
+
+    @property
+    def id_inputs(self) -> dict[str, str]:
+        return self.inputs | self.stand_ins
 
     @property
     def id(self) -> str:
         """Never cached: a copy with other fields would keep it."""
-        left_out = {"settings"} if self.needs else {"settings", "needs"}
-        return digest(self.model_dump(include=set(Job.model_fields) - left_out))
+        left_out = {"settings", "stand_ins"} if self.needs else {"settings", "stand_ins", "needs"}
+        return digest(self.model_dump(include=set(Job.model_fields) - left_out) | {"inputs": self.id_inputs})
 
 
 class Test(BaseModel):
@@ -118,6 +124,8 @@ class Result(Training, Job):
     test_inputs: dict[str, str] = {}
     revision: int = 0
     """The `REVISION` of the code that trained it."""
+    packed: bool = False
+    """It came in a pack: its weights and its other files were left behind."""
     basis: str | None = None
     """What `Task.basis` gave for its `needs` when it was trained."""
 

@@ -66,6 +66,13 @@ class RunFolder:
     def result(self, test: str | None = None) -> Result:
         return Result.model_validate(read_json(self.step(test) / "result.json"))
 
+    def packed(self) -> bool:
+        """Whether it came in a pack, which holds scores and no weights."""
+        try:
+            return bool(read_json(self.path / "result.json").get("packed"))
+        except (FileNotFoundError, ValueError):
+            return False
+
     def damaged(self, test: str | None = None) -> Path | None:
         """The first file of a finished run that is missing, cut short or unreadable, if there is one."""
         for step in dict.fromkeys([None, test]):

@@ -37,6 +37,8 @@ class Store:
         """A held lock for each command that is adding to the store."""
         self.snapshots: dict[Hashable, str] = {}
         """The digests of the users' code that was copied through this object, which serves one command."""
+        self.equivalents: dict[str, list[str]] = {}
+        """By an input's digest, those that may stand for it in a run's id."""
         self._sources: dict[Path, bytes] = {}
 
     def read_source(self, path: Path) -> bytes:
@@ -118,7 +120,8 @@ class Store:
     def claim(self, manifest: Manifest) -> None:
         """Record that the study at `manifest.source` uses this manifest."""
         if manifest.source:
-            add_origin(self.manifest_path(manifest), origin_now(manifest.source, self.home, manifest.command))
+            origin = origin_now(manifest.source, self.home, manifest.command, **manifest.stated)
+            add_origin(self.manifest_path(manifest), origin)
 
     def add_sweep_ref(self, manifest: Manifest, ref: RunRef) -> None:
         """Each sweep job has a file of its own beside the manifest, so that agents need no lock."""

@@ -7,6 +7,7 @@ from ablate.store.manifest import Dataset, Point, RunRef
 from ablate.store.results import Job
 from ablate.study.design import Design
 from ablate.study.task import Prepared, Task
+from ablate.usercode import equivalents
 
 FIRST_MEMBER = 1_000_000
 
@@ -41,13 +42,14 @@ def prepare(
     test: bool,
     dry: bool,
 ) -> Prepared | None:
-    """`Task.prepare`, with the study's threads. Only `final` runs are refitted, or vote."""
+    """`Task.prepare`, with the study's threads and the store's ids. Only `final` runs refit or vote."""
     resolved = design.resolve(variant, point)
     size, refit = (design.members(variant), design.refits(variant)) if final else (0, False)
     own = [member for seed in seeds for member in member_seeds(seed, size)] if size else seeds
 
     def threaded(jobs: list[Job]) -> list[Job]:
-        return [job.model_copy(update={"threads": design.spec.threads}) for job in jobs]
+        copies = (job.model_copy(update={"threads": design.spec.threads}) for job in jobs)
+        return [equivalents.identified(task.store, job) for job in copies]
 
     found = (task.prepare_refit if refit else task.prepare)(dataset, fold, resolved, own, test=test, dry=dry)
     if not found:
@@ -65,6 +67,7 @@ def prepare(
             task.vote(group[0]).model_copy(update={"seed": seed, "needs": [job.id for job in group]})
             for seed, group in zip(seeds, groups, strict=True)
         ]
+        jobs = threaded(jobs)
     elif size:
         raise design.study.fault(
             ("variants", variant, "ensemble"), "its search chose a model with no randomness. Remove this."

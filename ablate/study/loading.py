@@ -1,5 +1,7 @@
 """From a study file and `--set` to a checked study that can say where a fault stands."""
 
+import json
+import logging
 import os
 import re
 import shlex
@@ -11,12 +13,21 @@ from pathlib import Path
 from typing import Any
 
 from ablate.errors import InputError, Place, SettingError, suggest
+from ablate.store import naming
+from ablate.store.manifest import Manifest
+from ablate.store.store import Store
 from ablate.study import paths
 from ablate.study.schema import validate
 from ablate.study.spec import Spec, VariantSpec
 from ablate.study.tables import check_names
 from ablate.study.variants import all_variants
 from ablate.study.yaml_file import MAX_DEPTH, SettingsFile, parse_yaml, read_yaml
+
+log = logging.getLogger(__name__)
+
+RECIPE = "study.yaml"
+"""In the report of a study that has no file, one that states it."""
+RECIPE_NOTE = "Written by ablate with this report, from a study that has no file of its own."
 
 
 @dataclass
@@ -31,6 +42,10 @@ class Study(SettingsFile):
     overrides: dict[Place, str] = field(default_factory=dict)
     """Each `--set`, by the place that it changed."""
     lines: dict[Place, int] = field(default_factory=dict, repr=False)
+    place: Path | None = None
+    """Its `source`, where neither `path` nor `folder` tells."""
+    stored: Manifest | None = field(default=None, repr=False)
+    """Of a study whose settings were not recorded and whose file is gone: all that is left of it."""
 
     @cached_property
     def spec(self) -> Spec:
@@ -49,19 +64,35 @@ class Study(SettingsFile):
     @property
     def source(self) -> Path:
         """What tells it from other studies of its name: its file or, if it has none, its folder."""
-        return (self.folder / (self.path.name if self.path else "")).resolve()
+        return (self.place or self.folder / (self.path.name if self.path else "")).resolve()
+
+    @property
+    def stated(self) -> dict[str, Any]:
+        """What the store keeps of it, so that its name is enough."""
+        data = {key: value for key, value in self.data.items() if key != "folder" or not self.source.is_dir()}
+        return {
+            "study": json.loads(json.dumps(data, default=str)),
+            "overrides": list(self.overrides.values()),
+        }
 
     @property
     def command(self) -> str:
         """What reproduces it. A path that leads out of the working folder shows only its base name."""
-        path = self.path or Path(f"{self.spec.name}.yaml")
+        if not (path := self.path):
+            return shlex.join(["ablate", "run", f"reports/{self.spec.name}/{RECIPE}"])
         if path.is_relative_to(Path.cwd()):
             path = path.relative_to(Path.cwd())
         words = ["ablate", "run", _inside(str(path))]
-        for place, override in self.overrides.items():
-            if place[0] != "wandb":
-                words += ["--set", _inside(override)]
+        for override in dict.fromkeys(text for place, text in self.overrides.items() if place[0] != "wandb"):
+            words += ["--set", _inside(override)]
         return shlex.join(words)
+
+    def checked_variants(self, names: Sequence[str]) -> list[str]:
+        for name in (name for name in names if name not in self.variants):
+            raise InputError(
+                f"--variant {name}: the study has no such variant. {suggest(name, self.variants)}"
+            )
+        return list(names)
 
     @contextmanager
     def locating_variant(self, name: str) -> Iterator[None]:
@@ -84,20 +115,19 @@ class Study(SettingsFile):
         return super()._origin(keys)
 
 
-def load(source: str | Path | Mapping[str, Any], overrides: Sequence[str] = ()) -> Study:
-    """A study from a file, or from the same data in a dictionary. An override is `PATH=VALUE`."""
+def load(
+    source: str | Path | Mapping[str, Any], overrides: Sequence[str] = (), *, home: str | Path | None = None
+) -> Study:
+    """A study from a file, from the same data in a dictionary, or by its name in the store at `home`.
+
+    An override is `PATH=VALUE`.
+    """
     if isinstance(source, Mapping):
-        study = Study(dict(source), Path.cwd())
+        study = _placed(Study(dict(source), Path.cwd()))
+    elif not os.path.isfile(source) and (known := naming.find(Store(home), str(source))):
+        study = _by_name(known)
     else:
-        path = Path(source)
-        data, lines = read_yaml(path)
-        if not isinstance(data, dict):
-            raise InputError(
-                f"{path}: expected a study, with `datasets:` and `variants:`. See `ablate init`."
-            )
-        if {"method", "parameters"} <= data.keys():
-            raise InputError(f"{path}: this is a W&B sweep file, not a study. Use `ablate sweep run {path}`.")
-        study = Study(data, path.absolute().parent, path, lines=lines)
+        study = _read(Path(source))
     for override in overrides:
         _override(study, override)
     stated = {key: value for key, value in study.data.items() if value is not None}
@@ -110,6 +140,62 @@ def load(source: str | Path | Mapping[str, Any], overrides: Sequence[str] = ()) 
     return study
 
 
+def split_run(run: str, store: Store) -> tuple[str, str | None] | None:
+    """The study and any variant of `STUDY:VARIANT`. None for what may be a run's folder or id."""
+    if named := re.fullmatch(r"(.+?\.ya?ml)(?::(.+))?", run, re.IGNORECASE):
+        return None if os.path.isdir(run) else (named[1], named[2])
+    name, colon, variant = run.partition(":")
+    if os.path.exists(run) or not (name in naming.names(store) or (colon and not re.search(r"[/\\]", run))):
+        return None
+    return name, variant or None
+
+
+def _read(path: Path) -> Study:
+    data, lines = read_yaml(path)
+    if not isinstance(data, dict):
+        raise InputError(f"{path}: expected a study, with `datasets:` and `variants:`. See `ablate init`.")
+    if {"method", "parameters"} <= data.keys():
+        raise InputError(f"{path}: this is a W&B sweep file, not a study. Use `ablate sweep run {path}`.")
+    study = _placed(Study(data, path.absolute().parent, path, lines=lines))
+    if is_recipe(path):  # It stands for the study that it was written from.
+        study.place = study.folder
+    return study
+
+
+def is_recipe(path: Path) -> bool:
+    return path.is_file() and path.read_bytes().startswith(f"# {RECIPE_NOTE}".encode())
+
+
+def _placed(study: Study) -> Study:
+    if isinstance(folder := study.data.get("folder"), str):
+        study.place = study.source if study.path else study.place
+        study.folder = (study.folder / Path(folder).expanduser()).resolve()
+        if not study.folder.is_dir():
+            raise study.fault(("folder",), f"there is no folder {study.folder}. Check the path.")
+    return study
+
+
+def _by_name(known: naming.Known) -> Study:
+    """Its file as it is now or, where no file states it, the study as it last ran."""
+    manifest, name = known.manifest, known.manifest.name
+    if file := known.file:
+        study = _read(file.relative_to(Path.cwd()) if file.is_relative_to(Path.cwd()) else file)
+        if str(study.data.get("name") or file.stem) == name:
+            return study
+        if any(override.partition("=")[0].strip() == "name" for override in known.overrides):
+            for override in known.overrides:
+                _override(study, override)
+            return study
+    if known.origin.study is None or not (place := known.place):
+        variants: dict[str, Any] = {variant.name: {} for variant in manifest.variants}
+        return Study({"name": name, "variants": variants}, Path.cwd(), stored=manifest)
+    log.info("No file states the study '%s'. Using it as it last ran.", name)
+    folder = place if place.is_dir() or not place.suffix else place.parent
+    if not folder.is_dir():
+        return Study(dict(known.origin.study) | {"folder": None}, Path.cwd(), place=place)
+    return _placed(Study(dict(known.origin.study), folder, place=place))
+
+
 def _override(study: Study, override: str) -> None:
     path, equals, text = override.partition("=")
     place = tuple(path.strip().split("."))
@@ -118,22 +204,30 @@ def _override(study: Study, override: str) -> None:
     value = text if place in (("name",), ("notes",)) else parse_yaml(text, f"--set {override}")[0]
     if place[0] not in Spec.model_fields:
         fix = suggest(place[0], Spec.model_fields, cutoff=0.8)
-        if fix.startswith("Did"):
+        if fix.startswith("Did") and place[0] != "metric":
             raise InputError(f"--set {override}: unknown key. {fix}")
         place = ("base", *place)
+    if place == ("folder",):
+        raise InputError(f"--set {override}: other paths start at `folder`. State it in the study file.")
     # A path typed on the command line is completed from the working folder, not from the study's.
     # A bare word is no path: `evaluate=dev` means the same beside a file named `dev`.
     like_a_path = isinstance(value, str) and len(place) > 1 and re.search(r"[./\\]", value)
     if like_a_path and os.path.exists(value) and not os.path.exists(study.folder / value):
         value = os.path.relpath(os.path.realpath(value), study.folder.resolve())
+    places = [place]
     if place[0] == "datasets" and len(place) > 1:
-        study.data = {**study.data, "datasets": _as_entries(study.data.get("datasets"), place[1])}
-    try:
-        study.data = _replaced(study.data, place, value)
-    except IndexError as error:
-        raise InputError(f"--set {override}: {error}") from None
-    study.overrides.pop(place, None)
-    study.overrides[place] = override
+        if place[1] == "*":
+            count = len(_as_entries(study.data.get("datasets"), ""))
+            places = [("datasets", str(index), *place[2:]) for index in range(max(count, 1))]
+        for each in places:
+            study.data = {**study.data, "datasets": _as_entries(study.data.get("datasets"), each[1])}
+    for each in places:
+        try:
+            study.data = _replaced(study.data, each, value)
+        except IndexError as error:
+            raise InputError(f"--set {override}: {error}") from None
+        study.overrides.pop(each, None)
+        study.overrides[each] = override
 
 
 def _replaced(data: Any, place: tuple[str, ...], value: Any) -> Any:

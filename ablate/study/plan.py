@@ -173,6 +173,7 @@ class Plan:
             notes=spec.notes,
             command=design.study.command,
             source=design.study.source,
+            stated=design.study.stated,
             metric=design.metric,
             evaluate=spec.evaluate,
             factors_on="test" if self._tested("factor") else "dev",

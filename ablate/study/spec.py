@@ -114,6 +114,10 @@ class Spec(Schema):
     """Printed at the report's top."""
     task: Annotated[str, AnyCase] | None = None
     """`ner` or `custom`. By default `custom` if the settings name a `module`, and else `ner`."""
+    folder: str | None = None
+    """Where its relative paths start, from the study file's own folder. By default, that folder."""
+    python_path: Annotated[list[str], Listed] = []
+    """Further folders that hold your own packages, as PYTHONPATH does."""
     datasets: Annotated[list[Any], Listed] = []
     """Names from the catalogue, or your own files."""
     seeds: SeedRange | Seeds = [0, 1, 2, 3, 4]

@@ -1,8 +1,10 @@
 """What a field of research must offer to be studied."""
 
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from statistics import fmean
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol
@@ -15,7 +17,8 @@ from ablate.study import paths
 from ablate.study.json_schema import Json
 from ablate.study.spec import Spec
 from ablate.study.workspace import Host, Workspace
-from ablate.usercode import habits
+from ablate.usercode import habits, sources
+from ablate.usercode.files import NamedPath, OwnFile
 
 if TYPE_CHECKING:
     from ablate.report.reporter import Reporter
@@ -182,6 +185,34 @@ class Task(ABC):
     def rescore_dev(self, result: Result, device: str) -> None:
         """Store what its further metrics on dev need, from its weights."""
         raise NotImplementedError
+
+    def named(self, place: str, text: str) -> list[NamedPath]:
+        """For a pack: the user's files that a text of the study names. `place` is its dotted path."""
+        return []
+
+    def read_files(self) -> list[OwnFile]:
+        """For a pack of runs that it `launches`: all the files that `check` has found."""
+        return []
+
+    def needs(self, variants: Iterable[Resolved], datasets: Sequence[Dataset]) -> list[str]:
+        """Sentences on what training needs that no pack holds."""
+        return []
+
+    @cached_property
+    def arguments(self) -> frozenset[str]:
+        """The texts that the study hands to users' classes. Any of them may name further code."""
+        stated = paths.flatten(self.spec.model_dump(exclude={"datasets"})) if self.spec else {}
+        found = [
+            v
+            for path, v in stated.items()
+            if re.search(r"\.(options|data|trainer|optimizer|lr_scheduler)\b", path)
+        ]
+        found += (
+            [entry.get("options") for entry in self.spec.datasets if isinstance(entry, dict)]
+            if self.spec
+            else []
+        )
+        return frozenset(sources.strings_in(found))
 
     def check_merge(self, other: Store) -> None:  # noqa: B027
         """Raise InputError if the other store's runs cannot be mixed with this one's."""

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 
 from ablate.store.files import file_digest
 from ablate.store.results import Epoch
+from ablate.usercode import normalizing
 
 
 class Pinned(BaseModel):
@@ -33,6 +34,9 @@ class Workspace(BaseModel):
     """The user's own PYTHONPATH. A worker's has all that the driver imports from."""
     files: dict[str, Pinned]
     """Those that the run's id covers."""
+    forms: dict[str, str] = {}
+    """The normalized digests of those that are Python code, whose comments may change."""
+    counts: normalizing.Counts = normalizing.Counts.TEXT
 
     def changed(self) -> str | None:
         """The first path that is gone, or whose content is another."""
@@ -40,12 +44,16 @@ class Workspace(BaseModel):
             try:
                 stat = Path(name).stat()
                 if (stat.st_size, (stat.st_mtime_ns, stat.st_ctime_ns)) != (pinned.size, pinned.times):
-                    if (now := Pinned.of(Path(name))).digest != pinned.digest:
+                    if (now := Pinned.of(Path(name))).digest != pinned.digest and not self._alike(name):
                         return name
                     self.files[name] = now
             except FileNotFoundError:
                 return name
         return None if Path(self.folder).is_dir() else self.folder
+
+    def _alike(self, name: str) -> bool:
+        known = self.forms.get(name)
+        return bool(known) and known == normalizing.form(name, Path(name).read_bytes(), self.counts)
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,8 @@ from ablate.usercode import locations, scopes, sources
 from ablate.usercode.scopes import Copy, Scope
 
 KIND = "modules"
+NORMALIZED = ".normalized"
+"""Marks a copy whose own digest is in no run's id: see `equivalents`."""
 _IMPORTING = ContextVar("importing", default=True)
 
 
@@ -43,7 +45,7 @@ def keep(store: Store, code: sources.Code) -> str:
     digests = {file: files.digest(content) for file, content in code.files.items()}
     further = {"elsewhere": sorted(code.elsewhere), "left_out": sorted(code.left_out)}
     index = {"files": digests, "release": code.release} | {k: v for k, v in further.items() if v}
-    Copy.write(store.input(KIND, key := files.digest(index)), index, code.files)
+    Copy.write(store.input(KIND, key := files.digest(index)), index, code.files | {NORMALIZED: b""})
     return key
 
 

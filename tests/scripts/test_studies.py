@@ -192,14 +192,14 @@ def test_the_id_covers_the_code_and_nothing_else(undrawn):
     seen = [key()]
     for name in [*files, *others, "study.yaml"]:
         with open(name, "a") as file:
-            file.write("\n# edited\n")
+            file.write("\nedited = 1\n" if name.endswith(".py") else "\n# edited\n")
         seen.append(key())
         assert (seen[-1] not in seen[:-1]) == (name in files), name
 
 
 @pytest.mark.parametrize("when", ["during", "between"])
 def test_an_edit_while_the_study_runs_is_never_stored(undrawn, when, monkeypatch):
-    edit = "open('train.py', 'a').write('#')\n"
+    edit = "open('train.py', 'a').write('pass')\n"
     write(undrawn, SCORES + edit * (when == "during"), seeds=2)
     if when == "between":
         monkeypatch.setattr("ablate.engine.display.Display.finish", lambda *_: exec(edit))

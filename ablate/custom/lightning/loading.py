@@ -29,7 +29,7 @@ def load_model(
     Its class is the one that trained, from the store's copy of the code. Without `seed` it is the run that
     was best on dev. `home` stands in for `ABLATE_HOME`.
     """
-    study = study if isinstance(study, Study) else load(study)
+    study = study if isinstance(study, Study) else load(study, home=home)
     design = design_of(study, home)
     manifest, store = require(design).manifest, design.task.store
     variant = _one("variant", variant, [known.name for known in manifest.variants])
@@ -41,6 +41,8 @@ def load_model(
         raise InputError(
             f"'{variant}' has no finished run{which} on {dataset}. Start them with: {study.command}"
         )
+    if not (runs := [run for run in runs if not run.packed]):
+        raise InputError(f"The runs of '{variant}' came in a pack, which holds no weights. Train a new seed.")
     if runs[0].family != "lightning":
         other = " Use ablate.load_tagger." if runs[0].task == "ner" else ""
         raise InputError(f"'{variant}' is no LightningModule of your own.{other}")

@@ -119,7 +119,12 @@ class Attempt:
         if self.host.tested and readings.name("test") in readings.last:
             readings.scores("test")  # One that is amiss fails the training, which the next command repeats.
         now = self.host.workspace.files
-        rewritten = [Path(name).name for name, then in self.pinned.items() if now[name] != then]
+        # With another digest, it was an edit to comments, which is still there.
+        rewritten = [
+            Path(name).name
+            for name, then in self.pinned.items()
+            if now[name] != then and now[name].digest == then.digest
+        ]
         warnings = [_REWRITTEN.format(", ".join(rewritten[:5]))] if rewritten else []
         if (name := readings.name("test")) == self.settings.metric.name != self.settings.metric.test:
             warnings.append(_NO_SPLIT.format(name))

@@ -24,7 +24,8 @@ from ablate.study.json_schema import json_schema, partial, table
 from ablate.study.schema import validate
 from ablate.study.task import Loop, Prepared, Resolved, Schemas, Task
 from ablate.study.workspace import Host, Pinned, Workspace
-from ablate.usercode import modules, sources
+from ablate.usercode import equivalents, modules, sources
+from ablate.usercode.files import NamedPath, OwnFile, files_at
 
 VERSION = 1
 """Raised by hand when a change alters results."""
@@ -33,6 +34,7 @@ MAX_COPY = 1 << 20
 """Of a larger file that an id covers, the store keeps the digest alone."""
 MAX_NAMED = 12
 _WITH_SPLIT = re.compile(r"(val|valid|validation|dev|eval|test)[_/](.+)")
+_OF_THE_SYSTEM = re.compile(r"/(usr|bin|dev|etc|proc)/|/tmp/?$|.*/bin/[^/.]+[\d.]*$")
 _REFERENCE = """\
 ## A command or a function
 
@@ -226,9 +228,16 @@ class ScriptTask(Task):
         }
         files = [*covered.found.files.values(), *self._memory.data.get(data, [])]
         if (covered.key, data) not in self._memory.workspaces:
+            counts, forms = equivalents.forms(self.store, covered.key)
             self._memory.workspaces[covered.key, data] = Workspace(
+                counts=counts,
+                forms={
+                    str(path): forms[_stored_name(name)]
+                    for name, path in covered.found.files.items()
+                    if path.suffix == ".py" and path not in self._memory.data.get(data, [])
+                },
                 folder=str(self.folder.absolute()),
-                python_path=[str(entry) for entry in _python_path()],
+                python_path=[str(entry) for entry in self._python_path()],
                 files={str(path): self._pin(path) for path in files},
             )
         bare = "No file of the command was found, so no edit makes new runs. List its files under `code`."
@@ -252,6 +261,36 @@ class ScriptTask(Task):
 
     def score(self, job: Job, test: Test, device: str) -> Scores:
         return test_scores(ScriptSettings.model_validate(job.settings), self.store.run(job.id))
+
+    def read_files(self) -> list[OwnFile]:
+        found = [covered.found for covered in self._memory.covered.values()]
+        code = [
+            OwnFile(
+                path, "code", name.removeprefix("PYTHONPATH/") if name.startswith("PYTHONPATH/") else None
+            )
+            for one in found
+            for name, path in one.files.items()
+        ]
+        named = (self.folder / name for one in found for name in one.uncovered)
+        data = [file for path in named if path.exists() and path != self.folder for file in files_at(path)]
+        data += [file for read in self._memory.data.values() for file in read]
+        return [*code, *(OwnFile(path, "corpus") for path in data)]
+
+    def named(self, place: str, text: str) -> list[NamedPath]:
+        """Any word may be a path. A relative one stays as it is, since the script's code may hold more."""
+        if not re.search(r"(^|\.)(command|function|options|files|code)(\.|$)", place):
+            return []
+        whole = os.path.exists(os.path.expanduser(text))
+        words = re.findall(r"^~?/.+" if whole else r"(?<![\w.:/}*-])~?/[^\s'\",:;]+", text)
+        found = [
+            NamedPath.at(self.folder, word, "corpus") for word in words if not _OF_THE_SYSTEM.match(word)
+        ]
+        return [one for one in found if one.files]
+
+    def _python_path(self) -> list[Path]:
+        own = [self.folder / entry for entry in self.spec.python_path] if self.spec else []
+        entries = [*own, *filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))]
+        return [Path(os.path.abspath(entry)) for entry in entries]
 
     def _coverage(self, family: str, covered: Covered, data: str) -> str:
         found = covered.found
@@ -305,7 +344,7 @@ class ScriptTask(Task):
             words, options, settings.style, dict.fromkeys(("seed", "out", "config"), "\0")
         )
         added = [self.folder / entry for entry in own.get("PYTHONPATH", "").split(os.pathsep) if entry]
-        finder = Finder(self.folder, self.store.home, _python_path())
+        finder = Finder(self.folder, self.store.home, self._python_path())
         finder.roots |= dict.fromkeys(added)
         function = None
         if settings.function:
@@ -359,12 +398,6 @@ def _names(metric: Measure) -> dict[str, str]:
 def _names_a_group(value: Any) -> bool:
     """A text, or a factor's or a search's choices with one among them."""
     return any(isinstance(item, str) for item in (value if isinstance(value, list) else [value]))
-
-
-def _python_path() -> list[Path]:
-    return [
-        Path(os.path.abspath(entry)) for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep) if entry
-    ]
 
 
 def _joined(options: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:

@@ -21,8 +21,6 @@ from ablate.study import loading
 
 log = logging.getLogger(__name__)
 
-_STUDY = re.compile(r"(.+?\.ya?ml)(?::(.+))?", re.IGNORECASE)
-
 
 def locate(
     run: str | Path | loading.Study,
@@ -33,12 +31,8 @@ def locate(
     parser: str | None = None,
     home: str | Path | None = None,
 ) -> Located:
-    if (
-        not isinstance(run, loading.Study)
-        and (named := _STUDY.fullmatch(str(run)))
-        and not Path(run).is_dir()
-    ):
-        run, variant = loading.load(named[1], overrides), variant or named[2]
+    if not isinstance(run, loading.Study) and (named := loading.split_run(str(run), Store(home))):
+        run, variant = loading.load(named[0], overrides, home=home), variant or named[1]
     if isinstance(run, loading.Study):
         found = _best(run, variant, dataset, home)
     elif variant or dataset or overrides:
@@ -71,6 +65,11 @@ def _finished(store: Store, run_id: str) -> Located:
         result = folder.result()
     except ValueError:
         raise InputError(f"{folder.path} is damaged. Delete it, and run its study again.") from None
+    if result.packed:
+        raise InputError(
+            f"The run {run_id} came in a pack, which holds no weights. Delete {folder.path}, and run its "
+            "study again."
+        )
     if result.task != "ner":
         raise InputError(
             f"The run {run_id} is of your own model, not a tagger. Its weights are {folder.weights}."

@@ -1,0 +1,1 @@
+"""Looking at what a store holds: its studies, one run, and how two runs differ."""

@@ -1,0 +1,107 @@
+"""From what a user calls a run (an id or its start, a folder, or STUDY:VARIANT) to the run, in any state."""
+
+import logging
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from ablate.api.choosing import require
+from ablate.api.designs import design_of
+from ablate.errors import InputError, suggest
+from ablate.store import naming
+from ablate.store.files import DIGEST_LENGTH
+from ablate.store.manifest import Manifest, RunRef
+from ablate.store.reachability import by_digest
+from ablate.store.run_folder import RunFolder
+from ablate.store.store import Store
+from ablate.study.loading import Study, load, split_run
+
+log = logging.getLogger(__name__)
+
+Use = tuple[Manifest, RunRef]
+
+
+@dataclass(frozen=True)
+class FoundRun:
+    id: str
+    store: Store
+    folder: RunFolder
+    uses: list[Use]
+    """The one that was asked for or else the latest comes first."""
+
+
+def find_run(
+    run: str, *, dataset: str | None = None, overrides: Sequence[str] = (), home: str | Path | None = None
+) -> FoundRun:
+    """`dataset` and `overrides` choose among a study's runs."""
+    store, path = Store(home), Path(run).expanduser()
+    if named := split_run(run, store):
+        return _best(load(named[0], overrides, home=home), named[1], dataset, store)
+    if run and path.exists():
+        return _in_folder(path, store)
+    start = run.strip().lower()
+    uses = _uses(store, start) if re.fullmatch("[0-9a-f]+", start) else None
+    ids = {ref.id for _, ref in uses or []}
+    ids |= {path.name for path in by_digest(store.runs, f"{start}*")} if uses is not None else set()
+    if len(ids) > 1:
+        raise InputError(f"{len(ids):,} run ids start with {start}. Give more of it.")
+    if not ids:
+        raise InputError(
+            f"'{run}' is no folder, and no run in {store.home} has such an id. "
+            "`ablate status STUDY` lists ids, and STUDY:VARIANT names a variant's best run."
+        )
+    return FoundRun(run_id := ids.pop(), store, store.run(run_id), uses or [])
+
+
+def _uses(store: Store, start: str) -> list[Use]:
+    manifests = [manifest for name in naming.names(store) for manifest in store.manifests(name)]
+    manifests.sort(key=lambda manifest: -manifest.written)
+    return [(manifest, ref) for manifest in manifests for ref in manifest.uses if ref.id.startswith(start)]
+
+
+def _in_folder(path: Path, store: Store) -> FoundRun:
+    """A run's folder, anything in it, or an exported run."""
+    real = path.resolve()
+    alone = by_digest(real / "runs") if real.is_dir() else []
+    for folder in *(alone if len(alone) == 1 else ()), real, *real.parents[:2]:
+        if folder.parent.name == "runs" and re.fullmatch(f"[0-9a-f]{{{DIGEST_LENGTH}}}", folder.name):
+            own = Store(folder.parent.parent)
+            return FoundRun(folder.name, own, own.run(folder.name), _uses(own, folder.name))
+    with suppress(OSError, ValueError):  # It was taken out of its store.
+        run_id = RunFolder(real).result().id
+        return FoundRun(run_id, store, RunFolder(real), _uses(store, run_id))
+    raise InputError(f"{path} is no run. Give a run's folder or id, or STUDY:VARIANT.")
+
+
+def _best(study: Study, variant: str | None, dataset: str | None, store: Store) -> FoundRun:
+    """The final run that is best on dev or, while none has finished, one that has failed or started."""
+    manifest = study.stored or require(design_of(study, store.home)).manifest
+    variant = _one(variant, [known.name for known in manifest.variants], manifest, "variant", "STUDY:VARIANT")
+    dataset = _one(dataset, [known.name for known in manifest.datasets], manifest, "dataset", "--dataset")
+    own = [ref for ref in manifest.uses if (ref.variant, ref.dataset) == (variant, dataset)]
+    if not (refs := [ref for ref in own if ref.kind == "final"] or own):
+        raise InputError(f"'{variant}' has no run on {dataset} yet. Start them with: {manifest.command}")
+
+    def rank(ref: RunRef) -> tuple[int, float]:
+        folder, metric = store.run(ref.id), manifest.metric
+        with suppress(OSError, ValueError):
+            score = dev.values[metric.name] if (dev := folder.result().dev) else 0.0
+            return 3, score if metric.direction == "max" else -score
+        return 2 if folder.failure() is not None else int(folder.path.is_dir()), 0.0
+
+    ref = max(refs, key=rank)
+    how = "the best on dev" if store.run(ref.id).done() else "as none has finished"
+    log.info("Using run %s: %s on %s, seed %d, %s.", ref.id, variant, dataset, ref.seed, how)
+    return FoundRun(ref.id, store, store.run(ref.id), [(manifest, ref)])
+
+
+def _one(name: str | None, known: list[str], manifest: Manifest, kind: str, how: str) -> str:
+    if name is None and len(known) > 1:
+        raise InputError(
+            f"The study '{manifest.name}' has several {kind}s. Name one with {how}: {', '.join(known)}."
+        )
+    if name is not None and name not in known:
+        raise InputError(f"The study '{manifest.name}' has run no {kind} '{name}'. {suggest(name, known)}")
+    return name or known[0]
