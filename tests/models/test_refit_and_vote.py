@@ -115,3 +115,4 @@ def test_an_ensemble_tags_as_its_members_vote_and_its_export_needs_no_store(undr
     lab.ablate("export", "study.yaml:three", "out", sets=sets)
     shutil.rmtree(lab.home)
     assert spans("out") == wanted
+    assert not list((lab.folder / "out").rglob("*.tsv"))

@@ -23,6 +23,7 @@ _LEFT = (
     "progress.json",
     "failure.json",
     "speed.json",
+    "dev",
     "test-*",
     ".*",
     "wandb*",

@@ -140,7 +140,7 @@ def caveats(records: Records, datasets: Sequence[Dataset], runs: bool = True) ->
             "These are dev scores, which also chose each run's epoch. The test split was not scored."
         )
     if any(refits := [variant.refit for variant in records.variants.values()]):
-        note = "train+dev: trained again on both splits, for the epochs that dev chose."
+        note = "A row marked train+dev was trained again on both splits, for the epochs that dev chose."
         notes.append(note if all(refits) else f"{note} Comparing it with another row is not like for like.")
     if any(variant.members for variant in records.variants.values()):
         notes.append("A vote has members of its own for each seed; its parameters and time are their sums.")
