@@ -11,23 +11,13 @@ from ablate.ner.parses.pipelines import find_pipeline
 from ablate.store.files import read_json, write_json
 from ablate.store.integrity import intact
 from ablate.store.results import Result
+from ablate.store.run_folder import BOOKKEEPING
 from ablate.store.store import Store
 
 RECORD = "tagger.json"
 PARSER = "parser"
 _CORPUS = ("splits", "parses")
-_LEFT = (
-    "last.ckpt",
-    "*.log",
-    "lock",
-    "progress.json",
-    "failure.json",
-    "speed.json",
-    "dev",
-    "test-*",
-    ".*",
-    "wandb*",
-)
+_LEFT = (*(BOOKKEEPING - {"result.json"}), "*.log", "dev", "test-*", ".*", "wandb*")
 
 
 @dataclass(frozen=True)
