@@ -121,3 +121,25 @@ def test_a_folder_that_wandb_cannot_use_costs_one_warning(lab, warnings):
     lab.train("seeds=2", report=True)
     assert [run["state"] for run in lab.status("seeds=2")] == ["done", "done"]
     assert len([warning for warning in warnings() if "W&B failed" in warning]) == 1
+
+
+def test_a_script_has_its_curves_by_step_and_the_summary_has_the_pooled_verdicts(lab):
+    lab.write(
+        'for i in 1 2; do echo "{\\"step\\": ${i}0, \\"val/acc\\": $i.$1$2, \\"test/acc\\": 7.$1$2}"; done',
+        "run.sh",
+    )
+    metric = {"name": "acc", "direction": "max", "dev": "val/acc", "test": "test/acc"}
+    base = {"command": "sh run.sh {options.x} {seed} {options.data}", "metric": metric, "options": {"x": 1}}
+    variants = {"a": {}, "b": {"options.x": 2, "against": "a"}}
+    datasets = [{"name": name, "options": {"data": name}} for name in ("one", "two")]
+    lab.write(json.dumps({"seeds": 2, "datasets": datasets, "base": base, "variants": variants}))
+    pooled = lab.train(report=True).report.pooled
+    first = lab.folders()[0]
+    history = json.loads(lab.leet("history", "--keys", "step,val/acc,test*", first))
+    assert history["axes"]["val/acc"] == "step" and "test" not in str(history["rows"])
+    assert [(row["step"], int(row["val/acc"])) for row in history["rows"]] == [(10, 1), (20, 2)]
+    (table,) = (lab.home / "wandb").glob("*run-*/files/media/table/pooled*")
+    logged = json.loads(table.read_text())
+    assert (
+        [row[logged["columns"].index("verdict")] for row in logged["data"]] == list(pooled["verdict"]) != []
+    )

@@ -3,6 +3,7 @@
 import json
 import shlex
 import subprocess
+from pathlib import Path
 
 import pytest
 from wandb.util import get_core_path
@@ -39,3 +40,12 @@ def test_each_study_shows_its_own_runs_by_name_with_their_curves(lab):
     shared = leet("history", "--run", "sample glove seed 1", "--keys", "dev_recall,grad_norm", theirs)
     assert len(shared["rows"]) == 4 and shared["axes"] == {"dev_recall": "epoch", "grad_norm": "epoch"}
     assert len(lab.folders()) == 1 and not lab.server.requests
+
+
+def test_a_run_in_training_is_shown_by_wandbs_own_log(lab):
+    lab.train("train.max_epochs=1", "evaluate=dev")
+    folder, (logged,) = lab.store.run(next(lab.store.runs.iterdir()).name), lab.folders()
+    (folder.path / "result.json").unlink()
+    with folder.lock():
+        (run,) = leet("runs", view(lab, "train.max_epochs=1", "evaluate=dev"))["runs"]
+    assert Path(run["file"]).resolve().parent == logged

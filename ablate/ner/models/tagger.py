@@ -144,12 +144,14 @@ class NeuralTagger(LightningModule):
 
     def on_validation_epoch_end(self) -> None:
         gold = [self.data.dev.sentences[at] for at in self.tagged]
-        found = list(self.tagged.values())
-        correct, predicted, wanted = scoring.count(gold, found)
+        counts = _counts_by_type(gold, list(self.tagged.values()))
+        correct, predicted, wanted = (count.total() for count in counts)
         self.log("dev_f1", scoring.f1(correct, predicted, wanted))
         if self.logger:
-            shares = {"dev_precision": correct / max(predicted, 1), "dev_recall": correct / max(wanted, 1)}
-            self.logger.log_metrics({k: 100 * v for k, v in shares.items()} | _f1_by_type(gold, found))
+            values = {f"type_f1/{name}": scoring.f1(*(c[name] for c in counts)) for name in sorted(counts[2])}
+            values["dev_precision"] = 100 * correct / max(predicted, 1)
+            values["dev_recall"] = 100 * correct / max(wanted, 1)
+            self.logger.log_metrics(values)
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         if self.average:
@@ -172,9 +174,9 @@ class NeuralTagger(LightningModule):
         return optimizers.optimizer(groups, self.settings.train)
 
 
-def _f1_by_type(gold: Sequence[Sentence], predicted: Sequence[Sentence]) -> dict[str, float]:
+def _counts_by_type(gold: Sequence[Sentence], predicted: Sequence[Sentence]) -> list[Counter[str]]:
+    """Correct, predicted and gold spans."""
     wanted, found = (
         {(at, span) for at, s in enumerate(side) for span in s.spans} for side in (gold, predicted)
     )
-    counts = [Counter(span.type for _, span in spans) for spans in (wanted & found, found, wanted)]
-    return {f"type_f1/{name}": scoring.f1(*(count[name] for count in counts)) for name in sorted(counts[2])}
+    return [Counter(span.type for _, span in spans) for spans in (wanted & found, found, wanted)]

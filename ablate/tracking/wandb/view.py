@@ -42,11 +42,13 @@ class View:
             self._select()
 
     def add_new(self) -> None:
+        # By the run's id and its history's token, with which a W&B run's id starts. The latest stays.
+        logs = {path.name.partition("run-")[2][16:40]: path for path in client.logged_folders(self.store, "")}
         for ref in self.manifest.uses:
-            if title(ref) not in self.entries and (path := self._add(ref)):
+            if title(ref) not in self.entries and (path := self._add(ref, logs)):
                 self.entries[title(ref)] = ref, path
 
-    def _add(self, ref: RunRef) -> Path | None:
+    def _add(self, ref: RunRef, logs: dict[str, Path]) -> Path | None:
         folder = self.store.run(ref.id)
         state = "done" if folder.done() and not ref.pruned else folder.state(ref)
         dated = folder.path / ("result.json" if folder.done() else "progress.json")
@@ -63,15 +65,15 @@ class View:
             self.path / f"run-{time.strftime('%Y%m%d_%H%M%S', time.localtime(dated.stat().st_mtime))}-{name}"
         )
         log, stamp = entry / f"run-{name}.wandb", entry / "stamp"
-        own = client.logged_folders(self.store, ref.id + folder.history.token())[-1:]
+        own = logs.get(ref.id + folder.history.token())
         # Another study may have scored it on a test split that this one must not see.
         unseen = {path.name for path in folder.path.glob("test-*")} - {f"test-{key}" for key in ref.scorings}
-        if own and (state == "running" or (client.has_media(own[0]) and not unseen)):
+        if own and (state == "running" or (client.has_media(own) and not unseen)):
             with suppress(OSError, StopIteration):  # Windows may refuse a link.
                 remove(entry)
                 entry.mkdir()
-                log.symlink_to(next(own[0].glob("*.wandb")))
-                (entry / "files").symlink_to(own[0] / "files")
+                log.symlink_to(next(own.glob("*.wandb")))
+                (entry / "files").symlink_to(own / "files")
                 return entry
         sources = dated, folder.history.path, folder.step(ref.test) / "result.json"
         key = digest([ref.model_dump(), state, [path.stat().st_size for path in sources if path.exists()]])

@@ -70,7 +70,9 @@ def carry_out(
         for number in signal.SIGTERM, signal.SIGINT:
             signal.signal(number, stop)
         follower.start()
-        with Runner(store, start_executor) as runner:
+        # What a module logs with W&B's own client reaches the history, and from there the job's run.
+        host = WandbTracker(home=store.home, spec=spec.model_copy(update={"mode": "disabled"}))
+        with Runner(store, start_executor, [host]) as runner:
             (outcome,) = runner.run([request])
             over.set()
     except Terminated:
