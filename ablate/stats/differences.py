@@ -189,7 +189,8 @@ def contrast(
     if delta == 0:
         return Difference(delta, test=test, documents=documents, slack=slack)
     if not documents:
-        return Difference(delta, untested="no spread")
+        # A seed that shifts every run alike leaves matched runs no error. Unmatched, they have a wider one.
+        return contrast(systems, weights, formula) if paired else Difference(delta, untested="no spread")
     # Every document shows the same difference. t is infinite however few they are, so take the error
     # that gives a sign test's p-value.
     error = float(abs(delta) / -ndtri(0.5**documents))

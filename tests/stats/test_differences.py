@@ -142,6 +142,13 @@ def test_effects_are_the_coefficients_of_ols_and_the_tests_of_repeated_measures(
         assert contrast([*systems.values()], [*weights.values()]).error == pytest.approx(ols.bse[name])
 
 
+def test_an_effect_that_is_the_same_for_every_seed_gets_welchs_test():
+    found = contrast([System(A), System(A + 2)], [-1, 1], paired=True)
+    assert agrees(found, reference.ttest_ind(A + 2, A, equal_var=False)) and found.test == "seeds"
+    assert contrast([System(A), System(A)], [-1, 1], paired=True).p == 1
+    assert contrast([System(np.ones(3)), System(np.zeros(3))], [-1, 1], paired=True).untested == "no spread"
+
+
 def test_an_effect_uses_every_run_where_a_seed_is_missing():
     cells = {"off": {"x": False}, "on": {"x": True}}
     found = decide({("d", "off"): System(A), ("d", "on"): System(B)}, [], effects=effect_weights(cells))
