@@ -84,9 +84,10 @@ def ablation_table(
     notes += [f"{wording.capital(wording.listing(costs))}: per training run."] if costs else []
     if any(row[-2] for row in full):
         notes.append(SPEED_NOTE + " With parsing adds the parser's time." * any(row[-1] for row in full))
+    what = records.measure_name("scores" if len(measures) > 1 else scale.name)
     table = Table.of(
         f"ablation {dataset.name}",
-        f"Ablation on {dataset.name}: {records.measure_name('scores' if len(measures) > 1 else scale.name)}.",
+        f"Ablation{wording.on(dataset.name, records.manifest)}: {what}.",
         columns,
         [rows],
         notes,
@@ -196,7 +197,7 @@ def _notes(records: Records, dataset: Dataset, comparisons: Sequence[Comparison]
     notes = ["Mean ± SD over seeds; the best mean is bold." if several else "The best score is bold."]
     notes += ticks.notes()
     notes += ["Lower is better."] if records.metric.direction == "min" else []
-    notes += sentences.legend(records, comparisons)
+    notes += sentences.legend(records, comparisons) + sentences.early(records, comparisons)
     notes += wording.flag_notes(sentences.flags(c) for c in comparisons if c.difference)
     return notes + origins(records, records.variants) + caveats(records, [dataset])
 

@@ -85,8 +85,9 @@ def over_datasets(records: Records, answers: Answers, scale: Scale) -> Section:
             wording.p_value(found.p_heterogeneity),
             scale.interval(*new) if (new := found.new_dataset) else "",
         ]
-        rows.append([*_names(records, pair), *_cells(pair, scale, plain_p=False), wins, *spread])
-    columns = [("Variant", "l"), ("Against", "l"), *_columns(scale), ("Wins", "r"), ("Disagreement p", "r")]
+        rows.append([*_names(records, pair), *_cells(pair, scale, plain_p=False), _look(pair), wins, *spread])
+    columns = [("Variant", "l"), ("Against", "l"), *_columns(scale), ("Seeds", "l")]
+    columns += [("Wins", "r"), ("Disagreement p", "r")]
     notes = [
         "Δ is the mean of the datasets' differences, and its verdict is about these datasets only.",
         "A small disagreement p says that the difference is not the same on all of them.",
@@ -115,7 +116,11 @@ def effects(records: Records, answers: Answers, scale: Scale) -> Section:
     for dataset in records.manifest.datasets:
         if own := [e for e in answers.effects if e.dataset == dataset.name and e.difference]:
             groups = [
-                [[e.effect, *_cells(e, scale)] for e in own if sentences.is_interaction(records, e) == joint]
+                [
+                    [e.effect, *_cells(e, scale), _look(e)]
+                    for e in own
+                    if sentences.is_interaction(records, e) == joint
+                ]
                 for joint in (False, True)
             ]
             notes = ["A main effect is the mean score with a component minus that without it."]
@@ -124,7 +129,7 @@ def effects(records: Records, answers: Answers, scale: Scale) -> Section:
             notes += [*_notes(records, own, answers.effects), *ablation.caveats(records, [dataset])]
             caption = f"The components' effects{wording.on(dataset.name, records.manifest)}, "
             caption += f"in {records.measure_name(scale.name)}."
-            columns = [("Effect", "l"), *_columns(scale)]
+            columns = [("Effect", "l"), *_columns(scale), ("Seeds", "l")]
             blocks.append(Table.of(f"effects {dataset.name}", caption, columns, groups, notes, dataset.name))
     return Section("Effects", blocks)
 
@@ -171,8 +176,13 @@ def _cells(answer: Answer, scale: Scale, plain_p: bool = True) -> list[str]:
 
 
 def _seeds(c: Comparison) -> str:
-    counts = str(c.seeds) if c.seeds == c.against_seeds else f"{c.seeds} and {c.against_seeds}"
-    return f"{counts} ({stop})" if (stop := _STOPS.get(c.finding.stop or "")) else counts
+    return _look(c, str(c.seeds) if c.seeds == c.against_seeds else f"{c.seeds} and {c.against_seeds}")
+
+
+def _look(answer: Answer, counts: str = "") -> str:
+    """The seeds of the look at which it stopped, and why it did if it is not settled. Empty without looks."""
+    counts = counts or str(answer.finding.look or "")
+    return f"{counts} ({stop})" if (stop := _STOPS.get(answer.finding.stop or "")) else counts
 
 
 def _notes(records: Records, shown: Sequence[Answer], family: Sequence[Answer]) -> list[str]:

@@ -71,14 +71,7 @@ def _lines(records: Records, answers: Answers, scale: Scale) -> tuple[list[str],
     )
     tell(pairs, [sentences.comparison(records, c, scale) for c in pairs], noun, max(room, 0))
     lines += _outlook(records, pooled or pairs, records.independence.notes if pooled else [])
-    if any(
-        used < len(records.finals[c.dataset, name].seeds)
-        for c in pairs
-        for name, used in ((c.variant, c.seeds), (c.against, c.against_seeds))
-    ):
-        lines.append(
-            "A test that stopped early uses fewer seeds than the table's means, so its Δ may differ."
-        )
+    lines += sentences.early(records, [*pairs, *pooled, *effects])
     if not (pairs or effects):
         lines += _leaders(records, scale)
     if not (answers.comparisons or answers.effects) and len(records.variants) > 1:

@@ -7,6 +7,7 @@ from ablate.report.comparisons import Answers, Comparison
 from ablate.report.document import Section, Table
 from ablate.report.records import Records
 from ablate.report.sections.ablation import caveats
+from ablate.report.sections.sentences import early
 from ablate.report.wording import NOTHING, Scale
 from ablate.store.manifest import Dataset
 
@@ -61,7 +62,8 @@ def _table(
         f"{wording.listing(names)}: uncorrected intervals from {test}." for test, names in tests.items()
     ]
     notes += [wording.SURVIVORS_NOTE] if any(c.failed for c in comparisons) else []
-    caption = f"Further {records.measure_name('metrics')} on {dataset.name}."
+    caption = f"Further {records.measure_name('metrics')}{wording.on(dataset.name, records.manifest)}."
+    notes += early(records, comparisons)
     notes += caveats(records, [dataset])
     columns.append(("95% interval", "r"))
     yield Table.of(f"metrics {dataset.name}", caption, columns, groups, notes, dataset=dataset.name)

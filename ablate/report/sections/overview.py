@@ -241,6 +241,7 @@ class _Overview:
             notes += [f"Marks ({reference}):", *legend]
             if len(self.groups[-1]) > 1 and not any(isinstance(t, PooledComparison) for t in shown):
                 notes.append("This average is not tested.")
+            notes += sentences.early(records, shown)
         if self.spec.notes == "full":
             notes += ablation.tests_note(records, [test.difference for test in shown])
         return notes + doubts

@@ -1,6 +1,7 @@
 """One short line for each answer, and what its marks mean."""
 
 from collections.abc import Iterable
+from itertools import product
 
 from ablate.report import wording
 from ablate.report.comparisons import Answer, Comparison, Effect, PooledComparison
@@ -34,6 +35,29 @@ def legend(records: Records, answers: Iterable[Answer]) -> list[str]:
     ]
     notes = [f"{', '.join(tested)} (5% level, corrected for multiple tests)."] if tested else []
     return notes + (["? Could not be tested."] if "not tested" in outcomes else [])
+
+
+def early(records: Records, answers: Iterable[Answer]) -> list[str]:
+    """A note, if one of these tests leaves out seeds that the means beside it have."""
+    if any(
+        seed >= answer.finding.look
+        for answer in answers
+        if answer.difference and answer.finding.look
+        for dataset, name in _sides(records, answer)
+        if not (records.variants[name].fixed or records.variants[name].external)
+        for seed in records.finals[dataset, name].numbers[-1:]
+    ):
+        return ["A test that stopped early uses fewer seeds than the means, so its Δ may differ from theirs."]
+    return []
+
+
+def _sides(records: Records, answer: Answer) -> Iterable[tuple[str, str]]:
+    """The datasets and variants behind it."""
+    if isinstance(answer, Effect):
+        return product([answer.dataset], records.manifest.cells)
+    assert isinstance(answer, Comparison | PooledComparison)
+    datasets = [answer.dataset] if isinstance(answer, Comparison) else records.independence.pooled
+    return product(datasets, (answer.variant, answer.against))
 
 
 def pair(records: Records, answer: Comparison | PooledComparison) -> str:
