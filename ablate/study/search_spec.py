@@ -18,6 +18,11 @@ _WORDS = re.compile("[a-z]+")
 _LOSSES = {"loss", "error", "err", "mse", "mae", "rmse", "nll", "perplexity", "ppl", "wer", "cer"}
 
 
+def usual_direction(name: str) -> Literal["max", "min"]:
+    """Of a value that only describes. One that decides must state it."""
+    return "min" if _LOSSES.intersection(re.split("[-_/. ]", name.lower())) else "max"
+
+
 def distinct(values: list[Any]) -> list[Any]:
     seen = set()
     for value in values:
@@ -70,7 +75,9 @@ def _is_entry(path: str, value: dict[str, Any]) -> bool:
 
 def _entry(entry: Any) -> Any:
     """Chooses the schema, so that a fault is explained by the one that was meant."""
-    if isinstance(entry, dict) and entry.keys() & {"values", "choices"}:
+    if isinstance(entry, dict) and "values" not in entry:  # W&B says `values`, and Optuna `choices`.
+        entry = {"values" if key == "choices" else key: value for key, value in entry.items()}
+    if isinstance(entry, dict) and "values" in entry:
         return Options.model_validate(entry)
     return Range.model_validate(entry) if isinstance(entry, dict) else entry
 

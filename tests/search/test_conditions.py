@@ -44,7 +44,7 @@ def test_a_continuous_branch_has_importances_and_resumes(toy):
 
 
 def test_a_fixed_setting_decides_who_searches(toy):
-    space = "search.space={train.lr: {values: [0.1, 0.01], when: {graph.layer: [gat]}}, words.dim: [4, 8]}"
+    space = "search.space={train.lr: {choices: [0.1, 0.01], when: {graph.layer: [gat]}}, words.dim: [4, 8]}"
     search(toy, "variants={gcn: , gat: }", space, "search.trials=1")
     assert [sorted(found.space) for found in stored(toy)] == [["words.dim"], ["train.lr", "words.dim"]]
 
