@@ -101,6 +101,10 @@ class Display:
             name = request.metric.name
             epoch = f" at epoch {result.best_epoch} of {result.epochs}" if result.best_epoch else ""
             log.info("%s: dev %s %.4g%s, %.0f s", head, name, result.dev.values[name], epoch, result.seconds)
+        elif result.epochs:
+            log.info(
+                "%s: trained to epoch %d, with no dev score, %.0f s", head, result.epochs, result.seconds
+            )
         else:
             log.info("%s: scored", head)
 
@@ -112,7 +116,7 @@ class Display:
 
     def _share(self, progress: Progress) -> float:
         most = progress.max_epochs or self.longest
-        return progress.curve[-1].epoch / most if progress.curve and most else 0.0
+        return (progress.curve[-1].epoch if progress.curve else progress.epochs) / most if most else 0.0
 
     def _measure(self, request: RunRequest, outcome: Outcome, progress: Progress) -> None:
         if progress.curve and outcome.state == "done":
@@ -142,6 +146,6 @@ class Display:
 
 def _row(request: RunRequest, progress: Progress) -> list[str]:
     if not progress.curve:
-        return [request.title, "starting", ""]
+        return [request.title, f"epoch {progress.epochs}" if progress.epochs else "starting", ""]
     epoch = f"epoch {progress.curve[-1].epoch}" + (f"/{progress.max_epochs}" if progress.max_epochs else "")
     return [request.title, epoch, f"dev {request.metric.name} {progress.curve[-1].dev:.4g}"]

@@ -146,8 +146,13 @@ class WandbRun:
 
     def _send(self) -> None:
         rows, self.waiting, self.next_send = self.waiting, [], time.monotonic() + BATCH_SECONDS
+
+        def send() -> None:
+            for row in rows:
+                self.curves.log(row)
+
         if self.run and rows:
-            self._guarded(lambda: [self.curves.log(row) for row in rows])
+            self._guarded(send)
 
     def _start(self) -> Any:
         request, job = self.request, self.request.job
