@@ -146,7 +146,8 @@ class Records:
     def place(self, ref: RunRef) -> str:
         """A use in words: 'gat on ncbi-disease, fold 2, seed 0'."""
         labels = self.labels if ref.kind == "final" else self.plain_labels
-        parts = [f"{'a run needed for ' * (ref.kind == 'needed')}{labels[ref.variant]} on {ref.dataset}"]
+        where = wording.on(ref.dataset, self.manifest)
+        parts = [f"{'a run needed for ' * (ref.kind == 'needed')}{labels[ref.variant]}{where}"]
         parts += [f"fold {ref.fold}"] if ref.fold else []
         parts += [f"trial {ref.trial}"] if ref.kind == "trial" else []
         parts += [wording.point(ref.point)] if ref.point and ref.kind in ("factor", "sweep") else []

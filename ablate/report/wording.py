@@ -83,6 +83,11 @@ def on(where: str, manifest: Manifest) -> str:
     return "" if len(manifest.datasets) == 1 and where in ("data", "all runs") else f" on {where}"
 
 
+def opening(where: str, manifest: Manifest, sentence: str) -> str:
+    """'On ncbi-disease, ' before the sentence, where `on` names the dataset."""
+    return f"On {where}, {sentence}" if on(where, manifest) else capital(sentence)
+
+
 def flags(failed: object, partial: object) -> str:
     """The mark of a figure that rests on fewer runs than are due."""
     return SURVIVORS if failed else UNFINISHED if partial else ""

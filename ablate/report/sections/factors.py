@@ -39,8 +39,12 @@ def spans(records: Records, scale: Scale) -> list[str]:
                 means.sort(key=itemgetter(0))
                 low, high = (f"{scale.plain(mean)} (at {value})" for mean, value in (means[0], means[-1]))
                 found.append(
-                    f"On {dataset.name}, over {len(means):,} values of {path}, the mean dev {scale.name} "
-                    f"of {records.plain_labels[variant]} goes from {low} to {high}."
+                    wording.opening(
+                        dataset.name,
+                        records.manifest,
+                        f"over {len(means):,} values of {path}, the mean dev {scale.name} "
+                        f"of {records.plain_labels[variant]} goes from {low} to {high}.",
+                    )
                 )
                 if failed := records.sample(dataset, chain(*cells[dataset.name].values()), "dev").failed:
                     found[-1] += (
@@ -109,7 +113,7 @@ def _factor(records: Records, variant: str, path: str, uses: list[RunRef], scale
         notes.append("The test scores are descriptive: choose no setting by them.")
         notes += [f"{d.name}: {text}" if len(datasets) > 1 else text for d in datasets for text in d.caveats]
     name, label = f"factor {variant} {path}", records.plain_labels[variant]
-    where = f" on {datasets[0].name}" if len(datasets) == 1 else ""
+    where = wording.on(datasets[0].name, records.manifest) if len(datasets) == 1 else ""
     table = Table.of(name, f"The effect of {path} on {label}{where}.", columns, groups, notes)
     table.bold = bold
     yield table

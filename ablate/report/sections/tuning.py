@@ -35,7 +35,7 @@ def searches(records: Records, scale: Scale) -> Section:
         blocks.append(
             Table.of(
                 f"search {dataset.name}",
-                f"Best settings on {dataset.name}.",
+                f"Best settings{wording.on(dataset.name, records.manifest)}.",
                 columns,
                 [rows],
                 notes,
@@ -47,7 +47,7 @@ def searches(records: Records, scale: Scale) -> Section:
             [_title(records, s), [[t.number, t.value, t.state] for t in s.trials]] for s in own if s.trials
         ]
         if histories:
-            caption = f"Each search on {dataset.name}, trial by trial."
+            caption = f"Each search{wording.on(dataset.name, records.manifest)}, trial by trial."
             caption += first(MAX_PANELS, len(histories), "searches")
             data = {
                 "panels": histories[:MAX_PANELS],
@@ -65,7 +65,7 @@ def searches(records: Records, scale: Scale) -> Section:
                 ]
                 for s in weighed
             ]
-            caption = f"How much each setting mattered on {dataset.name}."
+            caption = f"How much each setting mattered{wording.on(dataset.name, records.manifest)}."
             notes = ["Shares by PED-ANOVA. From a few dozen trials they are rough."]
             notes += [f"They are shares of the effect on {goals[0]}."] if goals else []
             columns = [("Variant", "l"), *((path, "r") for path in settings)]
@@ -73,7 +73,13 @@ def searches(records: Records, scale: Scale) -> Section:
                 Table.of(f"importances {dataset.name}", caption, columns, [rows], notes, dataset=dataset.name)
             )
         elif histories:
-            blocks.append(f"On {dataset.name}, the trials are too few to say which settings mattered most.")
+            blocks.append(
+                wording.opening(
+                    dataset.name,
+                    records.manifest,
+                    "the trials are too few to say which settings mattered most.",
+                )
+            )
     plans: dict[str, dict[str, None]] = defaultdict(dict)
     for search in records.searches:
         plans[_plan(search)][records.plain_labels[search.variant]] = None
@@ -149,11 +155,16 @@ def _fronts(records: Records, own: list[Search], scale: Scale) -> list[Block]:
     notes += ["Seconds depend on the machine and its load. They chose no trial, and break no tie."] * (
         TIME in goals
     )
-    caption = f"The finished trials on {dataset}, by the first two objectives."
+    caption = f"The finished trials{wording.on(dataset, records.manifest)}, by the first two objectives."
     data = {"panels": panels[:MAX_PANELS], "x": heads[1], "y": heads[0]}
     return [
         Table.of(
-            f"front {dataset}", f"The Pareto front on {dataset}.", columns, groups, notes, dataset=dataset
+            f"front {dataset}",
+            f"The Pareto front{wording.on(dataset, records.manifest)}.",
+            columns,
+            groups,
+            notes,
+            dataset=dataset,
         ),
         Figure(
             f"front {dataset}",
@@ -168,7 +179,8 @@ def _fronts(records: Records, own: list[Search], scale: Scale) -> list[Block]:
 def doubts(records: Records) -> Iterator[str]:
     for search in records.searches:
         for caution in cautions(search):
-            yield f"The search of {_title(records, search)} on {search.dataset}: {caution}"
+            where = wording.on(search.dataset, records.manifest)
+            yield f"The search of {_title(records, search)}{where}: {caution}"
 
 
 def cautions(search: Search) -> Iterator[str]:
@@ -292,6 +304,12 @@ def sweeps(records: Records, scale: Scale) -> Section:
         notes = [f"Jobs: {tally}; the best first.{first(MAX_JOBS, len(jobs), 'jobs')}"]
         notes.append("Each is a single run, so the best score is optimistic.")
         blocks.append(
-            Table.of(f"sweep {sweep} {dataset}", f"Sweep {sweep} on {dataset}.", columns, [rows], notes)
+            Table.of(
+                f"sweep {sweep} {dataset}",
+                f"Sweep {sweep}{wording.on(dataset, records.manifest)}.",
+                columns,
+                [rows],
+                notes,
+            )
         )
     return Section("Sweeps", blocks)

@@ -28,7 +28,8 @@ def warnings(records: Records, answers: Answers) -> list[str]:
         *tuning.doubts(records),
     ]
     for dataset in manifest.datasets:
-        found += [text if dataset.name in text else f"{dataset.name}: {text}" for text in dataset.warnings]
+        name = dataset.name if wording.on(dataset.name, manifest) else ""
+        found += [text if name in text else f"{name}: {text}" for text in dataset.warnings]
     return list(dict.fromkeys([*found, *manifest.warnings]))
 
 
@@ -40,8 +41,7 @@ def alarms(records: Records) -> list[str]:
         for text, uses in _by_reason(records.wrong).items()
     ]
     found += [
-        f"The search of {records.labels[search.variant]} on {search.dataset} is left out: "
-        "wrong runs steered it."
+        f"The search of {_named(records, search.variant, search.dataset)} is left out: wrong runs steered it."
         for search in records.spoilt
     ]
     found += [
@@ -60,6 +60,10 @@ def _by_reason(found: Iterable[tuple[RunRef, str]]) -> dict[str, list[RunRef]]:
     for ref, text in found:
         by_reason[reason(text)].append(ref)
     return by_reason
+
+
+def _named(records: Records, variant: str, dataset: str) -> str:
+    return records.labels[variant] + wording.on(dataset, records.manifest)
 
 
 def _runs(records: Records, uses: Iterable[RunRef]) -> str:
@@ -100,7 +104,7 @@ def _unmeasured(records: Records) -> Iterator[str]:
 def _waiting(records: Records, answers: Answers) -> Iterator[str]:
     if answers.needed:
         due = wording.count(sum(map(len, answers.needed.values())), "seed")
-        places = wording.listing(f"{records.labels[name]} on {dataset}" for dataset, name in answers.needed)
+        places = wording.listing(_named(records, name, dataset) for dataset, name in answers.needed)
         yield (
             f"The next look waits for {due}, of {places}. Until 'ablate run' has trained them, "
             "verdicts rest on the looks before it."
@@ -141,9 +145,11 @@ def _identical(records: Records) -> Iterator[str]:
             and all(_twins(runs[one][key], runs[other][key], records.split) for key in shared)
         ]
         if pairs:
-            yield (
-                f"On {dataset.name}, these variants have different runs but identical scores on every seed: "
-                f"{wording.listing(pairs, comma='; ')}. Check that what sets them apart reaches the model."
+            yield wording.opening(
+                dataset.name,
+                records.manifest,
+                "these variants have different runs but identical scores on every seed: "
+                f"{wording.listing(pairs, comma='; ')}. Check that what sets them apart reaches the model.",
             )
 
 
@@ -153,9 +159,11 @@ def _unpaired(records: Records) -> Iterator[str]:
         seeds = [scores for sample in records.scored(dataset).values() for scores in sample.seeds]
         sizes = sorted({len(scores.counts) for scores in seeds if scores.unit == "example"} - {0})
         if len(sizes) > 1:
-            yield (
-                f"On {dataset.name}, runs were scored on {sizes[0]:,} to {sizes[-1]:,} examples. Runs that "
-                "differ so are compared over seeds only. Check that they should share their examples."
+            yield wording.opening(
+                dataset.name,
+                records.manifest,
+                f"runs were scored on {sizes[0]:,} to {sizes[-1]:,} examples. Runs that "
+                "differ so are compared over seeds only. Check that they should share their examples.",
             )
 
 
@@ -169,7 +177,7 @@ def _missing(records: Records) -> Iterator[str]:
         verb = "is" if len(uses) == 1 else "are"
         yield f"{wording.count(len(uses), 'run')} {verb} not finished: {_tally(records, uses)}."
     for search in records.manifest.searches:
-        where = f"The search of {records.labels[search.variant]} on {search.dataset}"
+        where = f"The search of {_named(records, search.variant, search.dataset)}"
         where += f", fold {search.fold}," if search.fold else ""
         if search.ended is None:
             yield f"{where} has not ended: it has {len(search.trials)} of {search.budget} trials."
