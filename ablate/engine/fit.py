@@ -144,7 +144,7 @@ class LightningLoop:
             dev=Scores(values=callback.logged) if callback.logged else None,
             curve=callback.curve,
             epochs=callback.epochs,
-            best_epoch=callback.best_epoch,
+            best_epoch=0 if callback.logged else callback.best_epoch,  # With no validation, none is chosen.
             parameters=sum(weight.numel() for weight in module.parameters() if weight.requires_grad),
             resumed_from_epoch=resumed_from,
         )

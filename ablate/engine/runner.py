@@ -188,7 +188,7 @@ class Runner:
 
     def _receive(self, batch: Submission, index: int, outcome: Outcome) -> None:
         request = batch.requests[index]
-        self._warn(outcome.warnings)
+        self._warn(outcome.warnings, f"{request.title}: ")
         if outcome.state == "halted":
             raise RunError(outcome.reason)
         if outcome.state == "lost":
@@ -225,8 +225,9 @@ class Runner:
         if isinstance(self.executor, Pool | InProcess):
             self._warn(machine.misfits(request.bfloat16, request.device))
 
-    def _warn(self, warnings: list[str]) -> None:
+    def _warn(self, warnings: list[str], title: str = "") -> None:
+        """Each once, for the first run that has it. The report names the others."""
         for warning in warnings:
-            if warning not in self.warned:
-                self.warned.add(warning)
+            if (text := warning.removeprefix(title)) not in self.warned:
+                self.warned.add(text)
                 log.warning("%s", warning)

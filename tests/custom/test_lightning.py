@@ -105,7 +105,7 @@ def test_what_cannot_be_honoured_is_refused_before_training(own, said, undrawn):
 def test_a_gan_runs_for_its_epochs_on_what_it_logs():
     base = {"module": "as_written:Gan", "metric.name": "g_loss", "train": {"max_epochs": 4, "patience": 1}}
     result = trained(study({"gan": {}}, base=base, evaluate="dev"))["gan"]
-    assert (result["epochs"], result["best_epoch"]) == (4, 4)
+    assert (result["epochs"], result["best_epoch"]) == (4, 0)
     assert result["dev"]["values"].keys() == {"g_loss", "d_loss"}
     assert result["dev"]["values"]["g_loss"] == result["curve"][-1]["dev"]
 
