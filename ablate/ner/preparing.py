@@ -176,9 +176,9 @@ class Inputs:
             self.complete = False
             return
         self.training["transformer"] = key
-        self.shown["transformer.name"] = shown = (
-            Path(name).name if (self.folder / Path(name).expanduser()).is_dir() else name
-        )
+        shown = Path(name).name if (self.folder / Path(name).expanduser()).is_dir() else name
+        # A bare `none` in a run's settings would switch the transformer off.
+        self.shown["transformer.name"] = "./none" if shown == "none" else shown
         self.resources["transformer"] = f"{shown} (digest {key})"
         doubts = encoders.doubts(self.store, key, self.splits["train"])
         self.warnings += [f"The tokenizer of {shown} {doubt}." for doubt in doubts]

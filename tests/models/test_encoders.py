@@ -145,6 +145,12 @@ def test_stated_lower_casing_and_unknown_words_are_pointed_out(store, biobert, t
     assert "does not know" in unknown
 
 
+def test_a_folder_named_none_is_still_a_transformer(built, bert):
+    folder = bert.rename(bert.with_name("none"))
+    _, data = built({"model": "transformer", "transformer": {"name": str(folder)}})[:2]
+    assert data.train.batch([0]).contextual.any()
+
+
 def test_an_edited_configuration_gives_other_vectors(built, bert):
     def vectors():
         return (
