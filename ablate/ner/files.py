@@ -32,7 +32,7 @@ def named(place: str, text: str, folder: Path, strings: frozenset[str], home: Pa
 def needs(variants: Iterable[Resolved], entries: Sequence[Any], folder: Path) -> list[str]:
     """As `Task.needs`."""
     corpora = (name for entry in parse_entries(entries) for name in entry.corpora(folder))
-    fetched, installed = [name for name in corpora if CORPORA[name].downloads], []
+    fetched, installed = [name for name in corpora if CORPORA[name].downloads], list[str]()
     for flat in (paths.flatten(variant.settings) for variant in variants):
         for key in "words.vectors", "parser", "transformer.name":
             name = re.sub(r"(?i)^spacy:\s*", "", text := flat.get(key, "none"))

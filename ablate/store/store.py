@@ -154,11 +154,14 @@ class Store:
         return sorted(found, key=lambda manifest: manifest.written)
 
     def own_manifests(self, manifest: Manifest) -> list[Manifest]:
-        """Those of its name, less those that only studies in other places use."""
-        places = None, manifest.source and manifest.source.resolve()
+        return self.manifests_of(manifest.name, manifest.source)
+
+    def manifests_of(self, name: str, source: Path | None) -> list[Manifest]:
+        """Those of this name, less those that only studies in other places use."""
+        places = None, source and source.resolve()
         return [
             other
-            for other in self.manifests(manifest.name)
+            for other in self.manifests(name)
             if any(
                 origin.place(self.home) in places for origin in origins(self.manifest_path(other)).values()
             )

@@ -37,7 +37,8 @@ def difference(first: FoundRun, second: FoundRun) -> dict[str, Any]:
 
 def _parts(run: FoundRun, shown: dict[str, Any]) -> tuple[dict[str, dict[str, Any]], dict[str, str]]:
     """Also the normalized digests of its code."""
-    inputs, code, forms, versions = dict(shown["inputs"]), {}, {}, dict(shown["versions"])
+    inputs, versions = dict(shown["inputs"]), dict(shown["versions"])
+    code, forms = dict[str, str](), dict[str, str]()
     for role, key in shown["inputs"].items():
         with suppress(OSError, ValueError, KeyError):  # An input that is not in the store stays a digest.
             if copy := equivalents.copy_of(run.store, key):

@@ -36,9 +36,7 @@ def edits(plan: Plan, only: Sequence[str] = ()) -> Edits | None:
 
     @cache
     def earlier() -> list[Manifest]:
-        return store.own_manifests(
-            Manifest.model_construct(name=plan.spec.name, source=plan.design.study.source)
-        )
+        return store.manifests_of(plan.spec.name, plan.design.study.source)
 
     @cache
     def changed(old: str, new: str) -> list[str]:

@@ -289,7 +289,7 @@ class ScriptTask(Task):
 
     def _python_path(self) -> list[Path]:
         own = [self.folder / entry for entry in self.spec.python_path] if self.spec else []
-        entries = [*own, *filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))]
+        entries = [*map(str, own), *filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))]
         return [Path(os.path.abspath(entry)) for entry in entries]
 
     def _coverage(self, family: str, covered: Covered, data: str) -> str:
