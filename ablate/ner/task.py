@@ -195,7 +195,7 @@ class NerTask(Task):
     def train(self, job: Job, loop: Loop) -> Training:
         family, began = presets.family(job), time.monotonic()
         training = family.train(job, self.store, loop)
-        if not training.curve:  # The loop keeps its own time.
+        if not training.epochs:  # The loop keeps its own time.
             self.store.run(job.id).advance(Progress(seconds=time.monotonic() - began))
         if "dev" in job.inputs:
             # Scored through the stored weights, as the test split and new text will be.

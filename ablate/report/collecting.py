@@ -10,12 +10,15 @@ from typing import Any
 
 from ablate.report import wording
 from ablate.report.reporter import Reporter
-from ablate.report.result_set import RunRecord
+from ablate.report.result_set import Measure, RunRecord
+from ablate.store.files import read_json
 from ablate.store.manifest import Manifest, RunRef
 from ablate.store.results import Scores
 from ablate.store.store import Store
 
 MAX_REASON = 300
+MEASURES = "measures.json"
+"""Beside a packed result: the further metrics that its predictions gave."""
 _FOLDERS = re.compile(
     r"""(?<=['"])(?:/|[A-Za-z]:\\)[^'"\n]*[/\\]"""  # In quotes, a path may hold spaces.
     r"""|(?<![\w:/.~])(?:~?/|[A-Za-z]:\\)(?:[^\s/\\'"]+[/\\])+"""
@@ -28,6 +31,15 @@ def reason(text: str) -> str:
     """Why a run failed, as a short clause on one line."""
     text = " ".join(text.split())
     return (text[:MAX_REASON] + "…" if len(text) > MAX_REASON else text).rstrip(".")
+
+
+def packed_measures(step: Path) -> dict[str, dict[str, Measure]]:
+    """As `Reporter.measure`."""
+    try:
+        splits = read_json(step / MEASURES)["splits"]
+        return {split: {name: Measure(**one) for name, one in own.items()} for split, own in splits.items()}
+    except (FileNotFoundError, ValueError, KeyError):
+        return {}
 
 
 @dataclass(frozen=True)
@@ -99,6 +111,9 @@ class Collector:
                 record.also_test[name] = other
         record.damaged = path.name if (path := self.damaged(ref)) else ""
         measured = self.reporter.measure(self.store, ref, result, self.metrics) if self.metrics else {}
+        if result.packed and self.metrics:
+            for split, kept in packed_measures(folder.step(ref.test)).items():
+                measured[split] = kept | measured.get(split, {})
         for split, scores in splits.items():
             found = {name: own for name, own in measured.get(split, {}).items() if name != metric}
             values = {name: own.value for name, own in found.items()} | scores.values

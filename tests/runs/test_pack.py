@@ -100,6 +100,17 @@ def test_a_module_with_a_package_on_the_path(undrawn, tmp_path_factory, monkeypa
         assert one_more_seed(other, 2) == table
 
 
+def test_further_metrics_outlast_the_predictions(undrawn, tmp_path_factory, monkeypatch):
+    undrawn.write(TINY + "metrics: [overlap_f1]\nvariants: {dictionary: }\n")
+    undrawn.run()
+    table = undrawn.report("runs.csv")
+    undrawn.ablate("pack", "study", "pack.zip")
+    with elsewhere(undrawn, tmp_path_factory, monkeypatch) as other:
+        other.run()
+        assert other.report("runs.csv") == table and float(table[0]["test_overlap_f1"]) > 0
+        assert "no weights" in other.ablate("export", "study:dictionary", "model", code=2).err
+
+
 @pytest.mark.parametrize("absolute", [False, True])
 def test_a_script(undrawn, tmp_path_factory, monkeypatch, absolute):
     lab, start = undrawn, undrawn.folder if absolute else ".."

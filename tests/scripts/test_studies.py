@@ -199,7 +199,7 @@ def test_the_id_covers_the_code_and_nothing_else(undrawn):
 
 @pytest.mark.parametrize("when", ["during", "between"])
 def test_an_edit_while_the_study_runs_is_never_stored(undrawn, when, monkeypatch):
-    edit = "open('train.py', 'a').write('pass')\n"
+    edit = "open('train.py', 'a').write('x = 1')\n"
     write(undrawn, SCORES + edit * (when == "during"), seeds=2)
     if when == "between":
         monkeypatch.setattr("ablate.engine.display.Display.finish", lambda *_: exec(edit))

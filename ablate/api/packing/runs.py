@@ -15,8 +15,9 @@ from ablate.api.packing.layout import Layout
 from ablate.api.packing.recipe import with_texts
 from ablate.api.packing.screening import Screen
 from ablate.api.running import keeping_environment
+from ablate.report.collecting import MEASURES, packed_measures
 from ablate.store.files import DIGEST_LENGTH, read_json, write_bytes, write_json
-from ablate.store.manifest import Manifest, by_run
+from ablate.store.manifest import Manifest, RunRef, by_run
 from ablate.store.reachability import inputs_named_by
 from ablate.store.results import Job
 from ablate.store.store import Store
@@ -59,6 +60,8 @@ class Excerpt:
             self._rename()
         for run_id, refs in by_run(self.manifest.uses).items():
             self._write_run(run_id, {step for ref in refs for step in ref.scorings}, corpora)
+        for ref in self.manifest.uses if self.design.spec.metrics else ():
+            self._write_measures(ref)
         fields = self._cleaned(self.manifest.model_dump())
         key = design_of(load(self.layout.settings), self.target.home).key
         manifest = Manifest(**fields | {"key": key, "command": f"ablate run {file}"})
@@ -94,6 +97,20 @@ class Excerpt:
                     }
         if ours.progress().curve:
             theirs.advance(ours.progress())
+
+    def _write_measures(self, ref: RunRef) -> None:
+        ours, theirs = self.source.run(ref.id), self.target.run(self.renamed.get(ref.id, ref.id))
+        if (reporter := self.design.task.reporter()) and theirs.done(ref.test):
+            names, found = (
+                [metric.name for metric in self.design.spec.metrics],
+                packed_measures(ours.step(ref.test)),
+            )
+            for split, own in reporter.measure(self.source, ref, ours.result(ref.test), names).items():
+                found[split] = found.get(split, {}) | own
+            splits = {
+                split: {name: one.model_dump() for name, one in own.items()} for split, own in found.items()
+            }
+            write_json(theirs.step(ref.test) / MEASURES, {"splits": splits})
 
     def _write_searches(self) -> None:
         import optuna
