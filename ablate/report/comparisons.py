@@ -131,7 +131,7 @@ def answers(records: Records) -> Answers:
 
     comparisons = []
     for (dataset, *pair), finding in decided.comparisons.items():
-        ours, theirs = ((dataset, name, _used(records, dataset, name, finding.look)) for name in pair)
+        ours, theirs = ((dataset, name, seeds_used(records, dataset, name, finding.look)) for name in pair)
         others = {
             metric.name: further.difference(metric.name, theirs, ours) if finding.difference else None
             for metric in records.further
@@ -174,7 +174,8 @@ def _traits(records: Records, dataset: str, name: str) -> dict[str, Any]:
     }
 
 
-def _used(records: Records, dataset: str, name: str, look: int | None) -> int:
+def seeds_used(records: Records, dataset: str, name: str, look: int | None) -> int:
+    """How many of a variant's finished seeds a test at this look counts."""
     variant, numbers = records.variants[name], records.finals[dataset, name].numbers
     if look is None or variant.fixed or variant.external or variant.deterministic:
         return len(numbers)

@@ -2,6 +2,7 @@
 
 import pytest
 
+from ablate.api.reporting import rebuild
 from ablate.report import plots
 from ablate.store.results import Scores
 from tests.report.synthetic import Made
@@ -40,3 +41,18 @@ def test_each_table_of_means_says_if_its_tests_stopped_early(tmp_path, gain, ear
     report = looked(tmp_path, gain).report()
     for name in "README.md", "overview.tex", "ablation-x.tex":
         assert (EARLY in page(report, name)) == early
+
+
+def test_a_pooled_test_counts_all_seeds_of_a_variant_that_has_its_own(tmp_path):
+    made = looked(tmp_path, 20)
+    made.manifest.variants[0].fixed = True
+    assert "| ▲ better | 3 to 6 | 2 of 2 |" in page(made.report())
+
+
+def test_another_margin_than_the_looks_had_gets_a_warning(tmp_path):
+    report = looked(tmp_path, 20, margin=1).report(margin=1)
+    assert not any("margin" in text for text in report.warnings)
+    warnings = rebuild(report.folder, ["margin=0.3"]).warnings
+    assert any(
+        "added with a margin of 1, and this report tests them with a margin of 0.3" in w for w in warnings
+    )

@@ -222,3 +222,22 @@ def test_a_large_report_has_an_overview_and_a_page_per_dataset(tmp_path, drawn, 
     assert len(report.table) == 135 and report.brief[0].Variant[0] == "v26"
     _print_report(report)
     assert len(capsys.readouterr().out.splitlines()) <= 24
+
+
+def test_a_main_effect_names_the_components_that_it_depends_on(tmp_path):
+    cells = {name: {"a": "a" in name, "b": "b" in name} for name in ("0", "a", "b", "ab")}
+    for joint, said in (-2, True), (0, False):
+        means = {"0": [10], "a": [8], "b": [11], "ab": [9 + joint]}
+        a, b, *rest = losses(tmp_path / str(joint), means, cells=cells).report().findings
+        assert a.startswith(f"Effect of “a”: better, −{2 - joint / 2:.3f} loss")
+        assert [a.endswith("it depends on “b”."), b.endswith("it depends on “a”.")] == [said, said]
+        assert not any("depends" in line for line in rest)
+
+
+def test_a_pair_with_the_same_runs_is_not_said_to_be_open(tmp_path):
+    made = Made(tmp_path, metric=LOSS).variant("a").variant("b", against=["a"])
+    for seed in range(3):
+        made.run("b", seed, id=made.run("a", seed, Scores(values={"loss": seed})).id)
+    assert made.report().findings == [
+        "“b” vs “a”: no difference, since their settings come to the same runs."
+    ]

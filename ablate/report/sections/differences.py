@@ -57,7 +57,7 @@ def by_dataset(records: Records, answers: Answers, scale: Scale) -> Section:
                 [
                     *_names(records, c),
                     *_cells(c, scale),
-                    _seeds(c) if records.looks else "",
+                    _seeds(records, c),
                     remedy(c, records),
                 ]
                 for c in own
@@ -85,7 +85,8 @@ def over_datasets(records: Records, answers: Answers, scale: Scale) -> Section:
             wording.p_value(found.p_heterogeneity),
             scale.interval(*new) if (new := found.new_dataset) else "",
         ]
-        rows.append([*_names(records, pair), *_cells(pair, scale, plain_p=False), _look(pair), wins, *spread])
+        cells = [*_cells(pair, scale, plain_p=False), _seeds(records, pair)]
+        rows.append([*_names(records, pair), *cells, wins, *spread])
     columns = [("Variant", "l"), ("Against", "l"), *_columns(scale), ("Seeds", "l")]
     columns += [("Wins", "r"), ("Disagreement p", "r")]
     notes = [
@@ -117,7 +118,7 @@ def effects(records: Records, answers: Answers, scale: Scale) -> Section:
         if own := [e for e in answers.effects if e.dataset == dataset.name and e.difference]:
             groups = [
                 [
-                    [e.effect, *_cells(e, scale), _look(e)]
+                    [e.effect, *_cells(e, scale), _seeds(records, e)]
                     for e in own
                     if sentences.is_interaction(records, e) == joint
                 ]
@@ -175,13 +176,13 @@ def _cells(answer: Answer, scale: Scale, plain_p: bool = True) -> list[str]:
     ]
 
 
-def _seeds(c: Comparison) -> str:
-    return _look(c, str(c.seeds) if c.seeds == c.against_seeds else f"{c.seeds} and {c.against_seeds}")
-
-
-def _look(answer: Answer, counts: str = "") -> str:
-    """The seeds of the look at which it stopped, and why it did if it is not settled. Empty without looks."""
-    counts = counts or str(answer.finding.look or "")
+def _seeds(records: Records, answer: Answer) -> str:
+    """With looks: the seeds that it rests on, and why it stopped if it is not settled."""
+    if not records.looks:
+        return ""
+    used = list(dict.fromkeys(sentences.seeds(records, answer).values()))
+    each = len(used) == 1 or isinstance(answer, Comparison)
+    counts = " and ".join(map(str, used)) if each else f"{min(used)} to {max(used)}"
     return f"{counts} ({stop})" if (stop := _STOPS.get(answer.finding.stop or "")) else counts
 
 

@@ -62,7 +62,7 @@ def _lines(records: Records, answers: Answers, scale: Scale) -> tuple[list[str],
     pairs = [c for c in answers.comparisons if c.difference]
     for joint, noun in (False, "main effects"), (True, "interactions"):
         own = [e for e in effects if sentences.is_interaction(records, e) == joint]
-        tell(own, [sentences.effect(records, e, scale) for e in own], noun, MAX_LINES // (1 + joint))
+        tell(own, [sentences.effect(records, e, scale, effects) for e in own], noun, MAX_LINES // (1 + joint))
     tell(
         pooled, [sentences.pooled(records, p, scale) for p in pooled], "comparisons over datasets", MAX_LINES
     )
@@ -70,7 +70,8 @@ def _lines(records: Records, answers: Answers, scale: Scale) -> tuple[list[str],
         ("comparisons on single datasets", MAX_LINES - len(pooled)) if pooled else ("comparisons", MAX_LINES)
     )
     tell(pairs, [sentences.comparison(records, c, scale) for c in pairs], noun, max(room, 0))
-    lines += _outlook(records, pooled or pairs, records.independence.notes if pooled else [])
+    distinct = [c for c in pairs if not sentences.same_runs(records, c)]
+    lines += _outlook(records, pooled or distinct, records.independence.notes if pooled else [])
     lines += sentences.early(records, [*pairs, *pooled, *effects])
     if not (pairs or effects):
         lines += _leaders(records, scale)
@@ -110,9 +111,8 @@ def _leaders(records: Records, scale: Scale) -> list[str]:
             verb = "has" if len(names) == 1 else "share"
             what, of = (f"the {extreme} mean", ":") if len(scored) > 1 else ("a", " of")
             score = scale.spread(scored[names[0]].values(records.metric.name))
-            found.append(
-                f"On {dataset.name}, {who} {verb} {what} {records.measure_name(scale.name)}{of} {score}."
-            )
+            text = f"{who} {verb} {what} {records.measure_name(scale.name)}{of} {score}."
+            found.append(wording.opening(dataset.name, records.manifest, text))
             found[-1] += sentences.survivors(records, dataset.name, scored)
     return found
 

@@ -81,10 +81,11 @@ def brief(records: Records, answers: Answers, scale: Scale) -> tuple[pd.DataFram
         rows += [[*start, *cells[0]], *(["", "", *cell] for cell in cells[1:])]
     score = ablation.score_title(records, scale)
     columns = [(head, "l") for head in ("Variant", score, "Against", "Δ", "Wins", "Verdict")]
-    where = f"averaged over {len(names)} datasets" if len(names) > 1 else f"on {names[0]}"
+    place = wording.on(names[0], records.manifest)
+    where = f", averaged over {len(names)} datasets" if len(names) > 1 else place and f",{place}"
     which = f"The best {SCREEN} of {len(ranked):,} variants" if len(ranked) > SCREEN else "Each variant"
     notes = wording.flag_notes(cell[-1:] for row in rows for cell in (row[1], row[-1]))
-    return Table.of("", "", columns, [rows]).frame, " ".join([f"{which}, {where}.", *notes])
+    return Table.of("", "", columns, [rows]).frame, " ".join([f"{which}{where}.", *notes])
 
 
 class _Overview:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from itertools import product
 
 from ablate.report import wording
-from ablate.report.comparisons import Answer, Comparison, Effect, PooledComparison
+from ablate.report.comparisons import Answer, Comparison, Effect, PooledComparison, seeds_used
 from ablate.report.records import Records
 from ablate.report.wording import MARKS, Scale, named
 from ablate.stats import ALPHA, Pooled
@@ -39,25 +39,22 @@ def legend(records: Records, answers: Iterable[Answer]) -> list[str]:
 
 def early(records: Records, answers: Iterable[Answer]) -> list[str]:
     """A note, if one of these tests leaves out seeds that the means beside it have."""
-    if any(
-        seed >= answer.finding.look
-        for answer in answers
-        if answer.difference and answer.finding.look
-        for dataset, name in _sides(records, answer)
-        if not (records.variants[name].fixed or records.variants[name].external)
-        for seed in records.finals[dataset, name].numbers[-1:]
-    ):
+    tested = (answer for answer in answers if answer.difference and answer.finding.look)
+    if any(n < len(records.finals[key].seeds) for a in tested for key, n in seeds(records, a).items()):
         return ["A test that stopped early uses fewer seeds than the means, so its Δ may differ from theirs."]
     return []
 
 
-def _sides(records: Records, answer: Answer) -> Iterable[tuple[str, str]]:
-    """The datasets and variants behind it."""
+def seeds(records: Records, answer: Answer) -> dict[tuple[str, str], int]:
+    """How many seeds its difference rests on, by dataset and variant."""
     if isinstance(answer, Effect):
-        return product([answer.dataset], records.manifest.cells)
-    assert isinstance(answer, Comparison | PooledComparison)
-    datasets = [answer.dataset] if isinstance(answer, Comparison) else records.independence.pooled
-    return product(datasets, (answer.variant, answer.against))
+        keys = product([answer.dataset], records.manifest.cells)
+    elif isinstance(answer, Comparison):
+        keys = product([answer.dataset], [answer.variant, answer.against])
+    else:
+        assert isinstance(answer, PooledComparison) and isinstance(answer.difference, Pooled)
+        keys = product(answer.difference.datasets, [answer.variant, answer.against])
+    return {key: seeds_used(records, *key, answer.finding.look) for key in keys}
 
 
 def pair(records: Records, answer: Comparison | PooledComparison) -> str:
@@ -66,17 +63,21 @@ def pair(records: Records, answer: Comparison | PooledComparison) -> str:
 
 def comparison(records: Records, answer: Comparison, scale: Scale) -> str:
     names, start = (answer.variant, answer.against), pair(records, answer) + _where(records, answer.dataset)
-    ours, theirs = ([run.ref.id for run in records.finals[answer.dataset, name].runs] for name in names)
-    if ours == theirs:
+    if same_runs(records, answer):
         return f"{start}: no difference, since their settings come to the same runs."
     text = f"{start}: {_verdict(records, answer, scale)}"
     lone = any(
-        records.variants[name].external and len(runs) == 1
-        for name, runs in zip(names, (ours, theirs), strict=True)
+        records.variants[name].external and len(records.finals[answer.dataset, name].runs) == 1
+        for name in names
     )
     if lone and answer.difference and answer.difference.untested == "one seed" and not records.imported:
         text += " Give a file per seed, or set 'deterministic: true' for a system with no randomness."
     return text + _uneven(records, names) + survivors(records, answer.dataset, names)
+
+
+def same_runs(records: Records, answer: Comparison) -> bool:
+    ours, theirs = (records.finals[answer.dataset, name].runs for name in (answer.variant, answer.against))
+    return [run.ref.id for run in ours] == [run.ref.id for run in theirs]
 
 
 def pooled(records: Records, answer: PooledComparison, scale: Scale) -> str:
@@ -87,9 +88,18 @@ def pooled(records: Records, answer: PooledComparison, scale: Scale) -> str:
     return text + _uneven(records, (answer.variant, answer.against)) + _failed(answer)
 
 
-def effect(records: Records, answer: Effect, scale: Scale) -> str:
+def effect(records: Records, answer: Effect, scale: Scale, family: Iterable[Effect]) -> str:
+    """A main effect is a mean over the other components, which misleads where it interacts with one."""
     start = f"{'Interaction' if is_interaction(records, answer) else 'Effect of'} {named(answer.effect)}"
-    return f"{start}{_where(records, answer.dataset)}: {_verdict(records, answer, scale)}{_failed(answer)}"
+    text = f"{start}{_where(records, answer.dataset)}: {_verdict(records, answer, scale)}"
+    found = {e.effect for e in family if e.dataset == answer.dataset and e.verdict in ("better", "worse")}
+    if partners := [
+        named(other)
+        for other in next(iter(records.manifest.cells.values()))
+        if found & {f"{answer.effect}:{other}", f"{other}:{answer.effect}"}
+    ]:
+        text += f" This is a mean: it depends on {wording.listing(partners)}."
+    return text + _failed(answer)
 
 
 def is_interaction(records: Records, answer: Effect) -> bool:

@@ -22,6 +22,7 @@ def warnings(records: Records, answers: Answers) -> list[str]:
         *manifest.ignored,
         *_failures(records),
         *_missing(records),
+        *_retested(records),
         *_waiting(records, answers),
         *_fragile(records, answers),
         *_suspect(records),
@@ -99,6 +100,17 @@ def _unmeasured(records: Records) -> Iterator[str]:
                     f"There is no {split} {metric.name} for {wording.count(len(uses), 'run')}: "
                     f"{_tally(records, uses)}. The first has {wording.listing(sorted(scores.values), 30)}."
                 )
+
+
+def _retested(records: Records) -> Iterator[str]:
+    if records.looks and records.margin != records.manifest.margin:
+        before, now = (
+            f"a margin of {m:g}" if m else "no margin" for m in (records.manifest.margin, records.margin)
+        )
+        yield (
+            f"Seeds were added with {before}, and this report tests them with {now}. The 5% limit on false "
+            "verdicts holds only for a margin that was chosen first. State both in a paper."
+        )
 
 
 def _waiting(records: Records, answers: Answers) -> Iterator[str]:
