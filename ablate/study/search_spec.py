@@ -18,9 +18,9 @@ _WORDS = re.compile("[a-z]+")
 _LOSSES = {"loss", "error", "err", "mse", "mae", "rmse", "nll", "perplexity", "ppl", "wer", "cer"}
 
 
-def usual_direction(name: str) -> Literal["max", "min"]:
-    """Of a value that only describes. One that decides must state it."""
-    return "min" if _LOSSES.intersection(re.split("[-_/. ]", name.lower())) else "max"
+def is_loss(name: str) -> bool:
+    """Whether a metric's name says that lower is better. A class after a colon says nothing."""
+    return not _LOSSES.isdisjoint(_WORDS.findall(name.partition(":")[0].lower()))
 
 
 def distinct(values: list[Any]) -> list[Any]:
@@ -163,7 +163,7 @@ class SearchSpec(Schema):
                 problem = f"the direction of the study's metric is {metric.direction}. Remove this one."
             elif name == TIME and not found:
                 problem = "the first one chooses the final runs, and time varies. List it later."
-            elif words & _LOSSES and not (own or goal.direction):
+            elif is_loss(name) and not (own or goal.direction):
                 problem = f"say which way is better, as in {{name: {name}, direction: min}}."
             if problem:
                 raise SettingError(("objectives", index), problem)

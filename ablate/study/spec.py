@@ -6,7 +6,7 @@ from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_v
 
 from ablate.study import paths
 from ablate.study.schema import AnyCase, FolderName, Listed, Schema, Text
-from ablate.study.search_spec import Choices, SearchSpec, Space, distinct, dotted
+from ablate.study.search_spec import Choices, SearchSpec, Space, distinct, dotted, is_loss
 from ablate.study.tables import Tables
 from ablate.study.wandb_spec import WandbSpec
 
@@ -69,8 +69,14 @@ class Published(Schema):
 class FurtherMetric(Schema):
     name: Annotated[Text, Field(min_length=1)]
     """For your own model, the `NAME` of the values `val_NAME` and `test_NAME`."""
-    direction: Annotated[Literal["max", "min"], AnyCase] = "max"
-    """Whether higher or lower is better."""
+    direction: Annotated[Literal["max", "min"], AnyCase] | None = None
+    """Whether higher or lower is better. By default higher, but for a name such as `loss` or `mse`."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _directed(cls, entry: Any) -> Any:
+        unstated = isinstance(entry, dict) and entry.get("direction") is None
+        return entry | {"direction": "min"} if unstated and is_loss(str(entry.get("name"))) else entry
 
 
 def _named(entry: Any) -> Any:

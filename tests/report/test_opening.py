@@ -241,3 +241,19 @@ def test_a_pair_with_the_same_runs_is_not_said_to_be_open(tmp_path):
     assert made.report().findings == [
         "“b” vs “a”: no difference, since their settings come to the same runs."
     ]
+
+
+def test_a_further_loss_is_best_when_lowest_unless_the_study_says_otherwise(tmp_path):
+    made = Made(tmp_path, metric=Metric(name="acc", direction="max", formula="none"))
+    for name, value in ("a", 1), ("b", 2):
+        values = dict.fromkeys(["acc", "aux_loss", "error_free", "recall"], value)
+        made.variant(name, seeds=1).run(name, 0, Scores(values=values))
+    report = made.report(metrics=["aux_loss", {"name": "error_free", "direction": "max"}, "recall"])
+    assert first_table(report)[1] == ["a", "1.000", "**1.000**", "1.000", "1.000"]
+    assert first_table(rebuild(report.folder, ["margin=1"]))[1] == [
+        "a",
+        "1.000",
+        "**1.000**",
+        "1.000",
+        "1.000",
+    ]
