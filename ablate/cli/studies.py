@@ -121,7 +121,8 @@ def status(file: StudyFile, overrides: Overrides = None, as_json: AsJson = False
     if any(run["state"] == "failed" for run in runs):
         columns.append("reason")
         for row, run in zip(rows, runs, strict=True):
-            first = run.get("reason", "").partition("\n")[0].removesuffix(" Its output ends:")
+            first, *rest = run.get("reason", "").split("\n")
+            first += f" {rest[-1].strip()}" if rest and first.endswith(":") else ""  # A script's last line.
             row.append(first if len(first) <= 200 else first[:200] + "…")
     print_table(columns, rows)
     print(", ".join(f"{count} {state}" for state, count in Counter(run["state"] for run in runs).items()))

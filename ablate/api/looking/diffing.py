@@ -26,6 +26,9 @@ def difference(first: FoundRun, second: FoundRun) -> dict[str, Any]:
     found |= {part: {k: pair for k, pair in found[part].items() if None not in pair} for part in unknown}
     if not all(one["state"] == "done" for one in shown):
         found["versions"] = {k: pair for k, pair in found["versions"].items() if None not in pair}
+    if not all("test" in one["scores"] for one in shown):
+        of_test = ("test", "logged")
+        found["inputs"] = {k: pair for k, pair in found["inputs"].items() if not k.startswith(of_test)}
     return {
         "runs": [one["id"] for one in shown],
         "states": [one["state"] for one in shown],

@@ -98,8 +98,7 @@ def pack(
         small = {found: found for found in sorted(excerpt.target.home.rglob("*")) if found.is_file()}
         for part, files in ("results", small), ("corpora", excerpt.large):
             entries |= {at.relative_to(stage).as_posix(): (part, source) for at, source in files.items()}
-        folders = {layout.inner, *(name.rpartition("/")[0] for name in layout.corpora)}
-        sizes = _write(path, design.spec.name, entries, sorted(folders))
+        sizes = _write(path, design.spec.name, entries, layout.inner)
     by_part = defaultdict(list)
     for name, (part, _) in entries.items():
         by_part[part].append(sizes[name])
@@ -140,14 +139,13 @@ def _refuse_leaks(entries: Entries, screen: Screen, keep_paths: bool) -> None:
             )
 
 
-def _write(path: Path, top: str, entries: Entries, folders: list[str]) -> dict[str, int]:
-    """Gives each file's size."""
+def _write(path: Path, top: str, entries: Entries, folder: str) -> dict[str, int]:
+    """Gives each file's size. `folder` is made even if no file is in it."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft, sizes = draft_of(path), {}
     try:
         with zipfile.ZipFile(draft, "x") as archive:
-            for folder in folders:
-                archive.mkdir(f"{top}/{folder}", 0o755)
+            archive.mkdir(f"{top}/{folder}", 0o755)
             for name, (_, source) in entries.items():
                 info = zipfile.ZipInfo(f"{top}/{name}", time.localtime()[:6])
                 runs = isinstance(source, Path) and source.stat().st_mode & stat.S_IXUSR
