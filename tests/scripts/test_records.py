@@ -14,7 +14,7 @@ from ablate.errors import RunError
 @pytest.mark.parametrize(
     ("line", "expected"),
     [
-        ('{"val_acc": 0.5, "name": "x", "done": true, "none": null}', {"val_acc": 0.5}),
+        ('{"val_acc": 0.5, "name": "x", "done": true, "none": null}', {"val_acc": 0.5, "none": None}),
         ("{'eval_acc': '0.5', 'epoch': '1'}", {"eval_acc": 0.5, "epoch": 1}),
         (
             "{'a': np.float64(0.5), 'b': tensor(-2., device='cuda:0'), 'c': inf}",
@@ -28,7 +28,7 @@ from ablate.errors import RunError
         ("final {'acc': 1, 'note': '}'} took 3 s", {"acc": 1}),
         ("test: defaultdict(<class 'float'>, {'acc': 1})", {"test_acc": 1}),
         ('{"val_acc": 0.5', None),
-        ("{'a': __import__('os').getpid()}", None),
+        ("{'a': __import__('os').getpid()}", {"a": None}),
         ('{"a":' * 5000 + "1" + "}" * 5000, None),
     ],
     ids=range(13),
@@ -115,3 +115,36 @@ def test_examples_give_the_exact_mean_and_must_agree_with_it():
 def test_an_earlier_value_never_stands_in_for_a_bad_last_one(last, message):
     with pytest.raises(RunError, match=message):
         read({"val_acc": 0.5}, {"val_acc": last}).scores("dev")
+
+
+@pytest.mark.parametrize(
+    ("content", "outcome"),
+    [
+        ('{"val_acc": 0.5}\n{"val_acc": null, "seconds": 3}', "fails"),
+        ('"epoch","loss","val_acc"\n1,2,0.5\n2,NA,NA\n', "fails"),
+        (",epoch,val_acc,test_acc\n0,1,0.5,\n1,2,,\n", "fails"),
+        ("loss,val_acc\n2,\n1,0.4\n2,\n1,0.5\n9,\n9,\n", "fails"),
+        ("step,loss,val_acc\n1,2,\n1,,0.4\n2,2,\n2,,0.5\n3,9,\n3,,\n", "fails"),
+        ("loss,val_acc\n2,\n1,0.4\n2,\n1,0.5\n1,\n", "warns"),
+        ("loss,val_acc\n2,0.1\n2,0.2\n2,\n1,0.5\n1,\n1,\n1,\n", "warns"),
+        ('{"val_acc": 0.5}\n{"val_acc": null, "test_acc": 0.7}', "warns"),
+        ("step,loss,val_acc,test_acc\n1,2,,\n1,,0.5,\n2,2,,\n3,2,,\n3,,,0.7\n", "stands"),
+        ('{"val_acc": 0.4}\n{"val_acc": null}\n{"val_acc": 0.5}', "stands"),
+    ],
+    ids=range(10),
+)
+def test_a_last_blank_is_a_diverged_run_unless_the_log_is_sparse(tmp_path, content, outcome):
+    (tmp_path / "results").write_text(content)
+    found = read(*records.in_file(tmp_path / "results"))
+    if outcome == "fails":
+        with pytest.raises(RunError, match="not finite"):
+            found.scores("dev")
+    else:
+        assert found.scores("dev").values == {"acc": 0.5}
+        assert len(found.doubts()) == (outcome == "warns")
+
+
+def test_a_pattern_sees_a_blank():
+    patterns = {"loss": re.compile(r"val loss ([\d.]+)")}
+    assert records.may_match("val loss NA", patterns)
+    assert records.by_patterns("val loss NA", patterns) == {"loss": None}

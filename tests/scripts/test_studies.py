@@ -75,6 +75,17 @@ def test_a_script_with_one_of_the_two_scores(undrawn):
     assert "no dev score" in undrawn.run("evaluate=dev", code=1).err
 
 
+def test_a_last_null_fails_or_warns_and_a_warning_is_not_printed_for_each_run(undrawn):
+    body = "for value in options['values']: say(val_acc=value)"
+    variants = {"diverged": {"options.values": [1, None]}, "sparse": {"options.values": [None, 2, None]}}
+    write(undrawn, body, evaluate="dev", variants=variants, seeds=2)
+    printed = undrawn.run(code=1).err
+    assert "'val_acc' is not finite" in printed and scores(undrawn, "dev_acc") == [2, 2]
+    assert printed.count("was last reported as null") == 2  # When it first occurs, and in the summary.
+    report = undrawn.report()
+    assert "was last reported as null" in report and "sparse on data" not in report
+
+
 def test_scores_under_their_usual_names(undrawn):
     cases = [
         "say(eval_acc=1, predict_acc=2)",

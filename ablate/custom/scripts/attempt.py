@@ -128,6 +128,7 @@ class Attempt:
         warnings = [_REWRITTEN.format(", ".join(rewritten[:5]))] if rewritten else []
         if (name := readings.name("test")) == self.settings.metric.name != self.settings.metric.test:
             warnings.append(_NO_SPLIT.format(name))
+        warnings += readings.doubts()
         size = readings.last.get("parameters")
         return Training(
             dev=dev,
@@ -178,7 +179,7 @@ class Attempt:
                 self._hand_on(record)
 
     def _hand_on(self, record: Record) -> None:
-        shown = {k: v for k, v in record.items() if not (isinstance(v, list) or self.printed.of_test(k))}
+        shown = {k: v for k, v in record.items() if isinstance(v, float) and not self.printed.of_test(k)}
         if shown:
             self.host.on_values(shown)
 
@@ -193,8 +194,9 @@ class Attempt:
 
     def _readings(self, *, growing: bool = False) -> Readings:
         """The files' values over the printed ones. The curve is that of the first source that has one."""
+        printed = self.printed
         whole = Readings(
-            self.settings.metric, dict(self.printed.last), self.printed.points, self.printed.varied
+            printed.metric, dict(printed.last), printed.points, printed.varied, dict(printed.blanks)
         )
         for path in [*self.files.found(), *filter(Path.exists, [self.returned])]:
             if growing and path.suffix == ".json":  # It is rewritten, and may hold only the latest value.
@@ -208,6 +210,7 @@ class Attempt:
             except (ValueError, RecursionError, FileNotFoundError, csv.Error) as error:
                 raise RunError(f"{path} is neither JSON, JSON Lines nor CSV: {error}.") from None
             whole.last |= own.last
+            whole.blanks |= own.blanks
             whole.varied |= own.varied
             whole.points = whole.points or own.points
         return whole

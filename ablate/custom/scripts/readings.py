@@ -7,6 +7,7 @@ from functools import cache
 from statistics import fmean
 from typing import Any, NamedTuple
 
+from ablate.custom.scripts.blanks import Blanks
 from ablate.custom.scripts.records import PER_EXAMPLE, Record
 from ablate.custom.settings import Measure
 from ablate.errors import RunError
@@ -34,8 +35,11 @@ class Readings:
     points: list[Point] = field(default_factory=list)
     varied: bool = False
     """The metric's bare name had several values, which may be of several splits."""
+    blanks: dict[str, Blanks] = field(default_factory=dict)
 
     def add(self, record: Record) -> None:
+        blank = frozenset(name for name, value in record.items() if value is None)
+        record = {name: value for name, value in record.items() if value is not None}
         if (bare := self.metric.name) in record:
             self.varied |= self.last.get(bare, record[bare]) != record[bare]
         before = self.name("dev")
@@ -44,6 +48,7 @@ class Readings:
             needed = name in self.last or name in (self.metric.dev, self.metric.test) or of_examples
             if needed or len(self.last) < MAX_NAMES:
                 self.last[name] = None if isinstance(value, list) != of_examples else value
+        self._note_blanks(blank, frozenset(record))
         if (logged := self.name("dev")) != before:
             self.points = []
         if _finite(dev := record.get(logged)):
@@ -53,6 +58,30 @@ class Readings:
             # A script may close by evaluating once more.
             if not (step and self.points and (self.points[-1].step, self.points[-1].dev) == (step, dev)):
                 self.points[MAX_POINTS - 1 :] = [point]
+
+    def _note_blanks(self, blank: frozenset[str], filled: frozenset[str]) -> None:
+        for name in (blank | filled).difference(STEPS, ["parameters"]):
+            if name not in self.blanks and (name in self.last or len(self.blanks) < MAX_NAMES):
+                self.blanks[name] = Blanks()
+            if not (found := self.blanks.get(name)):
+                continue
+            if name in filled:
+                found.add_value(blank)
+                continue
+            found.add_blank(filled)
+            # A row that scores one split may leave the other blank.
+            if found.overdue and _finite(self.last.get(name)):
+                scored = filled.intersection(map(self.name, ("dev", "test")))
+                self.last[name] = self.last[name] if scored else math.nan
+
+    def doubts(self) -> list[str]:
+        """Blanks after the metric's last value, which may be a sparse log's or stand for NaN."""
+        return [
+            f"'{name}' was last reported as null, NA or an empty cell, so the result is an earlier value. "
+            "If the run diverged, that result is wrong: report NaN. If not, report the final score last."
+            for name in map(self.name, ("dev", "test"))
+            if _finite(self.last.get(name)) and name in self.blanks and self.blanks[name].trailing
+        ]
 
     def name(self, split: str) -> str:
         """What the metric is called on `dev` or `test`. Another usual spelling stands in for the default."""
@@ -96,7 +125,8 @@ class Readings:
         if (value := self.last[name]) is None:
             raise RunError(f"'{name}' is a list, but expected one number. For a curve, report one at a time.")
         if not math.isfinite(value):
-            raise RunError(f"'{name}' is not finite ({value}). It reported {self.names()}.")
+            shown = "nan, null, NA or an empty cell" if math.isnan(value) else value
+            raise RunError(f"'{name}' is not finite ({shown}). It reported {self.names()}.")
         affixes = ("", "") if split == "test" and self.names_no_split() else self._affixes(split)
         own = {
             stem: found

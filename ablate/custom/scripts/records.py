@@ -12,8 +12,8 @@ from typing import Any
 
 from ablate.store.history import STEPS
 
-Record = dict[str, float | list[float]]
-"""What was reported at one time, by name. Nested keys are joined by `_`."""
+Record = dict[str, float | list[float] | None]
+"""What was reported at one time, by name. Nested keys are joined by `_`. None is a blank, such as `null`."""
 
 MAX_DEPTH = 8
 MAX_PYTHON_LINE = 1 << 20
@@ -27,7 +27,8 @@ _TOKEN = re.compile(r"""[{}]|"(?:\\.|[^"\\])*+"?|'(?:\\.|[^'\\])*+'?""")
 _CLASS = re.compile(r"\w+\((<[^>]*>, )?$")
 _LABEL = re.compile(rf"\b({_SPLIT})(?: (?:set|results?|metrics|scores?))?\W*$", re.I)
 _WRAPPERS = re.compile(r"tensor|array|Array|float\d*|int\d*|bool_?")
-_ODD = re.compile(r"(?<![\w.])(?:[-+]?(?:nan|inf(?:inity)?)\b|-\d+\.?\d*(?:e[-+]?\d+)?)", re.I)
+_BLANKS = "", "na", "n/a", "<na>", "null", "none", "missing"
+_ODD = re.compile(r"(?<![\w.])(?:[-+]?(?:nan?|null|none|inf(?:inity)?)\b|-\d+\.?\d*(?:e[-+]?\d+)?)", re.I)
 _PLAIN = "0.000000"
 _EXPONENT = re.compile(r"[eE][-+]?\d+")
 
@@ -102,12 +103,12 @@ def by_patterns(line: str, patterns: Mapping[str, re.Pattern[str]]) -> Record:
             if (number := _number(text)) is not None:
                 record[name] = number
     if len(record) < len(patterns) and len(line) < 1000:
-        # Nor does it match nan or -0.2, and an earlier value would pass for the last.
+        # Nor does it match nan, NA or -0.2, and an earlier value would pass for the last.
         for odd in _ODD.finditer(line):
             plain = f"{line[: odd.start()]}{_PLAIN}{line[odd.end() :]}"
             for name, pattern in patterns.items():
                 if name not in record and any(m.start(1) == odd.start() for m in pattern.finditer(plain)):
-                    record[name] = float(odd[0])
+                    record[name] = _number(odd[0])
     return record
 
 
@@ -115,7 +116,7 @@ def may_match(text: str, patterns: Mapping[str, re.Pattern[str]]) -> bool:
     """Whether `by_patterns` can find anything in these lines. It is far quicker."""
     text = text.replace("\r", "\n")
     lower = text.lower()
-    odd = "nan" in lower or "inf" in lower or re.search(r"-\d", text)
+    odd = any(word in lower for word in ("na", "null", "none", "inf")) or re.search(r"-\d", text)
     texts = [text, _ODD.sub(_PLAIN, text)] if odd else [text]
     return any(pattern.search(each) for pattern in patterns.values() for each in texts)
 
@@ -169,6 +170,8 @@ def _numbers(value: Mapping[Any, Any], prefix: str = "", depth: int = 0) -> Iter
                 yield f"{prefix}{key}", inner
         elif key and (number := _number(inner)) is not None:
             yield f"{prefix}{key}", number
+        elif key and (inner is None or (isinstance(inner, str) and inner.lower() in _BLANKS)):
+            yield f"{prefix}{key}", None
 
 
 def _number(value: Any) -> float | None:
