@@ -100,9 +100,10 @@ class Study(SettingsFile):
         try:
             yield
         except SettingError as error:
-            inherited = _holds(self.spec.base, error.place) and not _holds(
-                self.variants[name].settings, error.place
-            )
+            own = self.variants[name].settings
+            # All variants share the metric, so what it lacks belongs in `base`.
+            shared = error.place[:1] == ("metric",) and not _holds(own, ("metric",))
+            inherited = shared or (_holds(self.spec.base, error.place) and not _holds(own, error.place))
             prefix: Place = ("base",) if inherited else ("variants", name)
             if name in self.spec.baselines and name not in self.spec.variants and not inherited:
                 raise self.fault(("baselines", self.spec.baselines.index(name)), error.problem) from None
