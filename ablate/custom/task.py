@@ -16,6 +16,7 @@ from ablate.study import paths
 from ablate.study.json_schema import json_schema, partial, table
 from ablate.study.schema import validate
 from ablate.study.task import Loop, Prepared, Resolved, Schemas, Task
+from ablate.tracking.trackers import untracked
 from ablate.usercode import habits, modules
 from ablate.usercode.files import NamedPath
 
@@ -92,7 +93,8 @@ class CustomTask(Task):
 
     def defaults(self, resolved: Resolved) -> dict[str, Any]:
         used = resolved.settings
-        left = modules.defaults(self.store, self._snapshot(used), used["module"], used["options"])
+        with untracked(self.store):
+            left = modules.defaults(self.store, self._snapshot(used), used["module"], used["options"])
         return {f"options.{name}": value for name, value in left.items()}
 
     def dataset_code(self, dataset: Dataset) -> str | None:
@@ -133,7 +135,7 @@ class CustomTask(Task):
         passed = self.store.cache / "checked" / digest([VERSION, code, keys, resolved.changed, self.test])
         if passed.exists() or not modules.may_import():
             return
-        with modules.scope():
+        with untracked(self.store), modules.scope():
             with about("module"):
                 module = modules.load(self.store, code, settings.module)
                 unless = ["configure_optimizers"] if settings.optimizer else []

@@ -20,7 +20,7 @@ from ablate.errors import InputError, RunError, SettingError, suggest
 from ablate.store import files
 from ablate.store.integrity import lost
 from ablate.store.store import Store
-from ablate.usercode import locations, scopes, sources
+from ablate.usercode import audit, locations, scopes, sources
 from ablate.usercode.scopes import Copy, Scope
 
 KIND = "modules"
@@ -85,15 +85,23 @@ def uncovered() -> list[str]:
     """Warnings on the user's code and files that the scope in force has used, and that no digest covers."""
     found = scopes.active()
     names, packages = (found.strays(), found.left_out()) if found else ([], [])
-    return [
-        f"The run imported {name}, which is outside its id, so an edit to that module makes no new run. "
-        f"Put it on Python's path, and add `import {name}` to your code."
-        for name in names
-    ] + [
-        f"The data files of {package} are too many or too large to copy, so they are outside the run's id. "
-        "Move those that decide the result to a dataset's `files`."
-        for package in packages
-    ]
+    return (
+        [
+            f"The run imported {name}, which is outside its id, so an edit to that module makes no new run. "
+            f"Put it on Python's path, and add `import {name}` to your code."
+            for name in names
+        ]
+        + [
+            f"The run used {Path(file).name} by its path. That is outside its id, so an edit to the file "
+            "makes no new run. Import it by name, or list it in a dataset's `files`."
+            for file in (audit.by_path(found) if found else [])
+        ]
+        + [
+            f"The data files of {package} are too many or too large to copy, so they are outside the run's "
+            "id. Move those that decide the result to a dataset's `files`."
+            for package in packages
+        ]
+    )
 
 
 def load(store: Store, digest: str, name: str) -> type:
@@ -101,6 +109,7 @@ def load(store: Store, digest: str, name: str) -> type:
     _, module_name, class_name = sources.split(name)
     if not (copy := Copy.read(path := store.input(KIND, digest))):
         raise lost(path)
+    audit.listen()
     with kept() as outer, outer.mount(copy, store.cache), blaming(f"importing {module_name}"):
         found: Any = importlib.import_module(module_name)
     for part in class_name.split("."):

@@ -239,7 +239,7 @@ class Scope:
             return builtins.__import__(name, globals, locals, fromlist, level)
 
 
-def _file_of(module: object) -> str | None:
+def file_of(module: object) -> str | None:
     """Not by `getattr`, which wakes a lazy module."""
     file = object.__getattribute__(module, "__dict__").get("__file__") if _is_module(module) else None
     return file if isinstance(file, str) else None
@@ -250,14 +250,14 @@ def _is_module(thing: object) -> bool:
 
 
 def _of_a_library(top: str) -> bool:
-    file = _file_of(sys.modules.get(top))
+    file = file_of(sys.modules.get(top))
     return top in locations.FRAMEWORKS or bool(file and locations.is_installed(Path(file)))
 
 
 def _is_stray(name: str, module: types.ModuleType) -> bool:
     if name.startswith(_GENERATED) or name.partition(".")[0] in locations.FRAMEWORKS:
         return False
-    if not (file := _file_of(module)) or locations.is_copy(file):
+    if not (file := file_of(module)) or locations.is_copy(file):
         return False
     if not locations.is_own(name, Path(file)) or isinstance(vars(module).get("__loader__"), _Loader):
         return False

@@ -11,6 +11,7 @@ from ablate.errors import InputError, suggest
 from ablate.store.results import Result
 from ablate.store.store import Store
 from ablate.study.loading import Study, load
+from ablate.tracking.trackers import untracked
 from ablate.usercode import modules
 
 log = logging.getLogger(__name__)
@@ -78,7 +79,7 @@ def _restored(run: Result, store: Store) -> Any:
     from ablate.custom.lightning import building, restorer
     from ablate.engine.callback import seed_all
 
-    with modules.kept(), building.fixed_draws():
+    with untracked(store), modules.kept(), building.fixed_draws():
         seed_all(run.seed, "start")  # As in training: what a module draws and does not save is drawn alike.
         parts = building.Parts(run, store)
         module = parts.module()

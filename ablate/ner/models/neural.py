@@ -2,6 +2,7 @@
 
 import zipfile
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
@@ -27,6 +28,7 @@ from ablate.store.files import FORMAT, check_format, committing
 from ablate.store.results import Job, Training
 from ablate.store.store import Store
 from ablate.study.task import Loop
+from ablate.tracking.trackers import untracked
 from ablate.usercode import modules
 from ablate.usercode.scopes import Scope
 
@@ -119,7 +121,7 @@ def load(job: Job, store: Store, device: str) -> NeuralModel:
     check_format(saved["format"], path)
     settings, lexicon = Settings.model_validate(job.settings), Lexicon(**saved["lexicon"])
     table = torch.empty(1 + len(lexicon.words), settings.words.dim)
-    with modules.kept() as code:
+    with untracked(store) if settings.own_layers else nullcontext(), modules.kept() as code:
         tagger = _tagger(job, store, lexicon, table)
         tagger.load_state_dict(saved["weights"])
     return NeuralModel(tagger.to(device), source_of(job, store), _frozen(job, store, device), code)

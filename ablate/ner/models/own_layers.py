@@ -9,6 +9,7 @@ from ablate.ner.settings import Replaceable, Settings
 from ablate.store.cache import recall, remember
 from ablate.store.results import Job
 from ablate.store.store import Store
+from ablate.tracking.trackers import untracked
 from ablate.usercode import modules
 
 GIVEN = {"embedder": ["lexicon"], "encoder": ["width"], "graph": ["width"], "decoder": ["width", "tags"]}
@@ -29,7 +30,7 @@ def snapshot(store: Store, folder: Path, part: str, settings: Replaceable) -> st
         # Remembered, so that the rerun of a finished study imports neither the user's code nor torch.
         question = [key, part, settings.layer, settings.options]
         if modules.may_import() and not recall(store, "layers", question):
-            with modules.scope():
+            with untracked(store), modules.scope():
                 check(modules.load(store, key, settings.layer), part, settings)
                 modules.arguments(store, key, settings.layer)
             remember(store, "layers", question, True)

@@ -1,5 +1,6 @@
 """Let a user's own calls to W&B reach the run that ablate has opened, and never one of their own."""
 
+import os
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
@@ -40,15 +41,51 @@ class Guest:
 def hosting(run: Any, log: Callable[[Mapping[str, Any]], None], config: dict[str, Any]) -> Iterator[None]:
     """Make `run` W&B's global one. Without a run, a disabled one stands in, once the code imports W&B."""
 
-    def host(wandb: ModuleType) -> None:
-        for name in "run", "init", "login", *_OF_THE_RUN:
-            undo.callback(setattr, wandb, name, getattr(wandb, name))
+    def host(wandb: ModuleType, undo: ExitStack) -> None:
         own = run or wandb.init(mode="disabled", reinit="create_new", config=config)
         if not run:
             undo.callback(own.finish)
-        guest = Guest(own, log)
-        vars(wandb).update({name: getattr(guest, name) for name in _OF_THE_RUN})
-        vars(wandb).update(run=guest, init=lambda *_, **__: guest, login=lambda *_, **__: True)
+        _serve(wandb, Guest(own, log))
+
+    with _replacing(host):
+        yield
+
+
+@contextmanager
+def muted(variables: Mapping[str, str]) -> Iterator[None]:
+    """Outside a run: `wandb.init` gives a disabled run in any mode. W&B starts with these `variables`."""
+
+    def mute(wandb: ModuleType, undo: ExitStack) -> None:
+        from unittest.mock import patch
+
+        start = wandb.init
+
+        def init(*_: Any, config: Any = None, **__: Any) -> Any:
+            with patch.dict(os.environ, variables):
+                own = start(mode="disabled", reinit="create_new", config=config)
+            undo.callback(own.finish)
+            _serve(wandb, Guest(own, lambda _: None))
+            return wandb.run
+
+        vars(wandb).update(init=init, login=lambda *_, **__: True)
+
+    with _replacing(mute):
+        yield
+
+
+def _serve(wandb: ModuleType, guest: Guest) -> None:
+    vars(wandb).update({name: getattr(guest, name) for name in _OF_THE_RUN})
+    vars(wandb).update(run=guest, init=lambda *_, **__: guest, login=lambda *_, **__: True)
+
+
+@contextmanager
+def _replacing(replace: Callable[[ModuleType, ExitStack], None]) -> Iterator[None]:
+    """Call `replace` as soon as W&B is imported, and put its global names back at the end."""
+
+    def host(wandb: ModuleType) -> None:
+        for name in "run", "init", "login", *_OF_THE_RUN:
+            undo.callback(setattr, wandb, name, getattr(wandb, name))
+        replace(wandb, undo)
 
     with ExitStack() as undo:
         if "wandb" in sys.modules:
