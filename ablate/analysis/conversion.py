@@ -3,7 +3,7 @@
 import numpy as np
 
 from ablate.analysis.experiment import Experiment
-from ablate.analysis.runs import Run, numbered
+from ablate.analysis.runs import ImportedRun, numbered
 from ablate.report.result_set import ResultSet, RunRecord
 from ablate.store.files import digest
 from ablate.store.manifest import Dataset, Manifest, RunRef, VariantRecord
@@ -67,7 +67,7 @@ def result_set(found: Experiment, name: str, command: str) -> ResultSet:
     return ResultSet(manifest=manifest, runs=records, margin=question.margin, imported=True)
 
 
-def _record(run: Run, metric: str) -> RunRecord:
+def _record(run: ImportedRun, metric: str) -> RunRecord:
     if run.state != "done":
         return RunRecord(state="failed" if run.state == "failed" else "unfinished", reason=run.reason)
     counts = []

@@ -11,7 +11,7 @@ import pandas as pd
 
 from ablate.analysis import settings
 from ablate.analysis.rows import Rows
-from ablate.analysis.runs import RUN, Run, averaged
+from ablate.analysis.runs import RUN, ImportedRun, averaged
 from ablate.analysis.sheet import quoted
 from ablate.report import wording
 
@@ -23,7 +23,7 @@ MAX_GAPS = 10_000_000
 """Of runs times examples, beyond the scores that there are."""
 
 
-def of_examples(rows: Rows, against: str, warnings: list[str]) -> list[Run]:
+def of_examples(rows: Rows, against: str, warnings: list[str]) -> list[ImportedRun]:
     rows = _with_whole_runs(rows, warnings)
     frame = rows.frame
     done = frame.state == "done"
@@ -38,7 +38,9 @@ def of_examples(rows: Rows, against: str, warnings: list[str]) -> list[Run]:
     scored = averaged(rows, frame, done, [*RUN, "example"], warnings).dropna(subset="score")
 
     runs = {
-        (dataset, variant, seed): Run(f"{rows.sheet.unit} {row}", dataset, variant, seed, state, reason)
+        (dataset, variant, seed): ImportedRun(
+            f"{rows.sheet.unit} {row}", dataset, variant, seed, state, reason
+        )
         for row, dataset, variant, seed, state, reason in frame.drop_duplicates(RUN)[
             [*RUN, "state", "reason"]
         ].itertuples()

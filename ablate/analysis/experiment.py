@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from numbers import Real
 
 from ablate.analysis import examples, runs
-from ablate.analysis.rows import Columns, select
-from ablate.analysis.runs import Run
+from ablate.analysis.rows import ChosenColumns, select
+from ablate.analysis.runs import ImportedRun
 from ablate.analysis.sheet import Sheet, quoted
 from ablate.errors import InputError
 
@@ -17,7 +17,7 @@ MAX_PAIRS = 20_000
 
 @dataclass(frozen=True)
 class Question:
-    columns: Columns
+    columns: ChosenColumns
     against: str | None = None
     """By default, the first variant with a score."""
     direction: str = "max"
@@ -36,7 +36,7 @@ class Question:
 class Experiment:
     question: Question
     """With the columns and the baseline as the sheet names them."""
-    runs: list[Run]
+    runs: list[ImportedRun]
     """In the sheet's order."""
     overlaps: dict[str, dict[str, float]]
     """By dataset and another: the share of its examples that both have."""

@@ -25,7 +25,7 @@ _STATES = {
 
 
 @dataclass(frozen=True)
-class Columns:
+class ChosenColumns:
     """By the user's names, or once `found`, by the sheet's."""
 
     by: str
@@ -38,20 +38,20 @@ class Columns:
     def given(self) -> dict[str, str]:
         return {role: name for role, name in vars(self).items() if name is not None}
 
-    def found(self, sheet: Sheet) -> "Columns":
+    def found(self, sheet: Sheet) -> "ChosenColumns":
         names: dict[str, str] = {}
         for role, name in self.given.items():
             column = sheet.column(name, f"--{role}")
             if other := next((other for other in names if names[other] == column), None):
                 raise InputError(f"--{other} and --{role} both name '{column}'. Each needs its own column.")
             names[role] = column
-        return Columns(**names)
+        return ChosenColumns(**names)
 
 
 @dataclass(frozen=True)
 class Rows:
     sheet: Sheet
-    columns: Columns
+    columns: ChosenColumns
     seeds: list[str]
     """The columns that tell one variant's runs apart: the user's, or those that are named so."""
     frame: pd.DataFrame
@@ -60,7 +60,11 @@ class Rows:
 
 
 def select(
-    sheet: Sheet, columns: Columns, where: Sequence[tuple[str, str]], notes: list[str], warnings: list[str]
+    sheet: Sheet,
+    columns: ChosenColumns,
+    where: Sequence[tuple[str, str]],
+    notes: list[str],
+    warnings: list[str],
 ) -> Rows:
     """Adds a sentence to `notes` or `warnings` for whatever it leaves out."""
     if sheet.cells.empty:
@@ -135,7 +139,7 @@ def _filtered(
     return kept, list(allowed)
 
 
-def _seed_columns(sheet: Sheet, columns: Columns) -> list[str]:
+def _seed_columns(sheet: Sheet, columns: ChosenColumns) -> list[str]:
     if columns.seed:
         return [columns.seed]
     for pattern in SEED, _RUN_ID:
@@ -147,7 +151,9 @@ def _seed_columns(sheet: Sheet, columns: Columns) -> list[str]:
     return []
 
 
-def _no_runs(sheet: Sheet, columns: Columns, seeds: list[str]) -> Iterator[tuple[str, "pd.Series[bool]"]]:
+def _no_runs(
+    sheet: Sheet, columns: ChosenColumns, seeds: list[str]
+) -> Iterator[tuple[str, "pd.Series[bool]"]]:
     cells = sheet.cells
     yield "with a mean or total of others", _summaries(sheet, columns, seeds)
     keys = [name for name in (columns.by, columns.dataset, columns.example) if name]
@@ -158,7 +164,7 @@ def _no_runs(sheet: Sheet, columns: Columns, seeds: list[str]) -> Iterator[tuple
         yield f"with nothing in '{name}'", cells[name] == ""
 
 
-def _summaries(sheet: Sheet, columns: Columns, seeds: list[str]) -> "pd.Series[bool]":
+def _summaries(sheet: Sheet, columns: ChosenColumns, seeds: list[str]) -> "pd.Series[bool]":
     """A word such as `mean` is not enough: it is also a kind of pooling."""
     cells = sheet.cells
 
@@ -191,7 +197,9 @@ def _has_digit(cell: str) -> bool:
     return any(map(str.isdecimal, cell))
 
 
-def _states(sheet: Sheet, columns: Columns, chosen: list[str]) -> tuple["pd.Series[str]", "pd.Series[str]"]:
+def _states(
+    sheet: Sheet, columns: ChosenColumns, chosen: list[str]
+) -> tuple["pd.Series[str]", "pd.Series[str]"]:
     """A run that stopped early has a score too: that of its last epoch."""
     state, reason = (pd.Series(text, sheet.cells.index, dtype=object) for text in ("done", ""))
     for name in sheet.named("(run )?(state|status)"):

@@ -20,7 +20,7 @@ RUN = ["dataset", "variant", "seed"]
 
 
 @dataclass
-class Run:
+class ImportedRun:
     id: str
     dataset: str
     variant: str
@@ -34,7 +34,7 @@ class Run:
     """(examples,): its score on each of its dataset's examples, or NaN."""
 
 
-def of_seeds(rows: Rows, warnings: list[str]) -> list[Run]:
+def of_seeds(rows: Rows, warnings: list[str]) -> list[ImportedRun]:
     """A row is a run. Rows that share a seed are one run."""
     frame = _without_copies(rows, warnings)
     done, seeded = frame.state == "done", frame.seed != ""
@@ -53,7 +53,7 @@ def of_seeds(rows: Rows, warnings: list[str]) -> list[Run]:
     warnings += settings.differing(rows, frame[done[frame.index]])
     frame = averaged(rows, frame, seeded[frame.index] & done[frame.index], RUN, warnings)
     fields = [frame[key].tolist() for key in (*RUN, "state", "reason", "score")]
-    return [Run(*row) for row in zip(_ids(rows, frame), *fields, strict=True)]
+    return [ImportedRun(*row) for row in zip(_ids(rows, frame), *fields, strict=True)]
 
 
 def _ids(rows: Rows, frame: pd.DataFrame) -> list[str]:
@@ -151,7 +151,7 @@ def doubts(rows: Rows, direction: str) -> Iterator[str]:
         )
 
 
-def numbered(runs: list[Run]) -> list[int]:
+def numbered(runs: list[ImportedRun]) -> list[int]:
     """Each run's seed as an integer that no other run of its variant and dataset has."""
     seeds = pd.Series([run.seed for run in runs], dtype=object)
     groups = [[run.dataset for run in runs], [run.variant for run in runs]]

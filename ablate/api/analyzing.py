@@ -15,7 +15,7 @@ from pydantic import TypeAdapter, ValidationError
 from ablate.analysis import reading
 from ablate.analysis.conversion import result_set
 from ablate.analysis.experiment import Question, experiment
-from ablate.analysis.rows import Columns
+from ablate.analysis.rows import ChosenColumns
 from ablate.analysis.sheet import Sheet
 from ablate.api.notebook import Results, results_of
 from ablate.api.reporting import records_of, write_results
@@ -54,7 +54,7 @@ def analyze(
         for column, values in (where or {}).items()
         for value in (values if pd.api.types.is_list_like(values) else [values])
     ]
-    columns = Columns(str(by), str(metric), *names)
+    columns = ChosenColumns(str(by), str(metric), *names)
     question = Question(columns, None if against is None else str(against), direction, margin, conditions)
     return results_of(report(frame_or_path, question, name, encoding))
 
@@ -89,7 +89,7 @@ def default_name(source: str) -> str:
     return re.sub(r'[\x00-\x1f/\\:*?"<>|]', "-", stem).lstrip(".")[:80].strip() or "analysis"
 
 
-def _sheet(source: Source, columns: Columns, encoding: str | None) -> Sheet:
+def _sheet(source: Source, columns: ChosenColumns, encoding: str | None) -> Sheet:
     if isinstance(source, pd.DataFrame):
         return reading.of_frame(source)
     if not isinstance(source, str | os.PathLike):

@@ -1,7 +1,7 @@
 """All that a study file may hold: its own keys, joined with the settings of each task."""
 
 from ablate.study.json_schema import Json, json_schema, table
-from ablate.study.search_spec import Options, Range
+from ablate.study.search_spec import ChoiceList, Range
 from ablate.study.spec import Spec, VariantSpec
 from ablate.study.task import Schemas
 from ablate.tasks import DEFAULT, TASKS, class_of
@@ -52,7 +52,7 @@ def study_schema() -> Json:
         "definitions": {
             **{name: task.settings for name, task in tasks.items()},
             "dataset": dataset,
-            "range": {"anyOf": [span, json_schema(Options, lenient=True)]},
+            "range": {"anyOf": [span, json_schema(ChoiceList, lenient=True)]},
             "space": _by_setting(tasks[DEFAULT].settings, {"type": "array"}, _ref("range"), _ref("space")),
             "factors": _by_setting(tasks[DEFAULT].settings, {"type": "array"}, _ref("factors")),
         },

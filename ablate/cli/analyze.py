@@ -45,14 +45,14 @@ def analyze(
 ) -> None:
     """Give verdicts, tables and plots for runs that exist already."""
     from ablate.analysis.experiment import Question
-    from ablate.analysis.rows import Columns
+    from ablate.analysis.rows import ChosenColumns
     from ablate.api.analyzing import default_name, report
 
     if len(by) > 1:
         raise InputError("--by takes one column. For a second, use --dataset or --where, or join the two.")
     if len(metric) > 1:
         raise InputError("--metric takes one column. Run the command for each, with a --name of its own.")
-    columns = Columns(by[0], metric[0], dataset, seed, example)
+    columns = ChosenColumns(by[0], metric[0], dataset, seed, example)
     conditions = list(map(_condition, where or []))
     question = Question(columns, against, direction.lower(), margin, conditions)
     found = report(source, question, default_name(source) if name is None else name, encoding)

@@ -43,7 +43,7 @@ class RunLogger:
 
     def __init__(self, folder: Path, sink: Sink) -> None:
         self.folder, self.sink = folder, sink
-        self.experiment = Experiment(self)
+        self.experiment = LoggerExperiment(self)
 
     @property
     def save_dir(self) -> str:
@@ -86,7 +86,7 @@ class RunLogger:
         return _Ignored, ()
 
 
-class Experiment:
+class LoggerExperiment:
     """Both a SummaryWriter and a W&B run. What has no method here is accepted, and dropped."""
 
     def __init__(self, logger: RunLogger) -> None:

@@ -10,7 +10,7 @@ from typing import Any
 
 from ablate.report import wording
 from ablate.report.reporter import Reporter
-from ablate.report.result_set import Measure, RunRecord
+from ablate.report.result_set import ExtraScore, RunRecord
 from ablate.store.files import read_json
 from ablate.store.manifest import Manifest, RunRef
 from ablate.store.results import Scores
@@ -33,11 +33,13 @@ def reason(text: str) -> str:
     return (text[:MAX_REASON] + "…" if len(text) > MAX_REASON else text).rstrip(".")
 
 
-def packed_measures(step: Path) -> dict[str, dict[str, Measure]]:
+def packed_measures(step: Path) -> dict[str, dict[str, ExtraScore]]:
     """As `Reporter.measure`."""
     try:
         splits = read_json(step / MEASURES)["splits"]
-        return {split: {name: Measure(**one) for name, one in own.items()} for split, own in splits.items()}
+        return {
+            split: {name: ExtraScore(**one) for name, one in own.items()} for split, own in splits.items()
+        }
     except (FileNotFoundError, ValueError, KeyError):
         return {}
 

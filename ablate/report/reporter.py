@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, ClassVar
 import numpy as np
 
 from ablate.report.document import Block, Section
-from ablate.report.result_set import Measure
+from ablate.report.result_set import ExtraScore
 from ablate.report.wording import Scale
 from ablate.stats import from_counts
 from ablate.store.manifest import Dataset, RunRef
@@ -44,7 +44,7 @@ class Reporter:
 
     def measure(
         self, store: Store, ref: RunRef, result: Result, names: Sequence[str]
-    ) -> dict[str, dict[str, Measure]]:
+    ) -> dict[str, dict[str, ExtraScore]]:
         """By split and name, those of the study's `metrics` that follow from a run's stored files."""
         return {}
 

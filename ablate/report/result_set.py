@@ -19,7 +19,7 @@ MAX_BYTES = 500_000_000
 """Unpacked. A thousand runs with 10,000 examples each take about half of it."""
 
 
-class Measure(BaseModel):
+class ExtraScore(BaseModel):
     """One run's further metric on one split."""
 
     value: float
@@ -41,7 +41,7 @@ class RunRecord(BaseModel):
     """It has counts only where a report tests on dev."""
     test: Scores | None = None
     also_test: dict[str, Scores] = {}
-    measures: dict[str, dict[str, Measure]] = {}
+    measures: dict[str, dict[str, ExtraScore]] = {}
     """By split and name: the further metrics that have counts. Every metric's value is in `Scores.values`."""
     curve: list[Epoch] = []
     epochs: int = 0

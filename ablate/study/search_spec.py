@@ -60,7 +60,7 @@ class Range(Schema):
         return self
 
 
-class Options(Schema):
+class ChoiceList(Schema):
     values: Choices
     """The choices."""
     when: When = Field({})
@@ -70,7 +70,9 @@ class Options(Schema):
 def _is_entry(path: str, value: dict[str, Any]) -> bool:
     """A user's class may have arguments named `values` or `when`."""
     arguments = path.rpartition(".")[2] in ("options", "data", "init_args")
-    return bool(value.keys() & {"low", "high", "log", "step", *([] if arguments else Options.model_fields)})
+    return bool(
+        value.keys() & {"low", "high", "log", "step", *([] if arguments else ChoiceList.model_fields)}
+    )
 
 
 def _entry(entry: Any) -> Any:
@@ -78,7 +80,7 @@ def _entry(entry: Any) -> Any:
     if isinstance(entry, dict) and "values" not in entry:  # W&B says `values`, and Optuna `choices`.
         entry = {"values" if key == "choices" else key: value for key, value in entry.items()}
     if isinstance(entry, dict) and "values" in entry:
-        return Options.model_validate(entry)
+        return ChoiceList.model_validate(entry)
     return Range.model_validate(entry) if isinstance(entry, dict) else entry
 
 
@@ -96,7 +98,7 @@ def dotted(space: Any) -> Any:
 
 
 Space = Annotated[
-    dict[str, Annotated[Choices | Range | Options, BeforeValidator(_entry)]], BeforeValidator(dotted)
+    dict[str, Annotated[Choices | Range | ChoiceList, BeforeValidator(_entry)]], BeforeValidator(dotted)
 ]
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from ablate.errors import Place, SettingError, suggest
 from ablate.store.manifest import Point
 from ablate.study import paths
-from ablate.study.search_spec import Options, Range
+from ablate.study.search_spec import ChoiceList, Range
 from ablate.study.task import Resolved
 
 if TYPE_CHECKING:
@@ -60,7 +60,7 @@ class VariantSpace:
             stated = paths.flatten(self.own.settings)
             self._narrow({path: entry for path, entry in self.search.space.items() if path not in stated})
 
-    def _narrow(self, shared: dict[str, list[Any] | Range | Options]) -> None:
+    def _narrow(self, shared: dict[str, list[Any] | Range | ChoiceList]) -> None:
         with self.study.locating("search", "space"):
             self._check(shared)
             shared = {path: entry for path, entry in shared.items() if not self._preset(path, _values(entry))}
@@ -146,7 +146,7 @@ class VariantSpace:
     def _place(self, path: str) -> Place:
         return (*(("variants", self.variant) if path in self.own.space else ("search",)), "space", path)
 
-    def _check(self, entries: dict[str, list[Any] | Range | Options]) -> None:
+    def _check(self, entries: dict[str, list[Any] | Range | ChoiceList]) -> None:
         assert self.search
         for path, entry in entries.items():
             values = _values(entry)
@@ -167,8 +167,8 @@ class VariantSpace:
         )
 
 
-def _values(entry: list[Any] | Range | Options) -> Values:
-    return entry.values if isinstance(entry, Options) else entry
+def _values(entry: list[Any] | Range | ChoiceList) -> Values:
+    return entry.values if isinstance(entry, ChoiceList) else entry
 
 
 def _continuous(values: Values) -> bool:

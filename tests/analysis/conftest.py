@@ -2,7 +2,7 @@ import pytest
 
 from ablate.analysis.experiment import Question, experiment
 from ablate.analysis.reading import read_file
-from ablate.analysis.rows import Columns
+from ablate.analysis.rows import ChosenColumns
 
 
 @pytest.fixture
@@ -12,7 +12,7 @@ def read(tmp_path):
     def read(text, by="model", metric="acc", dataset=None, seed=None, example=None, **options):
         path = tmp_path / "runs.txt"
         path.write_bytes(text if isinstance(text, bytes) else text.encode())
-        columns = Columns(by, metric, dataset, seed, example)
+        columns = ChosenColumns(by, metric, dataset, seed, example)
         return experiment(read_file(path, list(columns.given.values())), Question(columns, **options))
 
     return read

@@ -10,7 +10,7 @@ import pytest
 from ablate.analysis import numbers
 from ablate.analysis.experiment import Question, experiment
 from ablate.analysis.reading import of_frame
-from ablate.analysis.rows import Columns
+from ablate.analysis.rows import ChosenColumns
 from ablate.errors import InputError
 from tests.analysis.conftest import said, scores
 
@@ -147,7 +147,7 @@ def test_a_data_frame():
         {"layers": [2, 2, 4, 4, None], "seed": [0, 1, 0, 1, 0], "acc": pd.array([0.1 + 0.2, 1, 2, None, 3])}
     ).set_index("layers")
     before = frame.copy()
-    found = experiment(of_frame(frame), Question(Columns("layers", "acc")))
+    found = experiment(of_frame(frame), Question(ChosenColumns("layers", "acc")))
     assert [(run.variant, run.score) for run in found.runs[:3]] == [("2", 0.1 + 0.2), ("2", 1), ("4", 2)]
     assert found.runs[3].reason == "its acc is empty" and "nothing in 'layers' (row 4)" in said(found)
     assert frame.equals(before)
@@ -155,5 +155,5 @@ def test_a_data_frame():
 
 def test_single_precision_numbers_keep_their_names():
     frame = pd.DataFrame({"lr": [0.1, 0.2, None], "acc": [0.7, 0.9, 1]}, dtype="float32")
-    found = experiment(of_frame(frame), Question(Columns("lr", "acc"), against="0.2"))
+    found = experiment(of_frame(frame), Question(ChosenColumns("lr", "acc"), against="0.2"))
     assert scores(found) == {"0.1": [0.7], "0.2": [0.9]}

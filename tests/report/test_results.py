@@ -18,7 +18,7 @@ from ablate.ner.data.splits import write_split
 from ablate.ner.report.reporter import NerReporter
 from ablate.report import result_set
 from ablate.report.build import build
-from ablate.report.result_set import FILE, Measure, ResultSet, RunRecord
+from ablate.report.result_set import FILE, ExtraScore, ResultSet, RunRecord
 from ablate.store.manifest import Dataset, Manifest, RunRef, VariantRecord
 from ablate.store.results import Metric, Scores
 from tests.harness.studies import TINY
@@ -248,8 +248,8 @@ def test_counted_metrics_are_pooled_over_folds_by_their_types(tmp_path, monkeypa
     def measure(self, store, ref, result, names):
         # Each fold has one type, so the macro F1 of both is the mean of the folds' F1.
         counts, value = result.test.counts, result.test.values["f1"]
-        macro = Measure(value=0, formula="macro_f1", counts=counts, types=[f"type {ref.fold}"])
-        return {"test": {"macro": macro, "again": Measure(value=value, formula="f1", counts=counts)}}
+        macro = ExtraScore(value=0, formula="macro_f1", counts=counts, types=[f"type {ref.fold}"])
+        return {"test": {"macro": macro, "again": ExtraScore(value=value, formula="f1", counts=counts)}}
 
     monkeypatch.setattr(NerReporter, "measure", measure)
     report = ladder(tmp_path, folds=2).report(metrics=["macro", "again"])

@@ -20,7 +20,7 @@ from ablate.study.loading import Study, load, split_run
 
 log = logging.getLogger(__name__)
 
-Use = tuple[Manifest, RunRef]
+ListedRun = tuple[Manifest, RunRef]
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class FoundRun:
     id: str
     store: Store
     folder: RunFolder
-    uses: list[Use]
+    uses: list[ListedRun]
     """The one that was asked for or else the latest comes first."""
 
 
@@ -55,7 +55,7 @@ def find_run(
     return FoundRun(run_id := ids.pop(), store, store.run(run_id), uses or [])
 
 
-def _uses(store: Store, start: str) -> list[Use]:
+def _uses(store: Store, start: str) -> list[ListedRun]:
     manifests = [manifest for name in naming.names(store) for manifest in store.manifests(name)]
     manifests.sort(key=lambda manifest: -manifest.written)
     return [(manifest, ref) for manifest in manifests for ref in manifest.uses if ref.id.startswith(start)]

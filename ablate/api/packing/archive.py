@@ -14,7 +14,7 @@ from pathlib import Path
 
 from ablate.api.choosing import Chosen, require
 from ablate.api.designs import design_of
-from ablate.api.packing.layout import Layout
+from ablate.api.packing.layout import PackLayout
 from ablate.api.packing.recipe import as_yaml
 from ablate.api.packing.runs import Excerpt
 from ablate.api.packing.screening import Screen
@@ -75,7 +75,7 @@ def pack(
         raise InputError(f"{path}: a pack is a zip file. End its name with .zip.")
     _refuse_if_there(path)
     design, chosen = _as_it_ran(study, home)
-    layout, store = Layout(design), design.task.store
+    layout, store = PackLayout(design), design.task.store
     screen = Screen([design.study.folder, store.home, *layout.roots])
     file = re.sub(r"[^\w.-]+", "-", study.path.name if study.path else "study.yaml").lstrip("-")
     entries: Entries = {file: ("study", as_yaml(layout.data, "Paths start at `folder`."))}

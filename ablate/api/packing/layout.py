@@ -16,7 +16,7 @@ from ablate.usercode.files import NamedPath, OwnFile
 FILES, PACKAGES, OUTSIDE = "files", "packages", "outside"
 
 
-class Layout:
+class PackLayout:
     """The study's folder becomes `files/`, and what it names elsewhere moves to `outside/N/` in there."""
 
     def __init__(self, design: Design) -> None:

@@ -11,7 +11,7 @@ from typing import Any
 
 from ablate.api.designs import design_of
 from ablate.api.faults import damaged, wrong
-from ablate.api.packing.layout import Layout
+from ablate.api.packing.layout import PackLayout
 from ablate.api.packing.recipe import with_texts
 from ablate.api.packing.screening import Screen
 from ablate.api.running import keeping_environment
@@ -38,7 +38,7 @@ class Excerpt:
         self,
         design: Design,
         manifest: Manifest,
-        layout: Layout,
+        layout: PackLayout,
         screen: Screen,
         target: Store,
         keep_paths: bool,

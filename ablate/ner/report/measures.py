@@ -13,18 +13,20 @@ from ablate.ner.corpus.sentence import Sentence
 from ablate.ner.corpus.tags import decode
 from ablate.ner.data.splits import read_split
 from ablate.ner.models import stored
-from ablate.report.result_set import Measure
+from ablate.report.result_set import ExtraScore
 from ablate.stats import from_counts
 from ablate.store.manifest import RunRef
 from ablate.store.results import Counts, Result, Scores
 from ablate.store.store import Store
 
 
-def measure(store: Store, ref: RunRef, result: Result, names: Sequence[str]) -> dict[str, dict[str, Measure]]:
+def measure(
+    store: Store, ref: RunRef, result: Result, names: Sequence[str]
+) -> dict[str, dict[str, ExtraScore]]:
     """By split and name. What needs predictions or a split that the store lacks is left out."""
     folder, keys = store.run(ref.id), result.inputs | result.test_inputs
     files = {"dev": folder.path / stored.DEV_PREDICTIONS, "test": folder.step(ref.test) / stored.PREDICTIONS}
-    found: dict[str, dict[str, Measure]] = {}
+    found: dict[str, dict[str, ExtraScore]] = {}
     for split, scores in ("dev", result.dev), ("test", result.test):
         if not scores:
             continue
@@ -45,7 +47,7 @@ def measure(store: Store, ref: RunRef, result: Result, names: Sequence[str]) -> 
 
 def _measures(
     gold: Sequence[Sentence], predicted: Sequence[Sentence], names: Sequence[str], types: list[str]
-) -> dict[str, Measure]:
+) -> dict[str, ExtraScore]:
     parts = [(gold[part], predicted[part]) for part in scoring.units(gold)[1]]
     found = {
         name: _f1([scoring.count_loosely(*part, name) for part in parts])
@@ -59,17 +61,17 @@ def _measures(
     if "macro_f1" in names and (seen := sorted({kind for counts in by_type for kind in counts})):
         rows = [[number for kind in seen for number in counts.get(kind, none)] for counts in by_type]
         value = float(from_counts(np.sum(rows, axis=0).reshape(-1, 3), "macro_f1"))
-        found["macro_f1"] = Measure(value=value, formula="macro_f1", counts=rows, types=seen)
+        found["macro_f1"] = ExtraScore(value=value, formula="macro_f1", counts=rows, types=seen)
     return found
 
 
-def _f1(rows: list[Counts]) -> Measure:
-    return Measure(value=scoring.f1(*np.sum(rows, axis=0).tolist()), formula="f1", counts=rows)
+def _f1(rows: list[Counts]) -> ExtraScore:
+    return ExtraScore(value=scoring.f1(*np.sum(rows, axis=0).tolist()), formula="f1", counts=rows)
 
 
-def _share(scores: Scores, name: str) -> Measure:
+def _share(scores: Scores, name: str) -> ExtraScore:
     rows = [[100 * row[0], row[1 if name == "precision" else 2]] for row in scores.counts]
-    return Measure(value=scores.values[name], formula="mean", counts=rows)
+    return ExtraScore(value=scores.values[name], formula="mean", counts=rows)
 
 
 def _read(path: Path, gold: Sequence[Sentence]) -> list[Sentence]:

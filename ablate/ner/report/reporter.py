@@ -17,7 +17,7 @@ from ablate.ner.scoring import ALL_TYPES, OF_TYPE, f1
 from ablate.report.document import Block, Section
 from ablate.report.records import Records
 from ablate.report.reporter import Reporter
-from ablate.report.result_set import Measure
+from ablate.report.result_set import ExtraScore
 from ablate.report.wording import Scale
 from ablate.store.manifest import Dataset, RunRef
 from ablate.store.results import Metric, Result, Scores
@@ -56,7 +56,7 @@ class NerReporter(Reporter):
 
     def measure(
         self, store: Store, ref: RunRef, result: Result, names: Sequence[str]
-    ) -> dict[str, dict[str, Measure]]:
+    ) -> dict[str, dict[str, ExtraScore]]:
         return measures.measure(store, ref, result, names)
 
     def metric_names(self, asked: str, found: Collection[str]) -> list[str]:
