@@ -78,8 +78,7 @@ def _in_folder(path: Path, store: Store) -> FoundRun:
 def _best(study: Study, variant: str | None, dataset: str | None, store: Store) -> FoundRun:
     """The final run that is best on dev or, while none has finished, one that has failed or started."""
     manifest = study.stored or require(design_of(study, store.home)).manifest
-    variant = _one(variant, [known.name for known in manifest.variants], manifest, "variant", "STUDY:VARIANT")
-    dataset = _one(dataset, [known.name for known in manifest.datasets], manifest, "dataset", "--dataset")
+    variant, dataset = one_cell(manifest, variant, dataset, ("STUDY:VARIANT", "--dataset"))
     own = [ref for ref in manifest.uses if (ref.variant, ref.dataset) == (variant, dataset)]
     if not (refs := [ref for ref in own if ref.kind == "final"] or own):
         raise InputError(f"'{variant}' has no run on {dataset} yet. Start them with: {manifest.command}")
@@ -97,11 +96,17 @@ def _best(study: Study, variant: str | None, dataset: str | None, store: Store) 
     return FoundRun(ref.id, store, store.run(ref.id), [(manifest, ref)])
 
 
-def _one(name: str | None, known: list[str], manifest: Manifest, kind: str, how: str) -> str:
-    if name is None and len(known) > 1:
-        raise InputError(
-            f"The study '{manifest.name}' has several {kind}s. Name one with {how}: {', '.join(known)}."
-        )
-    if name is not None and name not in known:
-        raise InputError(f"The study '{manifest.name}' has run no {kind} '{name}'. {suggest(name, known)}")
-    return name or known[0]
+def one_cell(
+    manifest: Manifest, variant: str | None, dataset: str | None, how: tuple[str, str]
+) -> tuple[str, str]:
+    """The variant and dataset that were named, or the only ones. `how` is how the caller names each."""
+    chosen = []
+    asked = ("variant", variant, manifest.variants), ("dataset", dataset, manifest.datasets)
+    for (kind, name, records), way in zip(asked, how, strict=True):
+        known, study = [record.name for record in records], f"The study '{manifest.name}'"
+        if name is None and len(known) > 1:
+            raise InputError(f"{study} has several {kind}s. Name one with {way}: {', '.join(known)}.")
+        if name is not None and name not in known:
+            raise InputError(f"{study} has run no {kind} '{name}'. {suggest(name, known)}")
+        chosen.append(name or known[0])
+    return chosen[0], chosen[1]

@@ -6,8 +6,9 @@ from typing import Any
 
 from ablate.api.choosing import require
 from ablate.api.designs import design_of
+from ablate.api.looking.finding import one_cell
 from ablate.custom.lightning import checks
-from ablate.errors import InputError, suggest
+from ablate.errors import InputError
 from ablate.store.results import Result
 from ablate.store.store import Store
 from ablate.study.loading import Study, load
@@ -33,8 +34,7 @@ def load_model(
     study = study if isinstance(study, Study) else load(study, home=home)
     design = design_of(study, home)
     manifest, store = require(design).manifest, design.task.store
-    variant = _one("variant", variant, [known.name for known in manifest.variants])
-    dataset = _one("dataset", dataset, [known.name for known in manifest.datasets])
+    variant, dataset = one_cell(manifest, variant, dataset, ("variant=", "dataset="))
     finals = [r for r in manifest.uses if (r.kind, r.variant, r.dataset) == ("final", variant, dataset)]
     runs = [store.run(r.id).result() for r in finals if seed in (None, r.seed) and store.run(r.id).done()]
     if not runs:
@@ -63,14 +63,6 @@ def load_model(
     for doubt in run.warnings:
         log.warning("Run %s: %s", run.id, doubt)
     return _restored(run, store)
-
-
-def _one(kind: str, name: str | None, known: list[str]) -> str:
-    if name is None and len(known) > 1:
-        raise InputError(f"The study has several {kind}s. Name one with {kind}=: {', '.join(known)}.")
-    if name is not None and name not in known:
-        raise InputError(f"The study has run no {kind} '{name}'. {suggest(name, known)}")
-    return name or known[0]
 
 
 def _restored(run: Result, store: Store) -> Any:

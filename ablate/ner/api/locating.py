@@ -10,7 +10,8 @@ from statistics import fmean
 from ablate.api.choosing import require
 from ablate.api.designs import design_of
 from ablate.api.faults import misplaced, wrong
-from ablate.errors import InputError, suggest
+from ablate.api.looking.finding import one_cell
+from ablate.errors import InputError
 from ablate.ner.models import external
 from ablate.ner.parses.parses import GOLD, check_parser, prepare_parses
 from ablate.ner.predict import export
@@ -117,8 +118,7 @@ def _by_id(start: str, store: Store) -> Located:
 def _best(study: loading.Study, variant: str | None, dataset: str | None, home: str | Path | None) -> Located:
     design = design_of(study, home)
     manifest, store = require(design).manifest, design.task.store
-    variant = _one("variant", variant, [known.name for known in manifest.variants], manifest.name)
-    dataset = _one("dataset", dataset, [known.name for known in manifest.datasets], manifest.name)
+    variant, dataset = one_cell(manifest, variant, dataset, ("--variant", "--dataset"))
     finals = [
         ref for ref in manifest.uses if (ref.kind, ref.variant, ref.dataset) == ("final", variant, dataset)
     ]
@@ -148,16 +148,6 @@ def _held_out(store: Store, result: Result) -> float:
         return result.dev.values["f1"]
     needed = [store.run(run_id) for run_id in result.needs]
     return fmean([_held_out(store, run.result()) for run in needed if run.done()] or [0.0])
-
-
-def _one(kind: str, name: str | None, known: list[str], study: str) -> str:
-    if name is None and len(known) > 1:
-        raise InputError(
-            f"The study '{study}' has several {kind}s. Name one with --{kind}: {', '.join(known)}."
-        )
-    if name is not None and name not in known:
-        raise InputError(f"The study '{study}' has run no {kind} '{name}'. {suggest(name, known)}")
-    return name or known[0]
 
 
 def _with_parser(run: Located, asked: str | None) -> Located:
