@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from ablate.api.notebook import Results, load_study, results, run, status
     from ablate.custom.lightning.loading import load_model
     from ablate.ner.api.predicting import Entity, Tagger, load_tagger
-    from ablate.study.loading import Study
+    from ablate.study.file.loading import Study
 else:
 
     def __getattr__(name: str) -> object:

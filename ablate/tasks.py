@@ -8,7 +8,7 @@ from ablate.errors import suggest
 if TYPE_CHECKING:
     from typer import Typer
 
-    from ablate.study.loading import Study
+    from ablate.study.file.loading import Study
     from ablate.study.task import Task
 
 

@@ -14,7 +14,7 @@ import time
 from pathlib import Path
 
 from ablate.api.running import RunOptions, train
-from ablate.study.loading import load
+from ablate.study.file.loading import load
 
 SCRIPT = 'echo \'{"val_score": 1, "test_score": 1}\'\n'
 

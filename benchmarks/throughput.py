@@ -32,15 +32,15 @@ from torch.utils.data import DataLoader
 
 from ablate.api.designs import design_of
 from ablate.engine import machine
-from ablate.engine.fit import LightningLoop, set_up
+from ablate.engine.loop.fit import LightningLoop, set_up
 from ablate.engine.messages import Outcome, RunRequest, request_for
 from ablate.ner.fast.linear import linear
 from ablate.ner.models import neural
 from ablate.ner.parses.parses import read_parses
 from ablate.store.store import Store
-from ablate.study.loading import load
+from ablate.study.file.loading import load
+from ablate.study.file.wandb_spec import WandbSpec
 from ablate.study.plan import Plan
-from ablate.study.wandb_spec import WandbSpec
 from ablate.tracking.wandb.tracker import WandbTracker
 
 BEST = [] if machine.lacks_bfloat16("cpu") else ["train.precision=bfloat16"]

@@ -20,10 +20,10 @@ from typing import Any
 import wandb
 
 from ablate.api.running import RunOptions, train
-from ablate.engine.fit import LightningLoop
+from ablate.engine.loop.fit import LightningLoop
 from ablate.engine.recording import LoopRecorder
 from ablate.ner.models.tagger import NeuralTagger
-from ablate.study.loading import load
+from ablate.study.file.loading import load
 from ablate.tracking.wandb.tracker import WandbRun
 
 TIMED = {

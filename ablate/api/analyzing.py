@@ -23,7 +23,7 @@ from ablate.api.running import keeping_environment
 from ablate.errors import InputError
 from ablate.report.build import Report, build
 from ablate.store.files import digest
-from ablate.study.schema import FolderName
+from ablate.study.file.schema import FolderName
 from ablate.tracking.trackers import tracked_runs
 
 Source = pd.DataFrame | str | os.PathLike[str]

@@ -10,7 +10,7 @@ from ablate.errors import InputError, SettingError
 from ablate.store.store import Store
 from ablate.study import factorial, paths
 from ablate.study.design import Design
-from ablate.study.loading import Study
+from ablate.study.file.loading import Study
 from ablate.study.task import Task
 from ablate.study.variants import FULL, Generated
 

@@ -10,8 +10,8 @@ import pandas as pd
 
 from ablate.api import overview, running
 from ablate.errors import InputError
-from ablate.study import loading
-from ablate.study.loading import Study
+from ablate.study.file import loading
+from ablate.study.file.loading import Study
 
 if TYPE_CHECKING:
     from ablate.api.reporting import Report

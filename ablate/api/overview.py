@@ -9,19 +9,19 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ablate import tasks
-from ablate.api.choosing import choose, require
 from ablate.api.designs import design_of
-from ablate.api.faults import damaged, misplaced
 from ablate.api.looking.edits import edits
 from ablate.api.packing.recipe import write_recipe
 from ablate.api.seeding import Seeding
+from ablate.api.stored.choosing import choose, require
+from ablate.api.stored.faults import damaged, misplaced
 from ablate.engine import machine
 from ablate.store import naming
 from ablate.store.manifest import Manifest, RunRef, by_run
 from ablate.store.store import Store
 from ablate.study import derived
 from ablate.study.design import Design
-from ablate.study.loading import Study, load
+from ablate.study.file.loading import Study, load
 from ablate.study.plan import Plan
 from ablate.study.task import Task
 from ablate.usercode import modules

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ablate import tasks
-from ablate.api.faults import damaged, misplaced, wrong
+from ablate.api.stored.faults import damaged, misplaced, wrong
 from ablate.errors import InputError
 from ablate.report.build import Report, write
 from ablate.report.collecting import Collector
@@ -20,7 +20,7 @@ from ablate.report.sections.warnings import alarms
 from ablate.store.files import checked_name, digest
 from ablate.store.manifest import Manifest
 from ablate.store.store import Store
-from ablate.study.loading import Study, load
+from ablate.study.file.loading import Study, load
 
 log = logging.getLogger(__name__)
 

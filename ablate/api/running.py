@@ -25,7 +25,7 @@ from ablate.errors import InputError, RunError, suggest
 from ablate.store.manifest import Manifest
 from ablate.store.store import Store
 from ablate.study.design import Design
-from ablate.study.loading import Study
+from ablate.study.file.loading import Study
 from ablate.study.plan import Plan, Planned
 from ablate.tracking.protocol import Tracker
 from ablate.tracking.trackers import trackers_of
@@ -233,7 +233,7 @@ def _rescore_dev(design: Design, manifest: Manifest, options: RunOptions) -> Non
     """In this process: it is needed once, for runs that were stored without their dev predictions."""
     if not (lacking := lacking_dev(design, manifest)):
         return
-    from ablate.engine.fit import set_up
+    from ablate.engine.loop.fit import set_up
 
     log.info("Scoring dev again from the weights of %s runs, for `metrics`.", f"{len(lacking):,}")
     task, device = design.task, machine.pick_device("cpu" if options.ray else options.device)

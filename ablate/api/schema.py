@@ -1,8 +1,8 @@
 """All that a study file may hold: its own keys, joined with the settings of each task."""
 
-from ablate.study.json_schema import Json, json_schema, table
-from ablate.study.search_spec import ChoiceList, Range
-from ablate.study.spec import Spec, VariantSpec
+from ablate.study.file.json_schema import Json, json_schema, table
+from ablate.study.file.search_spec import ChoiceList, Range
+from ablate.study.file.spec import Spec, VariantSpec
 from ablate.study.task import Schemas
 from ablate.tasks import DEFAULT, TASKS, class_of
 

@@ -22,7 +22,7 @@ def dashboard(
     """Show the study's runs in W&B: its site if the study is online, and else its viewer for the terminal."""
     from ablate.api.designs import design_of
     from ablate.search.dashboard import optuna_server
-    from ablate.study.loading import load
+    from ablate.study.file.loading import load
     from ablate.tracking.wandb import dashboards
 
     study = load(file, [*(overrides or []), *(["wandb.mode=online"] if online else [])])

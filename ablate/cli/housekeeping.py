@@ -26,9 +26,9 @@ def clean(
     yes: Annotated[bool, typer.Option("--yes", help="Remove what is listed.")] = False,
 ) -> None:
     """List what no study uses in ABLATE_HOME. With --yes, remove it."""
-    from ablate.api.cleaning import clean
+    from ablate.api.stored.cleaning import clean
     from ablate.errors import InputError
-    from ablate.study.loading import load
+    from ablate.study.file.loading import load
 
     if study and Path(study).is_file():
         found = clean(load(Path(study), overrides or []), cache=cache, yes=yes)
@@ -57,7 +57,7 @@ def clean(
 @app.command()
 def merge(other: Annotated[Path, typer.Argument(metavar="OTHER_HOME", show_default=False)]) -> None:
     """Copy the finished runs, scores and searches of another store into ABLATE_HOME."""
-    from ablate.api.merging import merge
+    from ablate.api.stored.merging import merge
 
     merged = merge(other)
     kinds = ["runs", "scores", "trials", "manifests", "inputs"]

@@ -119,7 +119,7 @@ def pack(
 ) -> None:
     """Write a study, its code, inputs and results into a zip file that a co-author unzips and runs."""
     from ablate.api.packing.archive import pack
-    from ablate.study.loading import load
+    from ablate.study.file.loading import load
 
     packed = pack(load(study, overrides or []), file, corpora=corpora, keep_paths=keep_paths)
     print_table(

@@ -14,7 +14,7 @@ from ablate.errors import InputError
 
 if TYPE_CHECKING:
     from ablate.api.reporting import Report
-    from ablate.study.loading import Study
+    from ablate.study.file.loading import Study
 
 MAX_PRINTED = 24
 """Rows of a report's table. A longer one gives way to a summary."""
@@ -170,7 +170,7 @@ def exit_on_failures(failures: list[str]) -> None:
 
 
 def _load(file: Path, overrides: list[str] | None, online: bool = False) -> "Study":
-    from ablate.study.loading import load
+    from ablate.study.file.loading import load
 
     return load(file, [*(overrides or []), *(["wandb.mode=online"] if online else [])])
 

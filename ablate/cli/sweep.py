@@ -32,7 +32,7 @@ def export(
 ) -> None:
     """Write a study's search as a W&B sweep file."""
     from ablate.errors import InputError
-    from ablate.study.loading import load
+    from ablate.study.file.loading import load
     from ablate.tracking.wandb.sweeps import commands
 
     text = commands.export(load(file, overrides or []), variant=variant, dataset=dataset, fold=fold)
@@ -89,7 +89,7 @@ def run(
 @app.command(hidden=True)
 def job(file: StudyFile, parameters: str, overrides: Overrides = None, device: Device = "auto") -> None:
     """What a W&B agent starts for each job."""
-    from ablate.study.loading import load
+    from ablate.study.file.loading import load
     from ablate.tracking.wandb.sweeps import commands
 
     exit_on_failures(commands.job(load(file, overrides or []), parameters, device=device))

@@ -14,7 +14,7 @@ from ablate.store.files import committing, digest, file_digest
 from ablate.store.integrity import intact, lost
 from ablate.store.manifest import Dataset
 from ablate.store.store import Store
-from ablate.study.schema import validate
+from ablate.study.file.schema import validate
 from ablate.usercode import modules
 
 KIND = "data-modules"

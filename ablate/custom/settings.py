@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, JsonValue
 
-from ablate.study.schema import AnyCase, Schema, Text
+from ablate.study.file.schema import AnyCase, Schema, Text
 
 Arguments = dict[str, JsonValue]
 

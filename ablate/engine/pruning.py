@@ -7,7 +7,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from ablate.store.results import GOALS, Epoch
-from ablate.study.search_spec import FIRST_WARMUP
+from ablate.study.file.search_spec import FIRST_WARMUP
 
 
 def fair_warmup(finished: list[dict[int, float]]) -> int:

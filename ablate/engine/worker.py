@@ -156,7 +156,7 @@ def _work(request: RunRequest, folder: RunFolder, mirrors: list[RunLog], warning
         launching.work(request, _task(request), mirrors, warnings)
         return
     _check_needs(request)
-    from ablate.engine.fit import LightningLoop, check_restored, set_up
+    from ablate.engine.loop.fit import LightningLoop, check_restored, set_up
 
     job, task = request.job, _task(request)
     device = machine.pick_device(request.device)
@@ -230,7 +230,7 @@ def _time_limit(request: RunRequest, warnings: list[str]) -> Iterator[None]:
         yield
     else:
         if not request.workspace:
-            import ablate.engine.fit  # noqa: F401  An interrupted import of torch breaks it for good.
+            import ablate.engine.loop.fit  # noqa: F401  An interrupted import of torch breaks it for good.
 
         before = signal.signal(signal.SIGALRM, ring)
         signal.setitimer(signal.ITIMER_REAL, 60 * request.timeout_minutes)

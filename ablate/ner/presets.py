@@ -13,7 +13,7 @@ from ablate.ner.settings import Settings
 from ablate.store.results import Job, Training
 from ablate.store.store import Store
 from ablate.study import paths
-from ablate.study.schema import validate
+from ablate.study.file.schema import validate
 from ablate.study.task import Loop, Resolved
 
 VERSIONS = {"neural": 1, "dictionary": 1, "crfsuite": 1, vote.FAMILY: 1, external.FAMILY: external.VERSION}

@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from ablate.errors import suggest
 from ablate.ner.layers.layer import LAYERS, Layer, named
-from ablate.study.schema import AnyCase, Listed, Schema
+from ablate.study.file.schema import AnyCase, Listed, Schema
 
 Off = BeforeValidator(lambda value: "none" if value is None or value is False else value)
 Share = Annotated[float, Field(ge=0, lt=1)]

@@ -21,7 +21,7 @@ from ablate.store.reachability import by_digest
 from ablate.store.results import Job, Metric, Progress, Result, Scores, Speed, Test, Training
 from ablate.store.store import Store
 from ablate.study import paths
-from ablate.study.json_schema import json_schema, partial, table
+from ablate.study.file.json_schema import json_schema, partial, table
 from ablate.study.task import Loop, Prepared, Resolved, Schemas, Task
 from ablate.usercode.files import NamedPath
 

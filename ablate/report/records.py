@@ -15,7 +15,7 @@ from ablate.stats import Looks, from_counts
 from ablate.stats.systems import Array
 from ablate.store.manifest import Dataset, RunRef, VariantRecord
 from ablate.store.results import Scores
-from ablate.study.spec import FurtherMetric
+from ablate.study.file.spec import FurtherMetric
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from ablate.stats import from_counts
 from ablate.store.manifest import Dataset, RunRef
 from ablate.store.results import Metric, Result, Scores
 from ablate.store.store import Store
-from ablate.study.spec import Published
+from ablate.study.file.spec import Published
 
 if TYPE_CHECKING:
     from ablate.report.records import Records

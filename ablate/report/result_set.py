@@ -12,7 +12,7 @@ from ablate.errors import InputError
 from ablate.store.files import FORMAT
 from ablate.store.manifest import Manifest
 from ablate.store.results import Counts, Epoch, Scores, Speed
-from ablate.study.spec import FurtherMetric, Published
+from ablate.study.file.spec import FurtherMetric, Published
 
 FILE = "results.json.gz"
 MAX_BYTES = 500_000_000

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from ablate.errors import InputError
 from ablate.store.results import Result
-from ablate.study.search_spec import TIME
+from ablate.study.file.search_spec import TIME
 
 
 def measure(name: str, results: Sequence[Result]) -> float:

@@ -17,7 +17,7 @@ from optuna.trial import FrozenTrial
 from ablate.store.files import digest
 from ablate.store.manifest import Point
 from ablate.store.results import GOALS
-from ablate.study.search_spec import Range, SearchSpec
+from ablate.study.file.search_spec import Range, SearchSpec
 from ablate.study.space import Conditions, Space, parents_first
 
 DRAWS = 25

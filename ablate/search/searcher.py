@@ -27,8 +27,8 @@ from ablate.store.manifest import Point, RunRef, Search, Trial
 from ablate.store.results import GOALS, Job
 from ablate.study import paths
 from ablate.study.design import Design
+from ablate.study.file.search_spec import FIRST_WARMUP, TIME, Range
 from ablate.study.plan import Cell, Plan, Planned
-from ablate.study.search_spec import FIRST_WARMUP, TIME, Range
 
 FIRST_SEED = 1000
 """Trials take seeds from here on, passing over those of the final runs."""

@@ -13,8 +13,8 @@ from ablate.search.journal import keep_copy, open_storage, read_storage
 from ablate.search.loop import drive, locked
 from ablate.search.searcher import LOST, Searcher, Unprepared
 from ablate.store.manifest import Manifest, RunRef, Search
+from ablate.study.file.search_spec import FIRST_WARMUP
 from ablate.study.plan import Cell, Plan, Planned
-from ablate.study.search_spec import FIRST_WARMUP
 
 log = logging.getLogger(__name__)
 

@@ -7,9 +7,9 @@ from ablate.errors import SettingError
 from ablate.store.files import digest
 from ablate.store.manifest import Manifest, Point
 from ablate.study import paths
-from ablate.study.loading import Study
+from ablate.study.file.loading import Study
+from ablate.study.file.spec import SeedRange
 from ablate.study.space import VariantSpace
-from ablate.study.spec import SeedRange
 from ablate.study.task import Resolved, Task
 from ablate.study.variants import Generated
 

@@ -11,7 +11,7 @@ from ablate.errors import Place, SettingError
 from ablate.store.manifest import Point
 from ablate.study import paths
 from ablate.study.design import Design
-from ablate.study.search_spec import Range
+from ablate.study.file.search_spec import Range
 from ablate.study.space import samples
 from ablate.study.task import Resolved
 from ablate.study.variants import Generated

@@ -11,8 +11,8 @@ from ablate.store.manifest import Dataset, Kind, Manifest, Point, RunRef, Varian
 from ablate.store.results import Job, Test
 from ablate.study import derived, paths
 from ablate.study.design import Design
+from ablate.study.file.tables import check_names
 from ablate.study.space import samples
-from ablate.study.tables import check_names
 from ablate.study.task import Prepared
 
 log = logging.getLogger(__name__)

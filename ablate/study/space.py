@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from ablate.errors import Place, SettingError, suggest
 from ablate.store.manifest import Point
 from ablate.study import paths
-from ablate.study.search_spec import ChoiceList, Range
+from ablate.study.file.search_spec import ChoiceList, Range
 from ablate.study.task import Resolved
 
 if TYPE_CHECKING:

@@ -14,8 +14,8 @@ from ablate.store.manifest import Dataset
 from ablate.store.results import REVISION, Job, Metric, Result, Scores, Test, Training
 from ablate.store.store import Store
 from ablate.study import paths
-from ablate.study.json_schema import Json
-from ablate.study.spec import Spec
+from ablate.study.file.json_schema import Json
+from ablate.study.file.spec import Spec
 from ablate.study.workspace import Host, Workspace
 from ablate.usercode import habits, sources
 from ablate.usercode.files import NamedPath, OwnFile

@@ -5,7 +5,7 @@ from itertools import combinations
 
 from ablate.errors import SettingError, suggest
 from ablate.study import paths
-from ablate.study.spec import Spec, VariantSpec
+from ablate.study.file.spec import Spec, VariantSpec
 
 MAX_VARIANTS = 5_000
 MAX_FACTORIAL = 10

@@ -8,7 +8,7 @@ from ablate.store.files import digest
 from ablate.store.store import Store
 from ablate.study import paths
 from ablate.study.design import Design
-from ablate.study.loading import load
+from ablate.study.file.loading import load
 
 OWN = {"module": "mine:Net", "metric": {"name": "mse", "direction": "min"}}
 LAYER = {"model": "gat", "graph.layer": "mine:Layer"}

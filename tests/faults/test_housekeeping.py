@@ -6,10 +6,10 @@ import shutil
 import pytest
 
 from ablate.api import overview
-from ablate.api.cleaning import clean
-from ablate.api.merging import merge
+from ablate.api.stored.cleaning import clean
+from ablate.api.stored.merging import merge
 from ablate.errors import InputError
-from ablate.study.loading import load
+from ablate.study.file.loading import load
 from tests.harness.lab import cut, snapshot
 from tests.harness.processes import ended, until
 from tests.harness.studies import LIT, LIT_SEARCH, TOY, TOY_SEARCH

@@ -4,7 +4,7 @@ import pytest
 
 from ablate.errors import InputError
 from ablate.store.store import Store
-from ablate.study.loading import load
+from ablate.study.file.loading import load
 
 DOUBLING = "".join(f"a{n + 1}: &a{n + 1} [{', '.join([f'*a{n}'] * 9)}]\n" for n in range(12))
 

@@ -7,7 +7,7 @@ import signal
 import pytest
 
 from ablate.api import overview
-from ablate.study.loading import load
+from ablate.study.file.loading import load
 from tests.harness.lab import snapshot
 from tests.harness.processes import ended, until
 from tests.needs import ROOT

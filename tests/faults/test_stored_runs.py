@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from ablate.api.designs import design_of
 from ablate.engine.messages import RunRequest, request_for
-from ablate.study.loading import load
+from ablate.study.file.loading import load
 from ablate.study.plan import Plan
 from tests.harness.lab import cut
 from tests.harness.studies import QUIET, TOY

@@ -11,7 +11,7 @@ from ablate.engine import runner
 from ablate.engine.executors.local import Pool
 from ablate.engine.messages import request_for
 from ablate.errors import InputError, RunError
-from ablate.study.loading import load
+from ablate.study.file.loading import load
 from ablate.study.plan import Plan
 from tests.harness import toy_task as toy
 from tests.harness.lab import snapshot

@@ -10,7 +10,7 @@ import torch
 from ablate.api import overview
 from ablate.engine import machine
 from ablate.errors import InputError
-from ablate.study.loading import load
+from ablate.study.file.loading import load
 from tests.harness.processes import ended, state_of, until
 from tests.harness.studies import TOY, TOY_SEARCH
 

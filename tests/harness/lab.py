@@ -18,7 +18,7 @@ import pytest
 from ablate.api import overview, running
 from ablate.cli import main
 from ablate.store.store import Store
-from ablate.study.loading import load
+from ablate.study.file.loading import load
 from tests.harness.processes import ended
 from tests.needs import ROOT
 

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 import torch
 
-from ablate.api.merging import merge
+from ablate.api.stored.merging import merge
 from ablate.errors import InputError
 from ablate.ner import kit, settings
 from ablate.ner.models import stored

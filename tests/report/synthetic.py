@@ -9,7 +9,7 @@ from ablate.store.files import digest
 from ablate.store.manifest import Dataset, Manifest, RunRef, VariantRecord
 from ablate.store.results import Epoch, Metric, Result, Scores
 from ablate.store.store import Store
-from ablate.study.spec import Spec
+from ablate.study.file.spec import Spec
 
 F1 = Metric(name="f1", direction="max", formula="f1")
 TEST = "key"

@@ -12,7 +12,7 @@ from ablate.report import plots
 from ablate.report.plots import differences
 from ablate.report.wording import Scale
 from ablate.store.results import Metric, Scores
-from ablate.study.loading import load
+from ablate.study.file.loading import load
 from tests.harness.studies import TINY
 from tests.report.synthetic import Made, ladder
 from tests.report.test_formats import compile_tex

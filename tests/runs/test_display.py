@@ -10,7 +10,7 @@ from ablate.api.designs import design_of
 from ablate.engine import display
 from ablate.engine.messages import Outcome, request_for
 from ablate.store.results import Epoch, Progress
-from ablate.study.loading import load
+from ablate.study.file.loading import load
 from ablate.study.plan import Plan
 from tests.harness.studies import TINY
 

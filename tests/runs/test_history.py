@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from ablate.api.merging import merge
+from ablate.api.stored.merging import merge
 from ablate.engine import recording
 from ablate.store.files import NewerFormat
 from ablate.store.history import History, Row

@@ -9,7 +9,7 @@ import pytest
 from ablate.api import running
 from ablate.errors import InputError, RunError
 from ablate.store.results import Scores
-from ablate.study.loading import load
+from ablate.study.file.loading import load
 from tests.harness import toy_tagger
 from tests.harness.studies import TINY, TOY
 from tests.needs import ROOT

@@ -11,7 +11,7 @@ from ablate.api.designs import design_of
 from ablate.errors import InputError
 from ablate.search.dashboard import optuna_server
 from ablate.search.journal import journal_path
-from ablate.study.loading import load
+from ablate.study.file.loading import load
 from tests.harness.processes import PATIENCE
 from tests.needs import need
 from tests.search.test_search import STUDY, search

@@ -6,7 +6,7 @@ import pytest
 
 from ablate.api.designs import design_of
 from ablate.errors import InputError
-from ablate.study.loading import load
+from ablate.study.file.loading import load
 from tests.harness.studies import TINY
 
 PARTS = {"crf": {"decoder.layer": "crf"}, "wide": {"lstm.hidden": 16}, "fast": {"train.lr": 0.01}}

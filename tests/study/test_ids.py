@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from ablate.api.designs import design_of
-from ablate.study.loading import load
+from ablate.study.file.loading import load
 from ablate.study.plan import Plan
 from tests.harness.studies import TINY
 

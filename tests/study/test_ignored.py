@@ -3,7 +3,7 @@
 import pytest
 
 from ablate.api.designs import design_of
-from ablate.study.loading import load
+from ablate.study.file.loading import load
 from tests.harness.studies import TINY
 from tests.study.test_shipped import STUDIES
 

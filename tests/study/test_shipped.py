@@ -9,9 +9,9 @@ from jsonschema import Draft7Validator
 from ablate.api.designs import design_of
 from ablate.api.schema import settings_page, study_schema
 from ablate.api.starters import STARTERS
-from ablate.study.loading import load
-from ablate.study.spec import Spec
-from ablate.study.yaml_file import parse_yaml
+from ablate.study.file.loading import load
+from ablate.study.file.spec import Spec
+from ablate.study.file.yaml_file import parse_yaml
 from tests.harness.studies import TINY
 from tests.needs import ROOT
 

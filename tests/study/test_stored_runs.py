@@ -9,8 +9,8 @@ from pathlib import Path
 import yaml
 
 import ablate
-from ablate.api.cleaning import clean
-from ablate.api.merging import merge
+from ablate.api.stored.cleaning import clean
+from ablate.api.stored.merging import merge
 from ablate.ner.api.locating import locate
 from tests.harness.lab import cut, snapshot
 from tests.harness.studies import TINY

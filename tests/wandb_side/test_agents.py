@@ -10,7 +10,7 @@ import yaml
 from ablate.api import overview
 from ablate.engine.messages import Outcome
 from ablate.errors import InputError, RunError
-from ablate.study.loading import load
+from ablate.study.file.loading import load
 from ablate.tracking.wandb.sweeps import commands
 from tests.harness.processes import PATIENCE, until
 from tests.harness.wandb_lab import config

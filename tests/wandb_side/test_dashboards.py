@@ -5,7 +5,7 @@ from importlib.util import find_spec
 
 import pytest
 
-from ablate.study.loading import load
+from ablate.study.file.loading import load
 from ablate.tracking.wandb import dashboards
 from tests.needs import need
 

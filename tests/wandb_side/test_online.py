@@ -7,7 +7,7 @@ import shlex
 import pytest
 
 from ablate.api import running
-from ablate.study.loading import load
+from ablate.study.file.loading import load
 from tests.harness.wandb_lab import config
 
 pytestmark = pytest.mark.slow

@@ -11,7 +11,7 @@ import yaml
 from ablate.api import starters
 from ablate.errors import InputError
 from ablate.search.journal import open_storage
-from ablate.study.loading import load
+from ablate.study.file.loading import load
 from ablate.tracking.wandb.sweeps import commands
 from ablate.tracking.wandb.sweeps.parameters import read_parameters
 from tests.harness.wandb_lab import STUDY

@@ -7,8 +7,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from ablate.api.choosing import require
 from ablate.api.designs import design_of
+from ablate.api.stored.choosing import require
 from ablate.errors import InputError, suggest
 from ablate.store import naming
 from ablate.store.files import DIGEST_LENGTH
@@ -16,7 +16,7 @@ from ablate.store.manifest import Manifest, RunRef
 from ablate.store.reachability import by_digest
 from ablate.store.run_folder import RunFolder
 from ablate.store.store import Store
-from ablate.study.loading import Study, load, split_run
+from ablate.study.file.loading import Study, load, split_run
 
 log = logging.getLogger(__name__)
 

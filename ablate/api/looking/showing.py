@@ -6,8 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ablate.api.faults import damaged, wrong
 from ablate.api.looking.finding import FoundRun
+from ablate.api.stored.faults import damaged, wrong
 from ablate.store.files import read_json
 from ablate.store.manifest import RunRef
 from ablate.store.reachability import by_digest

@@ -12,20 +12,20 @@ from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
-from ablate.api.choosing import Chosen, require
 from ablate.api.designs import design_of
 from ablate.api.packing.layout import PackLayout
 from ablate.api.packing.recipe import as_yaml
 from ablate.api.packing.runs import Excerpt
 from ablate.api.packing.screening import Screen
 from ablate.api.reporting import collect
+from ablate.api.stored.choosing import Chosen, require
 from ablate.errors import InputError
 from ablate.report.result_set import FILE
 from ablate.store import naming
 from ablate.store.files import draft_of
 from ablate.store.store import Store
 from ablate.study.design import Design
-from ablate.study.loading import Study, load
+from ablate.study.file.loading import Study, load
 
 log = logging.getLogger(__name__)
 

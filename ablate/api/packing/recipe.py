@@ -13,7 +13,7 @@ from ruamel.yaml import YAML
 from ablate.errors import InputError
 from ablate.store.files import set_aside, write_bytes
 from ablate.study.design import Design
-from ablate.study.loading import RECIPE, RECIPE_NOTE, is_recipe
+from ablate.study.file.loading import RECIPE, RECIPE_NOTE, is_recipe
 
 
 def as_yaml(data: Mapping[str, Any], comment: str) -> bytes:

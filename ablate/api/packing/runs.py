@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from ablate.api.designs import design_of
-from ablate.api.faults import damaged, wrong
 from ablate.api.packing.layout import PackLayout
 from ablate.api.packing.recipe import with_texts
 from ablate.api.packing.screening import Screen
 from ablate.api.running import keeping_environment
+from ablate.api.stored.faults import damaged, wrong
 from ablate.report.collecting import MEASURES, packed_measures
 from ablate.store.files import DIGEST_LENGTH, read_json, write_bytes, write_json
 from ablate.store.manifest import Manifest, RunRef, by_run
@@ -22,7 +22,7 @@ from ablate.store.reachability import inputs_named_by
 from ablate.store.results import Job
 from ablate.store.store import Store
 from ablate.study.design import Design
-from ablate.study.loading import load
+from ablate.study.file.loading import load
 from ablate.study.plan import Plan
 from ablate.usercode import equivalents, modules
 

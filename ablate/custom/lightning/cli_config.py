@@ -12,7 +12,7 @@ from ruamel.yaml import YAML
 
 from ablate.custom.lightning import objects, trainer
 from ablate.errors import InputError
-from ablate.study.yaml_file import read_yaml
+from ablate.study.file.yaml_file import read_yaml
 from ablate.usercode import locations, sources
 
 SEEDS = 5

@@ -4,14 +4,14 @@ import logging
 from pathlib import Path
 from typing import Any
 
-from ablate.api.choosing import require
 from ablate.api.designs import design_of
 from ablate.api.looking.finding import one_cell
+from ablate.api.stored.choosing import require
 from ablate.custom.lightning import checks
 from ablate.errors import InputError
 from ablate.store.results import Result
 from ablate.store.store import Store
-from ablate.study.loading import Study, load
+from ablate.study.file.loading import Study, load
 from ablate.tracking.trackers import untracked
 from ablate.usercode import modules
 
@@ -69,7 +69,7 @@ def _restored(run: Result, store: Store) -> Any:
     import torch
 
     from ablate.custom.lightning import building, restorer
-    from ablate.engine.callback import seed_all
+    from ablate.engine.loop.callback import seed_all
 
     with untracked(store), modules.kept(), building.fixed_draws():
         seed_all(run.seed, "start")  # As in training: what a module draws and does not save is drawn alike.

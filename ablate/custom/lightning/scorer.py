@@ -8,8 +8,8 @@ from typing import Any
 
 import torch
 
-from ablate.engine.callback import LOADER, logged_as
-from ablate.engine.logger import split
+from ablate.engine.loop.callback import LOADER, logged_as
+from ablate.engine.loop.logger import split
 from ablate.errors import RunError
 
 PER_EXAMPLE = "per_example"

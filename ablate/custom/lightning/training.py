@@ -7,7 +7,7 @@ from ablate.custom.lightning import trainer
 from ablate.custom.lightning.building import Parts, fixed_draws, random_state, set_random_state
 from ablate.custom.lightning.restorer import Restorer
 from ablate.custom.lightning.scorer import Scorer, by_metric
-from ablate.engine.logger import logger_for
+from ablate.engine.loop.logger import logger_for
 from ablate.errors import RunError
 from ablate.store.results import Job, Scores, Training
 from ablate.store.store import Store

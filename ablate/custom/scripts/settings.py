@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from ablate.custom.settings import Arguments, Measure
-from ablate.study.schema import AnyCase, Listed, Schema, Text
+from ablate.study.file.schema import AnyCase, Listed, Schema, Text
 
 STDOUT = "stdout"
 

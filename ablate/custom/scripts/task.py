@@ -20,8 +20,8 @@ from ablate.store.files import FORMAT, digest
 from ablate.store.manifest import Dataset
 from ablate.store.results import Job, Metric, Scores, Test, Training
 from ablate.study import paths
-from ablate.study.json_schema import json_schema, partial, table
-from ablate.study.schema import validate
+from ablate.study.file.json_schema import json_schema, partial, table
+from ablate.study.file.schema import validate
 from ablate.study.task import Loop, Prepared, Resolved, Schemas, Task
 from ablate.study.workspace import Host, Pinned, Workspace
 from ablate.usercode import equivalents, modules, sources

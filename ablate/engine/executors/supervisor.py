@@ -156,7 +156,7 @@ def _follow_parent() -> None:
 def _import_libraries(request: RunRequest) -> None:
     with suppress(Exception):  # A run that needs one meets the error again, and reports it.
         if not request.workspace:
-            import ablate.engine.fit  # noqa: F401
+            import ablate.engine.loop.fit  # noqa: F401
 
         class_of(request.job.task, request.job.family)
         for tracker in request.trackers:

@@ -27,7 +27,8 @@ from ablate.store.download import fetch
 from ablate.store.files import committing, set_aside
 from ablate.store.manifest import Dataset
 from ablate.store.store import Store
-from ablate.study import loading, paths
+from ablate.study import paths
+from ablate.study.file import loading
 
 __all__ = ["convert", "export", "inspect", "pull"]
 

@@ -7,10 +7,10 @@ from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 
-from ablate.api.choosing import require
 from ablate.api.designs import design_of
-from ablate.api.faults import misplaced, wrong
 from ablate.api.looking.finding import one_cell
+from ablate.api.stored.choosing import require
+from ablate.api.stored.faults import misplaced, wrong
 from ablate.errors import InputError
 from ablate.ner.models import external
 from ablate.ner.parses.parses import GOLD, check_parser, prepare_parses
@@ -18,7 +18,7 @@ from ablate.ner.predict import export
 from ablate.ner.predict.export import Located
 from ablate.store.results import Result
 from ablate.store.store import Store
-from ablate.study import loading
+from ablate.study.file import loading
 
 log = logging.getLogger(__name__)
 

@@ -22,7 +22,7 @@ from ablate.ner.predict.export import Located
 from ablate.ner.predict.output import BY_SUFFIX, WRITERS, annotated, record
 from ablate.ner.predict.predictor import Entity, Passage, Predictor, passages
 from ablate.store.files import committing
-from ablate.study.loading import Study
+from ablate.study.file.loading import Study
 
 __all__ = ["Entity", "Tagger", "load_tagger", "predict"]
 

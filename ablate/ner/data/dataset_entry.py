@@ -13,7 +13,7 @@ from ablate.errors import Place, SettingError, about, suggest
 from ablate.ner.corpus import FORMATS
 from ablate.ner.corpus.source import Columns, Options
 from ablate.ner.data.catalogue import CORPORA
-from ablate.study.schema import AnyCase, FolderName, Listed, Schema, Text, validate
+from ablate.study.file.schema import AnyCase, FolderName, Listed, Schema, Text, validate
 
 SPLITS = ("train", "dev", "test")
 FILE_KEYS = (*SPLITS, "all")

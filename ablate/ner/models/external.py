@@ -20,7 +20,7 @@ from ablate.ner.parses.parses import Parse
 from ablate.store.manifest import Dataset
 from ablate.store.results import Job, Test, Training
 from ablate.store.store import Store
-from ablate.study.schema import Schema, validate
+from ablate.study.file.schema import Schema, validate
 from ablate.study.task import Loop, Prepared, Resolved
 
 FAMILY, VERSION = "elsewhere", 1

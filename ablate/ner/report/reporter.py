@@ -22,7 +22,7 @@ from ablate.report.wording import Scale
 from ablate.store.manifest import Dataset, RunRef
 from ablate.store.results import Metric, Result, Scores
 from ablate.store.store import Store
-from ablate.study.spec import Published
+from ablate.study.file.spec import Published
 
 
 class NerReporter(Reporter):

@@ -13,9 +13,9 @@ from ablate.report.records import Records, Sample
 from ablate.report.sections import ablation, sentences
 from ablate.report.wording import NOTHING, Scale, named
 from ablate.stats import Pooled
-from ablate.study.schema import validate
-from ablate.study.spec import Spec
-from ablate.study.tables import TableSpec, check_names
+from ablate.study.file.schema import validate
+from ablate.study.file.spec import Spec
+from ablate.study.file.tables import TableSpec, check_names
 
 MAX_COLUMNS = 9
 """Of scores, in a table that leaves its columns to us. More make it shrink on a paper's page."""

@@ -8,7 +8,7 @@ from ablate.report.document import Block, Figure, Section, Table
 from ablate.report.records import Records
 from ablate.report.sections import ablation
 from ablate.report.wording import Scale
-from ablate.study.spec import Published
+from ablate.study.file.spec import Published
 
 MAX_ROWS = 60
 """In a figure. The tables hold every row."""

@@ -12,7 +12,7 @@ from ablate.report.records import Records
 from ablate.report.sections.results import MAX_PANELS, first
 from ablate.report.wording import NOTHING, Scale
 from ablate.store.manifest import RunRef, Search, Trial
-from ablate.study.search_spec import TIME
+from ablate.study.file.search_spec import TIME
 
 MAX_JOBS = 30
 NEARLY_ALL, FEW_PRUNED = 0.85, 3

@@ -14,7 +14,7 @@ from filelock import FileLock
 from ablate.errors import InputError
 from ablate.store.files import digest, read_json, remove, write_json
 from ablate.store.store import Store
-from ablate.study.wandb_spec import WandbSpec
+from ablate.study.file.wandb_spec import WandbSpec
 
 PATIENCE_SECONDS = 30.0
 GRACE_SECONDS = 10.0

@@ -10,15 +10,15 @@ from importlib.util import find_spec
 from typing import Any
 from urllib.parse import quote
 
-from ablate.api.choosing import choose
 from ablate.api.designs import design_of
 from ablate.api.running import keeping_environment
+from ablate.api.stored.choosing import choose
 from ablate.errors import InputError, RunError
 from ablate.store.files import digest, read_json, write_bytes, write_json
 from ablate.store.store import Store
 from ablate.study.design import Design
-from ablate.study.loading import Study
-from ablate.study.wandb_spec import WandbSpec
+from ablate.study.file.loading import Study
+from ablate.study.file.wandb_spec import WandbSpec
 from ablate.tracking.wandb import client
 from ablate.tracking.wandb.view import View
 

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from ablate.store.files import digest, file_digest, write_json
 from ablate.store.manifest import Manifest
 from ablate.store.store import Store
-from ablate.study.wandb_spec import WandbSpec
+from ablate.study.file.wandb_spec import WandbSpec
 from ablate.tracking.wandb import client
 
 if TYPE_CHECKING:

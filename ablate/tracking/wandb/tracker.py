@@ -18,7 +18,7 @@ from ablate.store.history import Row
 from ablate.store.manifest import Manifest
 from ablate.store.results import Epoch, Result
 from ablate.store.store import Store
-from ablate.study.wandb_spec import WandbSpec
+from ablate.study.file.wandb_spec import WandbSpec
 from ablate.tracking.protocol import Tracker
 from ablate.tracking.wandb import client, guest
 from ablate.tracking.wandb.curves import Curves, config_of, summary_of

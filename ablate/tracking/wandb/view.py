@@ -11,7 +11,7 @@ from ablate.engine.messages import title
 from ablate.store.files import checked_name, digest, remove, write_bytes
 from ablate.store.manifest import Manifest, RunRef
 from ablate.store.store import Store
-from ablate.study.wandb_spec import WandbSpec
+from ablate.study.file.wandb_spec import WandbSpec
 from ablate.tracking.wandb import client
 from ablate.tracking.wandb.curves import Curves, config_of, summary_of
 

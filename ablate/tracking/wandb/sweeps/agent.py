@@ -14,7 +14,7 @@ from ablate.engine.runner import POLL_SECONDS, Runner
 from ablate.store.history import Row
 from ablate.store.manifest import Manifest
 from ablate.store.store import Store
-from ablate.study.wandb_spec import WandbSpec
+from ablate.study.file.wandb_spec import WandbSpec
 from ablate.tracking.wandb import client
 from ablate.tracking.wandb.tracker import WandbRun, WandbTracker
 

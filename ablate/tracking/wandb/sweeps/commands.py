@@ -19,10 +19,10 @@ from ablate.engine.runner import Runner
 from ablate.errors import InputError, RunError, SettingError
 from ablate.store.files import write_bytes
 from ablate.store.store import Store
-from ablate.study.loading import Study, load
+from ablate.study.file.loading import Study, load
+from ablate.study.file.wandb_spec import WandbSpec
+from ablate.study.file.yaml_file import read_yaml
 from ablate.study.plan import Plan
-from ablate.study.wandb_spec import WandbSpec
-from ablate.study.yaml_file import read_yaml
 from ablate.tracking.trackers import trackers_of
 from ablate.tracking.wandb import client
 from ablate.tracking.wandb.sweeps import agent as sweep_agent

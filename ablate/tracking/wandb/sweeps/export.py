@@ -12,7 +12,7 @@ from ablate.search.searcher import dev_seeds
 from ablate.store.manifest import Dataset
 from ablate.store.results import GOALS
 from ablate.study.design import Design
-from ablate.study.search_spec import FIRST_WARMUP, Range
+from ablate.study.file.search_spec import FIRST_WARMUP, Range
 from ablate.tracking.wandb.sweeps.file import JOB
 
 log = logging.getLogger(__name__)

@@ -12,10 +12,10 @@ from ablate.errors import Place, SettingError, suggest
 from ablate.store.results import GOALS
 from ablate.study import paths
 from ablate.study.design import Design
+from ablate.study.file.schema import Schema, Text, validate
+from ablate.study.file.wandb_spec import Name
+from ablate.study.file.yaml_file import SettingsFile
 from ablate.study.plan import Plan
-from ablate.study.schema import Schema, Text, validate
-from ablate.study.wandb_spec import Name
-from ablate.study.yaml_file import SettingsFile
 from ablate.tracking.wandb.sweeps.jobs import CHOOSERS, choose
 from ablate.tracking.wandb.sweeps.parameters import Parameter, read_parameters
 

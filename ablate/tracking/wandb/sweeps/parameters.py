@@ -13,8 +13,8 @@ from optuna.distributions import BaseDistribution, CategoricalDistribution, Floa
 from pydantic import Field
 
 from ablate.errors import Place, SettingError, suggest
+from ablate.study.file.schema import Schema, validate
 from ablate.study.plan import MAX_RUNS
-from ablate.study.schema import Schema, validate
 
 _BOUNDED = ["uniform", "log_uniform", "log_uniform_values"]
 _SHAPED = {"normal": {"mu", "sigma"}, "log_normal": {"mu", "sigma"}, "beta": {"a", "b"}}

@@ -10,7 +10,7 @@ from pathlib import Path
 import optuna
 
 from ablate.api.designs import design_of
-from ablate.api.drift import on_disk
+from ablate.api.stored.drift import on_disk
 from ablate.errors import InputError, suggest
 from ablate.search.journal import damaged_journals, journal_path, open_storage, read_storage
 from ablate.store.files import DRAFTS, read_json, remove
@@ -18,7 +18,7 @@ from ablate.store.manifest import Manifest
 from ablate.store.origins import SUFFIX, origins
 from ablate.store.reachability import by_digest, caches, inputs_named_by, manifest_files
 from ablate.store.store import Store
-from ablate.study.loading import Study, load
+from ablate.study.file.loading import Study, load
 
 log = logging.getLogger(__name__)
 

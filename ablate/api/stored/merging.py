@@ -10,7 +10,7 @@ import optuna
 from filelock import FileLock, Timeout
 from optuna.trial import FrozenTrial
 
-from ablate.api.faults import damaged, wrong
+from ablate.api.stored.faults import damaged, wrong
 from ablate.errors import InputError
 from ablate.search.journal import journal_path, open_study, read_storage
 from ablate.store.files import check_format, checked_name, committing, read_json, remove

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator
 
-from ablate.study.schema import AnyCase, Schema, Text
+from ablate.study.file.schema import AnyCase, Schema, Text
 
 Mode = Literal["offline", "online", "disabled"]
 

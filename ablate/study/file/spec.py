@@ -5,10 +5,10 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
 
 from ablate.study import paths
-from ablate.study.schema import AnyCase, FolderName, Listed, Schema, Text
-from ablate.study.search_spec import Choices, SearchSpec, Space, distinct, dotted, is_loss
-from ablate.study.tables import Tables
-from ablate.study.wandb_spec import WandbSpec
+from ablate.study.file.schema import AnyCase, FolderName, Listed, Schema, Text
+from ablate.study.file.search_spec import Choices, SearchSpec, Space, distinct, dotted, is_loss
+from ablate.study.file.tables import Tables
+from ablate.study.file.wandb_spec import WandbSpec
 
 MAX_SEEDS = 10_000
 MAX_LOOK = 1_000

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from ablate.errors import SettingError, suggest
-from ablate.study.schema import AnyCase, Listed, Schema, Text
+from ablate.study.file.schema import AnyCase, Listed, Schema, Text
 
 _OURS = re.compile(r"overview|pooled|data|variants|settings|(factor|sweep)-.+-.+")
 _BY_DATASET = "ablation differences effects metrics published breakdown errors search importances transfer"

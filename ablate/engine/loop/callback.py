@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import torch
 
-from ablate.engine import checkpoints, logger
+from ablate.engine.loop import checkpoints, logger
 from ablate.errors import RunError
 from ablate.store.files import FORMAT, digest
 from ablate.store.results import REVISION, Epoch, Progress
 
 if TYPE_CHECKING:
-    from ablate.engine.fit import LightningLoop
+    from ablate.engine.loop.fit import LightningLoop
 
 LOADER = "/dataloader_idx_"
 """Lightning adds this and a number to what is logged on each of several loaders."""

@@ -17,11 +17,11 @@ from ablate.store import naming
 from ablate.store.manifest import Manifest
 from ablate.store.store import Store
 from ablate.study import paths
-from ablate.study.schema import validate
-from ablate.study.spec import Spec, VariantSpec
-from ablate.study.tables import check_names
+from ablate.study.file.schema import validate
+from ablate.study.file.spec import Spec, VariantSpec
+from ablate.study.file.tables import check_names
+from ablate.study.file.yaml_file import MAX_DEPTH, SettingsFile, parse_yaml, read_yaml
 from ablate.study.variants import all_variants
-from ablate.study.yaml_file import MAX_DEPTH, SettingsFile, parse_yaml, read_yaml
 
 log = logging.getLogger(__name__)
 

@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import BaseModel
 from pydantic.json_schema import GenerateJsonSchema
 
-from ablate.study.schema import AnyCase, Listed, as_text
+from ablate.study.file.schema import AnyCase, Listed, as_text
 
 Json = dict[str, Any]
 

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from ablate.errors import SettingError
 from ablate.store.results import Metric
 from ablate.study import paths
-from ablate.study.schema import AnyCase, Listed, Schema, Text
+from ablate.study.file.schema import AnyCase, Listed, Schema, Text
 
 FIRST_WARMUP = 5
 """The first release's default `warmup`. Its names of searches and keys of studies leave this value out."""

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Literal
 
-from ablate.api.drift import Disk, Drift, on_disk
 from ablate.api.seeding import forfeit
+from ablate.api.stored.drift import Disk, Drift, on_disk
 from ablate.errors import InputError
 from ablate.store.manifest import Manifest
 from ablate.store.origins import Origin, origins

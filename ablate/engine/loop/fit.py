@@ -10,9 +10,9 @@ from typing import Any
 
 import torch
 
-from ablate.engine import checkpoints, logger
-from ablate.engine.callback import CheckpointCallback, seed_all
-from ablate.engine.checkpoints import Replay, Saver
+from ablate.engine.loop import checkpoints, logger
+from ablate.engine.loop.callback import CheckpointCallback, seed_all
+from ablate.engine.loop.checkpoints import Replay, Saver
 from ablate.errors import RunError
 from ablate.store.files import check_format
 from ablate.store.results import REVISION, Epoch, Job, Metric, Scores, Training

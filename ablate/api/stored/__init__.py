@@ -1,0 +1,1 @@
+"""A study's stored runs: choosing and checking them, cleaning and merging."""

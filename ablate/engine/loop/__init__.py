@@ -1,0 +1,1 @@
+"""The Lightning loop, which every trained model goes through."""
