@@ -100,10 +100,11 @@ def one_cell(
     manifest: Manifest, variant: str | None, dataset: str | None, how: tuple[str, str]
 ) -> tuple[str, str]:
     """The variant and dataset that were named, or the only ones. `how` is how the caller names each."""
-    chosen = []
-    asked = ("variant", variant, manifest.variants), ("dataset", dataset, manifest.datasets)
-    for (kind, name, records), way in zip(asked, how, strict=True):
-        known, study = [record.name for record in records], f"The study '{manifest.name}'"
+    chosen, study = [], f"The study '{manifest.name}'"
+    for kind, name, known, way in (
+        ("variant", variant, [record.name for record in manifest.variants], how[0]),
+        ("dataset", dataset, [record.name for record in manifest.datasets], how[1]),
+    ):
         if name is None and len(known) > 1:
             raise InputError(f"{study} has several {kind}s. Name one with {way}: {', '.join(known)}.")
         if name is not None and name not in known:
