@@ -28,7 +28,7 @@ def analyze(
     metric: Annotated[list[str], _option("COLUMN", "The score.")],
     dataset: Annotated[str | None, _option("COLUMN", "Compare on each dataset, and over all.")] = None,
     seed: Annotated[
-        str | None, _option("COLUMN", "Tells a variant's runs apart. By default, a column named seed.")
+        str | None, _option("COLUMN", "Tells a variant's runs apart. By default, columns named like seed.")
     ] = None,
     example: Annotated[str | None, _option("COLUMN", "A row is one run on this example.")] = None,
     against: Annotated[str | None, _option("VALUE", "The baseline. By default, the first variant.")] = None,

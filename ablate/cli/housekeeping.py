@@ -19,7 +19,7 @@ SHOWN = 10
 def clean(
     study: Annotated[
         str | None,
-        typer.Argument(metavar="[STUDY]", help="A study file or name, whose earlier manifests go."),
+        typer.Argument(metavar="[STUDY]", help="A study file or name. Its outdated versions go too."),
     ] = None,
     overrides: Overrides = None,
     cache: Annotated[bool, typer.Option("--cache", help="Also the caches, which only save time.")] = False,

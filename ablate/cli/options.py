@@ -22,7 +22,7 @@ Workers = Annotated[
     typer.Option(min=0, help="Runs at once. By default, one per usable core. 0 trains in this process."),
 ]
 Device = Annotated[
-    str, typer.Option(metavar="auto|cpu|cuda|mps", help="auto takes CUDA cards if there are any.")
+    str, typer.Option(metavar="auto|cpu|cuda|mps", help="auto uses CUDA GPUs if there are any.")
 ]
 Ray = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Train on a running Ray cluster: HOST:PORT, or auto.")

@@ -213,7 +213,7 @@ def test_spacy_vectors_and_cached_calls_without_heavy_imports(store, tmp_path, p
     prepare_vectors(store, "fit", 2, tmp_path, train)
     code = f"""
 from pathlib import Path
-from ablate.ner.inputs import vectors
+from ablate.ner.vectors import vectors
 for source in "spacy:mine", "fit", "vectors.txt":
     key = vectors.prepare_vectors(vectors.Store(), source, 2, Path({str(tmp_path)!r}), {train!r})
     assert vectors.coverage(vectors.Store(), key, {train!r})"""
