@@ -14,7 +14,7 @@ from ablate.api.looking.edits import edits
 from ablate.api.packing.recipe import write_recipe
 from ablate.api.seeding import Seeding
 from ablate.api.stored.choosing import choose, require
-from ablate.api.stored.faults import damaged, misplaced
+from ablate.api.stored.faults import damaged, misplacement
 from ablate.engine import machine
 from ablate.store import naming
 from ablate.store.manifest import Manifest, RunRef, by_run
@@ -66,13 +66,14 @@ def _bare(study: Study, home: str | Path | None) -> Study:
 
 def _records(task: Task, uses: list[RunRef], manifest: Manifest | None) -> list[dict[str, Any]]:
     store, records = task.store, []
+    misplaced = misplacement(store, manifest) if manifest else None
     for ref in uses:
         folder = store.run(ref.id)
         record = ref.model_dump(include={"id", "kind", "dataset", "variant", "seed"})
         record.update(state=folder.state(ref), epoch=folder.epochs(), path=str(folder.step(ref.test)))
         if record["state"] == "failed":
             record["reason"] = folder.failure()
-        if manifest and (reason := misplaced(store, manifest, ref)):
+        if misplaced and (reason := misplaced(ref)):
             record.update(state="wrong", reason=reason)
         record |= _flaw(task, ref)
         if ref.also_test:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ablate import tasks
-from ablate.api.stored.faults import damaged, misplaced, wrong
+from ablate.api.stored.faults import damaged, misplacement, wrong
 from ablate.errors import InputError
 from ablate.report.build import Report, write
 from ablate.report.collecting import Collector
@@ -97,12 +97,13 @@ def collect(
     spec, task = study.spec, tasks.name_of(study)
     reporter = _reporter(task)
     reporter.complete(manifest.datasets, store)
+    misplaced = misplacement(store, manifest)
     collector = Collector(
         manifest,
         store,
         reporter,
         [metric.name for metric in spec.metrics if measure],
-        lambda ref: wrong(store, ref.id) or misplaced(store, manifest, ref),
+        lambda ref: wrong(store, ref.id) or misplaced(ref),
         lambda ref: damaged(store, ref.id, ref.test),
     )
     quoted = reporter.published() + spec.published if "published" in spec.baselines else spec.published

@@ -1,5 +1,7 @@
 """Stored runs that are damaged, or that a mended fault has touched."""
 
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from ablate.store.files import read_json
@@ -35,10 +37,14 @@ def _task(store: Store, run_id: str) -> Task | None:
     return class_of(job["task"], job.get("family"))(store) if job.get("task") in TASKS else None
 
 
-def misplaced(store: Store, manifest: Manifest, ref: RunRef) -> str | None:
-    """Why a run, though sound, is not this use's. Ids of revision 0 leave out empty mappings."""
-    if not any(paths.empty(other.settings) for other in manifest.variants):
-        return None
+def misplacement(store: Store, manifest: Manifest) -> Callable[[RunRef], str | None]:
+    """Tells why a run, though sound, is not an entry's. Ids of revision 0 leave out empty mappings."""
+    if not any(paths.empty(variant.settings) for variant in manifest.variants):
+        return lambda ref: None
+    return partial(_misplaced, store, manifest)
+
+
+def _misplaced(store: Store, manifest: Manifest, ref: RunRef) -> str | None:
     try:
         result = store.run(ref.id).result()
     except (FileNotFoundError, ValueError):
