@@ -9,7 +9,7 @@ from ablate.tasks import DEFAULT, TASKS, class_of
 _PAGE = """\
 # Settings
 
-Every key of a study file. [The study file](study-file.md) says how they work together. In a key, `NAME`
+Every key of a study file. [The study file](guides/study-file.md) says how to use them. In a key, `NAME`
 stands for a name of your choice, and `N` for an item of a list.
 
 This page is generated from the schema: `ablate schema --markdown > docs/settings.md`.

@@ -1,4 +1,4 @@
-"""The statistics behind verdicts, on plain arrays. docs/statistics.md has each method and its error rates.
+"""The statistics behind verdicts, on plain arrays. docs/reference/statistics.md describes the methods.
 
 A `System` is one variant's runs on one dataset. `decide` answers all of a study's questions from its systems,
 for the report and for the runner alike. Its parts also serve alone: `difference`, `contrast` and `pool`

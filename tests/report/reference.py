@@ -1,4 +1,4 @@
-"""The test over seeds and documents as docs/statistics.md words it, in loops, with none of our code."""
+"""The test over seeds and documents of docs/reference/statistics.md, in loops, with none of our code."""
 
 from math import sqrt
 from statistics import fmean, variance

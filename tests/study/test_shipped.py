@@ -96,7 +96,7 @@ def test_every_setting_is_described():
 
 
 def test_the_manual_names_every_top_level_key():
-    page = (ROOT / "docs" / "study-file.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs/guides/study-file.md").read_text(encoding="utf-8")
     assert [key for key in Spec.model_fields if f"`{key}`" not in page] == []
 
 
