@@ -25,17 +25,17 @@ def size(count: int) -> str:
 
 def print_table(header: Sequence[object], rows: Iterable[Sequence[object]], *, counts: bool = False) -> None:
     """No cell is cut or wrapped. `counts` sets all columns but the first flush right, with no rule."""
-    from rich.console import Console, Group
-    from rich.rule import Rule
-    from rich.table import Table
-    from rich.text import Text
+    from rich.cells import cell_len
+    from rich.control import strip_control_codes
 
-    table, cells = Table.grid(padding=(0, 2)), []
-    for index, (name, *column) in enumerate(zip(header, *rows, strict=True)):
-        table.add_column(justify="right" if counts and index else "left", no_wrap=True)
-        # A whole column is one cell, since rich takes about a second to lay out a thousand rows.
-        body = [Text("\n".join(" ".join(str(cell).splitlines()) for cell in column))] if column else []
-        cells.append(Group(Text(str(name)), *([] if counts else [Rule(characters="-")]), *body))
-    table.add_row(*cells)
-    for line in Console(width=1_000_000, height=1).render_lines(table, pad=False):
-        print("".join(segment.text for segment in line).rstrip())
+    columns = []  # Padded here, since rich's Table is slow at a thousand rows.
+    for index, column in enumerate(zip(header, *rows, strict=True)):
+        lines = (" ".join(str(cell).splitlines()) for cell in column)
+        cells = [strip_control_codes(line).expandtabs() for line in lines]
+        width = max(map(cell_len, cells))
+        if not counts:
+            cells.insert(1, "-" * width)
+        pad = str.rjust if counts and index else str.ljust
+        columns.append([pad(cell, width + len(cell) - cell_len(cell)) for cell in cells])
+    for row in zip(*columns, strict=True):
+        print("  ".join(row).rstrip())
