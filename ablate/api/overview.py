@@ -8,13 +8,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ablate import tasks
 from ablate.api.designs import design_of
 from ablate.api.looking.edits import edits
 from ablate.api.packing.recipe import write_recipe
 from ablate.api.seeding import Seeding
 from ablate.api.stored.choosing import choose, require
-from ablate.api.stored.faults import damaged, misplacement
+from ablate.api.stored.faults import damaged, misplacement, wrong
 from ablate.engine import machine
 from ablate.store import naming
 from ablate.store.manifest import Manifest, RunRef, by_run
@@ -23,7 +22,6 @@ from ablate.study import derived
 from ablate.study.design import Design
 from ablate.study.file.loading import Study, load
 from ablate.study.plan import Plan
-from ablate.study.task import Task
 from ablate.usercode import modules
 
 if TYPE_CHECKING:
@@ -35,7 +33,7 @@ log = logging.getLogger(__name__)
 def status(study: Study, *, home: str | Path | None = None) -> list[dict[str, Any]]:
     """A record for each run of the study. Needs neither its corpus nor torch, once it has been started."""
     if study.stored:
-        return _records(tasks.class_for(_bare(study, home))(Store(home)), study.stored.uses, study.stored)
+        return _records(Store(home), study.stored.uses, study.stored)
     design = design_of(study, home)
     store = design.task.store
     if chosen := choose(design):
@@ -52,7 +50,7 @@ def status(study: Study, *, home: str | Path | None = None) -> list[dict[str, An
             known = all(plan.runs(cell, "final", {}) for cell in plan.cells())
         if design.spaces or not known:
             log.info("Runs that wait for a search or for word vectors are listed once the study has started.")
-    return _records(design.task, uses, chosen.manifest if chosen else None)
+    return _records(store, uses, chosen.manifest if chosen else None)
 
 
 def _bare(study: Study, home: str | Path | None) -> Study:
@@ -64,8 +62,8 @@ def _bare(study: Study, home: str | Path | None) -> Study:
     return study
 
 
-def _records(task: Task, uses: list[RunRef], manifest: Manifest | None) -> list[dict[str, Any]]:
-    store, records = task.store, []
+def _records(store: Store, uses: list[RunRef], manifest: Manifest | None) -> list[dict[str, Any]]:
+    records = []
     misplaced = misplacement(store, manifest) if manifest else None
     for ref in uses:
         folder = store.run(ref.id)
@@ -75,7 +73,7 @@ def _records(task: Task, uses: list[RunRef], manifest: Manifest | None) -> list[
             record["reason"] = folder.failure()
         if misplaced and (reason := misplaced(ref)):
             record.update(state="wrong", reason=reason)
-        record |= _flaw(task, ref)
+        record |= _flaw(store, ref)
         if ref.also_test:
             record["also_test"] = {
                 name: {"done": folder.done(key), "path": str(folder.step(key))}
@@ -85,15 +83,15 @@ def _records(task: Task, uses: list[RunRef], manifest: Manifest | None) -> list[
     return records
 
 
-def _flaw(task: Task, ref: RunRef) -> dict[str, str]:
+def _flaw(store: Store, ref: RunRef) -> dict[str, str]:
     """The `state` and `reason` of a stored run that must be trained or scored again. Empty for any other."""
-    folder = task.store.run(ref.id)
+    folder = store.cached_run(ref.id)
     if ref.pruned or not folder.done():
         return {}
     for test in ref.scorings:
-        if path := damaged(task.store, ref.id, test):
+        if path := damaged(store, folder, test):
             return {"state": "damaged", "reason": f"{path.name} is missing or damaged"}
-    return {"state": "wrong", "reason": reason} if (reason := task.wrong(ref.id)) else {}
+    return {"state": "wrong", "reason": reason} if (reason := wrong(store, folder)) else {}
 
 
 def is_report(path: Path, home: str | Path | None = None) -> bool:
@@ -177,7 +175,7 @@ def outlook_of(plan: Plan, only: Sequence[str]) -> Outlook:
         due = Counter({key: runs for key, runs in due.items() if key[1] in only})
     done: Counter[tuple[str, str, str]] = Counter()
     waiting = []
-    flaws = {(ref.id, ref.test): flaw for ref in uses if (flaw := _flaw(plan.task, ref))}
+    flaws = {(ref.id, ref.test): flaw for ref in uses if (flaw := _flaw(store, ref))}
     for ref in uses:
         if ref.pruned or (store.run(ref.id).complete(ref) and (ref.id, ref.test) not in flaws):
             done[ref.dataset, ref.variant, ref.kind] += 1

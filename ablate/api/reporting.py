@@ -103,8 +103,8 @@ def collect(
         store,
         reporter,
         [metric.name for metric in spec.metrics if measure],
-        lambda ref: wrong(store, ref.id) or misplaced(ref),
-        lambda ref: damaged(store, ref.id, ref.test),
+        lambda ref, folder: wrong(store, folder) or misplaced(ref),
+        lambda ref, folder: damaged(store, folder, ref.test),
     )
     quoted = reporter.published() + spec.published if "published" in spec.baselines else spec.published
     corpora = {(dataset.catalogue or "").casefold() for dataset in manifest.datasets}

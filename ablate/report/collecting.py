@@ -14,6 +14,7 @@ from ablate.report.result_set import ExtraScore, RunRecord
 from ablate.store.files import read_json
 from ablate.store.manifest import Manifest, RunRef
 from ablate.store.results import Scores
+from ablate.store.run_folder import RunFolder
 from ablate.store.store import Store
 
 MAX_REASON = 300
@@ -51,9 +52,9 @@ class Collector:
     reporter: Reporter
     metrics: Sequence[str]
     """The further ones."""
-    wrong: Callable[[RunRef], str | None]
+    wrong: Callable[[RunRef, RunFolder], str | None]
     """Why a run must be left out."""
-    damaged: Callable[[RunRef], Path | None]
+    damaged: Callable[[RunRef, RunFolder], Path | None]
 
     def pathless(self, text: str) -> str:
         """With files by base name."""
@@ -84,10 +85,10 @@ class Collector:
         return Manifest(**_texts(fields, clean), notes=self.manifest.notes)
 
     def run(self, ref: RunRef) -> RunRecord:
-        folder, metric = self.store.run(ref.id), self.manifest.metric.name
+        folder, metric = self.store.cached_run(ref.id), self.manifest.metric.name
         if ref.pruned:
             return RunRecord(state="pruned", seconds=folder.progress().seconds)
-        if text := self.wrong(ref):
+        if text := self.wrong(ref, folder):
             return RunRecord(state="wrong", reason=self._reason(text))
         if not folder.done(ref.test):
             if (text := folder.failure()) is None:
@@ -111,7 +112,7 @@ class Collector:
         for name, key in ref.also_test.items():
             if folder.done(key) and not folder.damaged(key) and (other := folder.result(key).test):
                 record.also_test[name] = other
-        record.damaged = path.name if (path := self.damaged(ref)) else ""
+        record.damaged = path.name if (path := self.damaged(ref, folder)) else ""
         measured = self.reporter.measure(self.store, ref, result, self.metrics) if self.metrics else {}
         if result.packed and self.metrics:
             for split, kept in packed_measures(folder.step(ref.test)).items():

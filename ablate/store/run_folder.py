@@ -1,6 +1,6 @@
 """One run's folder. A `result.json` in place marks a step done; a held lock, running."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
@@ -12,6 +12,8 @@ from ablate.store.manifest import RunRef
 from ablate.store.results import Progress, Result, Speed
 
 State = Literal["planned", "running", "interrupted", "done", "pruned", "failed"]
+Record = tuple[Result, dict[str, int]]
+"""A `result.json`: the result, and the size of each file that its step left."""
 BOOKKEEPING = {
     "result.json",
     "progress.json",
@@ -64,7 +66,11 @@ class RunFolder:
         return all(map(self.done, ref.scorings))
 
     def result(self, test: str | None = None) -> Result:
-        return Result.model_validate(read_json(self.step(test) / "result.json"))
+        return self._record(test)[0]
+
+    def _record(self, test: str | None) -> Record:
+        fields = read_json(self.step(test) / "result.json")
+        return Result.model_validate(fields), fields.get("files", {})
 
     def packed(self) -> bool:
         """Whether it came in a pack, which holds scores and no weights."""
@@ -75,19 +81,20 @@ class RunFolder:
 
     def damaged(self, test: str | None = None) -> Path | None:
         """The first file of a finished run that is missing, cut short or unreadable, if there is one."""
+        any_done = False
         for step in dict.fromkeys([None, test]):
             try:
-                fields = read_json(self.step(step) / "result.json")
-                Result.model_validate(fields)
+                _, sizes = self._record(step)
             except FileNotFoundError:
                 continue
             except ValueError:
                 return self.step(step) / "result.json"
-            for name, size in fields.get("files", {}).items():
+            for name, size in sizes.items():
                 if not (path := self.step(step) / checked_name(name)).is_file() or path.stat().st_size < size:
                     return path
-            if cut_archive(self.weights):
+            if not any_done and cut_archive(self.weights):
                 return self.weights
+            any_done = True
         return None
 
     def forget_training(self) -> None:
@@ -166,3 +173,15 @@ class RunFolder:
         if self.failure() is not None:
             return "failed"
         return "interrupted" if self.log.exists() and not self.done() else "planned"
+
+
+@dataclass(frozen=True)
+class CachedRunFolder(RunFolder):
+    """Reads each result once, for one pass of checks. It does not see a later change to that file."""
+
+    _records: dict[str | None, Record] = field(default_factory=dict, compare=False, repr=False)
+
+    def _record(self, test: str | None) -> Record:
+        if test not in self._records:
+            self._records[test] = super()._record(test)
+        return self._records[test]

@@ -15,7 +15,7 @@ from ablate.store.files import checked_name, digest, read_json, write_bytes, wri
 from ablate.store.integrity import discard, intact, lost
 from ablate.store.manifest import Manifest, RunRef
 from ablate.store.origins import add_origin, origin_now, origins
-from ablate.store.run_folder import RunFolder
+from ablate.store.run_folder import CachedRunFolder, RunFolder
 
 log = logging.getLogger(__name__)
 
@@ -83,12 +83,15 @@ class Store:
     def run(self, run_id: str) -> RunFolder:
         return RunFolder(self.runs / checked_name(run_id))
 
+    def cached_run(self, run_id: str) -> CachedRunFolder:
+        return CachedRunFolder(self.runs / checked_name(run_id))
+
     def input(self, kind: str, key: str) -> Path:
         """Where the input (a file or a folder) of this kind and digest lies."""
         return self.inputs / kind / checked_name(key)
 
     def cached(self, topic: str, name: str) -> Path:
-        """Where a file of the cache lies. `clean --cache` removes only what `references.caches` knows."""
+        """Where a file of the cache lies. `clean --cache` removes only what `reachability.caches` knows."""
         return self.cache / topic / name
 
     def put(self, kind: str, content: bytes) -> str:

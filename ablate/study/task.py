@@ -245,10 +245,10 @@ class Task(ABC):
         facts = [result.model_dump(include={"curve", "dev", "basis"}) for result in results]
         return digest(facts) if needs else None
 
-    def wrong(self, run_id: str) -> str | None:
-        """Why the stored run of this id must be trained again, if it must."""
+    def wrong(self, run_id: str, result: Result | None = None) -> str | None:
+        """Why the stored run of this id must be trained again, if it must. `result` saves reading it."""
         try:
-            result = self.store.run(run_id).result()
+            result = result or self.store.run(run_id).result()
         except (FileNotFoundError, ValueError):
             return None
         if result.threads > 1 and result.id != run_id:

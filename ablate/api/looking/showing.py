@@ -25,12 +25,13 @@ def describe(run: FoundRun) -> dict[str, Any]:
         run.uses[0] if run.uses else (None, RunRef(id="", kind="final", dataset="", variant="", seed=0))
     )
     job: Job | None = result or _job(run)
+    stored = run.store.cached_run(run.id)  # Not `folder`, if that was taken out of its store.
     state, reason = str(folder.state(ref)), None
     if state == "failed":
         reason = folder.failure()
-    elif folder.done() and (path := damaged(run.store, run.id, ref.test)):
+    elif folder.done() and (path := damaged(run.store, stored, ref.test)):
         state, reason = "damaged", f"{path.name} is missing or damaged"
-    elif reason := wrong(run.store, run.id):
+    elif reason := wrong(run.store, stored):
         state = "wrong"
     # A run that was never started, or that an earlier release left unfinished, is known by its study alone.
     variant = next((v for v in manifest.variants if v.name == ref.variant), None) if manifest else None

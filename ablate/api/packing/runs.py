@@ -80,7 +80,7 @@ class Excerpt:
             if any(ref.pruned and ref.id == run_id for ref in self.manifest.uses):
                 theirs.advance(ours.progress())
             return
-        if wrong(self.source, run_id) or ours.damaged() == ours.path / "result.json":
+        if wrong(self.source, ours) or ours.damaged() == ours.path / "result.json":
             return
         self.finished += 1
         for step in {None, *steps}:
@@ -91,7 +91,7 @@ class Excerpt:
                 fields["warnings"] = list(map(self.screen.clean, fields.get("warnings", [])))
                 fields["settings"] = self._cleaned(fields["settings"])
                 write_json(theirs.step(step) / "result.json", fields | {"files": {}, "packed": True})
-                if corpora and not damaged(self.source, run_id, step):
+                if corpora and not damaged(self.source, ours, step):
                     self.large |= {
                         theirs.step(step) / p.name: p for p in ours.step(step).glob("*.predictions.*")
                     }

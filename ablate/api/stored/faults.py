@@ -4,37 +4,42 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from ablate.store.files import read_json
 from ablate.store.manifest import Manifest, RunRef
+from ablate.store.results import Result
+from ablate.store.run_folder import RunFolder
 from ablate.store.store import Store
 from ablate.study import paths
 from ablate.study.task import Task
 from ablate.tasks import TASKS, class_of
 
 
-def wrong(store: Store, run_id: str) -> str | None:
+def wrong(store: Store, folder: RunFolder) -> str | None:
     """`Task.wrong`, of the task that trained the run."""
-    task = _task(store, run_id)
-    return task.wrong(run_id) if task else None
+    result = _result(folder)
+    return task.wrong(folder.path.name, result) if result and (task := _task(store, result)) else None
 
 
-def damaged(store: Store, run_id: str, test: str | None = None) -> Path | None:
+def damaged(store: Store, folder: RunFolder, test: str | None = None) -> Path | None:
     """The first file of a finished run, or of its scoring `test`, that is cut or gone."""
-    folder = store.run(run_id)
-    if (path := folder.damaged(test)) or not (task := _task(store, run_id)):
+    if path := folder.damaged(test):
         return path
-    step = test if folder.done(test) else None
-    result = folder.result(step)
+    if not (trained := _result(folder)) or not (task := _task(store, trained)):
+        return None
+    step = test if test and folder.done(test) else None
+    result = folder.result(step) if step else trained
     # A task finds a run's files by its result's id. One that is stored under another id is `wrong`.
-    return task.damaged_file(result, step) if result.id == run_id and not result.packed else None
+    return task.damaged_file(result, step) if result.id == folder.path.name and not result.packed else None
 
 
-def _task(store: Store, run_id: str) -> Task | None:
+def _result(folder: RunFolder) -> Result | None:
     try:
-        job = read_json(store.run(run_id).path / "result.json")
+        return folder.result()
     except (FileNotFoundError, ValueError):
         return None
-    return class_of(job["task"], job.get("family"))(store) if job.get("task") in TASKS else None
+
+
+def _task(store: Store, result: Result) -> Task | None:
+    return class_of(result.task, result.family)(store) if result.task in TASKS else None
 
 
 def misplacement(store: Store, manifest: Manifest) -> Callable[[RunRef], str | None]:
@@ -45,9 +50,7 @@ def misplacement(store: Store, manifest: Manifest) -> Callable[[RunRef], str | N
 
 
 def _misplaced(store: Store, manifest: Manifest, ref: RunRef) -> str | None:
-    try:
-        result = store.run(ref.id).result()
-    except (FileNotFoundError, ValueError):
+    if not (result := _result(store.run(ref.id))):
         return None
     variant = next(variant for variant in manifest.variants if variant.name == ref.variant)
     apart = set(paths.empty(paths.merge(variant.settings, ref.point))) ^ set(paths.empty(result.settings))

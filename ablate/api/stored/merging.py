@@ -90,10 +90,10 @@ def _manifests(store: Store, merged: Merged) -> dict[Path, Manifest]:
 
 def _steps(store: Store, run_id: str, merged: Merged) -> list[str | None]:
     """The whole steps of a finished run: None for its training, then the key of each scoring."""
-    folder = store.run(run_id)
+    folder = store.cached_run(run_id)
     steps: list[str | None] = []
     for step in [None, *(path.name.removeprefix("test-") for path in by_digest(folder.path, "test-*"))]:
-        if broken := damaged(store, run_id, step):
+        if broken := damaged(store, folder, step):
             merged.notes.append(f"{broken} is damaged, and is passed over.")
         elif folder.done(step):
             steps.append(step)
@@ -104,11 +104,11 @@ def _steps(store: Store, run_id: str, merged: Merged) -> list[str | None]:
 
 def _merge_run(source: Store, target: Store, name: str, steps: list[str | None], merged: Merged) -> None:
     theirs, ours = source.run(name), target.run(name)
-    their_fault, our_fault = wrong(source, name), wrong(target, name)
+    their_fault, our_fault = wrong(source, theirs), wrong(target, ours)
     ours.path.mkdir(parents=True, exist_ok=True)
     try:
         with ours.lock().acquire(blocking=False):
-            if damaged(target, name) or not ours.done() or (our_fault and not their_fault):
+            if damaged(target, ours) or not ours.done() or (our_fault and not their_fault):
                 _replace_training(theirs, ours)
                 merged.copied["runs"] += 1
                 if their_fault:
@@ -127,7 +127,7 @@ def _merge_run(source: Store, target: Store, name: str, steps: list[str | None],
                     merged.notes.append(f"Run {name} has other results there. Ours is kept.")
                     return
             for step in filter(None, steps):
-                if damaged(target, name, step) or not ours.done(step):
+                if damaged(target, ours, step) or not ours.done(step):
                     remove(ours.step(step))
                     merged.copied["scores"] += _copy(theirs.step(step), ours.step(step))
     except Timeout:

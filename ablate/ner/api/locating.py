@@ -49,7 +49,7 @@ def locate(
 
 
 def _vetted(run: Located) -> Located:
-    if reason := wrong(run.store, run.result.id):
+    if reason := wrong(run.store, run.store.run(run.result.id)):
         log.warning("The run %s is wrong, since %s. Run its study again.", run.result.id, reason)
     for doubt in run.result.warnings:
         log.warning("Run %s: %s", run.result.id, doubt)
@@ -125,7 +125,7 @@ def _best(study: loading.Study, variant: str | None, dataset: str | None, home: 
     runs = [(ref, _finished(store, ref.id)) for ref in finals if store.run(ref.id).done()]
     if not runs:
         raise InputError(f"'{variant}' has no finished run on {dataset}. Start them with: {study.command}")
-    runs = [(ref, run) for ref, run in runs if not wrong(store, ref.id)] or runs
+    runs = [(ref, run) for ref, run in runs if not wrong(store, store.run(ref.id))] or runs
     scores = [_held_out(store, run.result) for _, run in runs]
     ref, run = runs[scores.index(max(scores))]
     if reason := misplacement(store, manifest)(ref):

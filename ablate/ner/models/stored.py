@@ -34,11 +34,12 @@ def known_fault(store: Store, result: Result) -> str | None:
 
 def damaged(store: Store, result: Result, test: str | None = None) -> Path | None:
     """The first file that is cut or gone: of the model or, with its key and its result, of a scoring."""
-    if path := damaged_model(store, result.id, result.family):
+    run_id = result.id
+    if path := damaged_model(store, run_id, result.family):
         return path
     if not test or "test" not in result.test_inputs:
         return None
-    path = store.run(result.id).step(test) / PREDICTIONS
+    path = store.run(run_id).step(test) / PREDICTIONS
     try:
         return (
             None if path.read_bytes().count(b"\n") == _lines(store.home, result.test_inputs["test"]) else path
