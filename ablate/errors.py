@@ -39,6 +39,12 @@ def about(*place: str | int) -> Iterator[None]:
         raise SettingError(place, str(error)) from None
 
 
+def first_few(names: Iterable[str], most: int, more: str = "more") -> str:
+    """The first `most` names, with a count of the rest."""
+    listed = list(names)
+    return ", ".join(listed[:most]) + (f" and {len(listed) - most:,} {more}" if len(listed) > most else "")
+
+
 def suggest(word: object, known: Iterable[str], cutoff: float = 0.6) -> str:
     """The fix for an unknown name: the nearest known one, or else all of them."""
     names = list(known)

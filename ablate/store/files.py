@@ -85,10 +85,15 @@ def remove(path: Path) -> None:
         path.unlink(missing_ok=True)
 
 
-def set_aside(path: Path, why: str) -> None:
-    """Keep a file that is in the way as `NAME.1.bak`, or under the next free number."""
+def to_backup(path: Path) -> Path:
+    """Rename a file to `NAME.1.bak`, or to the next free number."""
     names = (path.with_name(f"{path.name}.{number}.bak") for number in count(1))
-    kept = path.rename(next(name for name in names if not os.path.lexists(name)))
+    return path.rename(next(name for name in names if not os.path.lexists(name)))
+
+
+def set_aside(path: Path, why: str) -> None:
+    """Keep a file that is in the way, and say so."""
+    kept = to_backup(path)
     log.warning("%s %s, and is kept as %s.", path, why, kept.name)
 
 

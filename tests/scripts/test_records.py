@@ -5,8 +5,8 @@ import re
 
 import pytest
 
-from ablate.custom.scripts import records
-from ablate.custom.scripts.readings import Readings
+from ablate.custom.scripts.output import records
+from ablate.custom.scripts.output.readings import Readings
 from ablate.custom.settings import Measure
 from ablate.errors import RunError
 

@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 
+from ablate.errors import first_few
 from ablate.store.manifest import Manifest
 from ablate.study.plan import Plan
 from ablate.usercode import equivalents
@@ -23,9 +24,9 @@ class Edits:
         """A sentence, unless all is stored for the present code too. `rows` are as in `Outlook`."""
         if not (runs := sum(min(runs - done, self.finished[a, b, c]) for a, b, c, runs, done in rows)):
             return []
-        more = f" and {len(self.files) - MAX_NAMED:,} more files" if len(self.files) > MAX_NAMED else ""
+        files = first_few(self.files, MAX_NAMED, "more files")
         return [
-            f"The code in {', '.join(self.files[:MAX_NAMED])}{more} has changed, so {runs:,} finished "
+            f"The code in {files} has changed, so {runs:,} finished "
             f"{'run is' if runs == 1 else 'runs are'} to train again. Undoing the edit finds them again."
         ]
 

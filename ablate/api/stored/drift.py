@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from ablate.errors import InputError, RunError, SettingError
+from ablate.errors import InputError, RunError, SettingError, first_few
 from ablate.store.files import digest, read_json
 from ablate.store.manifest import Dataset, Manifest, RunRef
 from ablate.store.store import Overlay
@@ -18,6 +18,7 @@ from ablate.study.design import Design
 from ablate.study.task import Prepared
 from ablate.usercode import equivalents, modules
 
+MAX_NAMED = 6
 _UNREADABLE = (InputError, RunError, SettingError, OSError)
 
 
@@ -153,7 +154,7 @@ class Disk:
 
     def _dataset_changes(self, old: Dataset, new: Dataset) -> list[str]:
         files = _differing(old.files, new.files)
-        found = [f"the dataset {new.name} ({_listed(files)})"] if files else []
+        found = [f"the dataset {new.name} ({first_few(files, MAX_NAMED)})"] if files else []
         if (before := self.task.dataset_code(old)) and (now := self.task.dataset_code(new)):
             found += self._code_changes(before, now)
         return found or [f"the splits of the dataset {new.name}"]
@@ -171,9 +172,12 @@ class Disk:
             return []
         before, now = (_sources(self.store.input(modules.KIND, key)) for key in (old, new))
         files = equivalents.differing(self.store, old, new) or _differing(before, now)
-        if files and before.items() <= now.items():
-            return [f"the code, as their ids do not cover {_listed(files)}"]
-        return [f"the code in {_listed(files)}" if files else "the version of a package that holds your code"]
+        if not files:
+            return ["the version of a package that holds your code"]
+        named = first_few(files, MAX_NAMED)
+        if before.items() <= now.items():
+            return [f"the code, as their ids do not cover {named}"]
+        return [f"the code in {named}"]
 
 
 def _sources(folder: Path) -> dict[str, str]:
@@ -184,10 +188,6 @@ def _sources(folder: Path) -> dict[str, str]:
 
 def _differing(old: dict[str, str], new: dict[str, str]) -> list[str]:
     return sorted(name for name in old | new if old.get(name) != new.get(name))
-
-
-def _listed(names: list[str], most: int = 6) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
 def _why(error: Exception) -> str:

@@ -13,13 +13,14 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
-from ablate.custom.scripts import command_line, process, records
-from ablate.custom.scripts.readings import Point, Readings
-from ablate.custom.scripts.records import PER_EXAMPLE, Record
-from ablate.custom.scripts.result_files import ResultFiles, renamed
+from ablate.custom.scripts import command_line, process
+from ablate.custom.scripts.output import records
+from ablate.custom.scripts.output.readings import Point, Readings
+from ablate.custom.scripts.output.records import PER_EXAMPLE, Record
+from ablate.custom.scripts.output.result_files import ResultFiles
 from ablate.custom.scripts.settings import STDOUT, ScriptSettings
 from ablate.errors import Halt, RunError
-from ablate.store.files import read_json, remove, write_bytes, write_json
+from ablate.store.files import read_json, remove, to_backup, write_bytes, write_json
 from ablate.store.results import Epoch, Job, Progress, Scores, Training
 from ablate.store.run_folder import RunFolder
 from ablate.study.workspace import Host, Pinned
@@ -230,7 +231,7 @@ class Attempt:
         if changed := self.host.workspace.changed():
             # Its checkpoints may be of either version, and no attempt may resume from them.
             remove(self.folder.path / "progress.json")
-            kept = renamed(self.folder.out)
+            kept = to_backup(self.folder.out)
             raise Halt(
                 f"{_edited(changed)} The run that was under way is not stored. Its files are in {kept}."
             )

@@ -3,19 +3,19 @@
 import json
 import os
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from ablate.custom.scripts import command_line, signatures
-from ablate.custom.scripts.attempt import Attempt, environment_path, test_scores
-from ablate.custom.scripts.code import Finder, Found
+from ablate.custom.scripts.attempt import Attempt, test_scores
+from ablate.custom.scripts.code import Finder
+from ablate.custom.scripts.pinning import Covered, Pins
 from ablate.custom.scripts.settings import STDOUT, ScriptEntry, ScriptSettings
 from ablate.custom.settings import Measure
-from ablate.errors import SettingError, about
-from ablate.store.cache import content_digest
+from ablate.errors import SettingError, about, first_few
 from ablate.store.files import FORMAT, digest
 from ablate.store.manifest import Dataset
 from ablate.store.results import Job, Metric, Scores, Test, Training
@@ -23,15 +23,13 @@ from ablate.study import paths
 from ablate.study.file.json_schema import json_schema, partial, table
 from ablate.study.file.schema import validate
 from ablate.study.task import Loop, Prepared, Resolved, Schemas, Task
-from ablate.study.workspace import Host, Pinned, Workspace
-from ablate.usercode import equivalents, modules, sources
+from ablate.study.workspace import Host, Workspace
+from ablate.usercode import sources
 from ablate.usercode.files import NamedPath, OwnFile, files_at
 
 VERSION = 1
 """Raised by hand when a change alters results."""
 KIND = "script-data"
-MAX_COPY = 1 << 20
-"""Of a larger file that an id covers, the store keeps the digest alone."""
 MAX_NAMED = 12
 _WITH_SPLIT = re.compile(r"(val|valid|validation|dev|eval|test)[_/](.+)")
 _OF_THE_SYSTEM = re.compile(r"/(usr|bin|dev|etc|proc)/|/tmp/?$|.*/bin/[^/.]+[\d.]*$")
@@ -54,23 +52,6 @@ class Script(Resolved):
     """The paths of the settings that the variant, its factor or its search states."""
 
 
-@dataclass(frozen=True)
-class Covered:
-    key: str
-    found: Found
-    function: Path | None
-
-
-@dataclass
-class Memory:
-    """What a command has read. It reads each file once, so that an edit splits no study in two."""
-
-    files: dict[Path, Pinned] = field(default_factory=dict)
-    covered: dict[str, Covered] = field(default_factory=dict)
-    data: dict[str, list[Path]] = field(default_factory=dict)
-    workspaces: dict[tuple[str, str], Workspace] = field(default_factory=dict)
-
-
 class ScriptTask(Task):
     launches = True
 
@@ -82,13 +63,16 @@ class ScriptTask(Task):
         )
 
     @cached_property
-    def _memories(self) -> dict[Path, Memory]:
+    def _pins_by_store(self) -> dict[Path, Pins]:
         return {}
 
     @property
-    def _memory(self) -> Memory:
-        """By store: a copy of the task that looks at the disk anew has one of its own."""
-        return self._memories.setdefault(self.store.home, Memory())
+    def _pins(self) -> Pins:
+        """A copy of the task that looks at the disk anew has a store, and so pins, of its own."""
+        if self.store.home not in self._pins_by_store:
+            python_path = self.spec.python_path if self.spec else []
+            self._pins_by_store[self.store.home] = Pins(self.store, self.folder, python_path)
+        return self._pins_by_store[self.store.home]
 
     def metric(self, settings: dict[str, Any]) -> Metric:
         metric = settings["metric"]
@@ -169,14 +153,14 @@ class ScriptTask(Task):
                     (finder := Finder(self.folder, self.store.home, [])).listed(path, follow=False)
                 read += finder.found.files.values()
                 files[path] = digest(
-                    {name: self._pin(file).digest for name, file in finder.found.files.items()}
+                    {name: self._pins.pin(file).digest for name, file in finder.found.files.items()}
                 )
             options = entry.options | {
                 option: os.path.expanduser(path) for option, path in entry.files.items()
             }
             record = {"format": FORMAT, "options": options, "files": files}
             key = self.store.put(KIND, json.dumps(record, sort_keys=True).encode())
-            self._memory.data[key] = read
+            self._pins.data[key] = read
             if entry.name in datasets:
                 raise SettingError((index,), f"another dataset is called '{entry.name}' too. Rename one.")
             for other in (other for other in datasets.values() if other.folds[0]["train"] == key):
@@ -226,20 +210,7 @@ class ScriptTask(Task):
             "changed": changed | (own or paths.flatten({"options": {}})),
             "inputs": {"code": covered.key, "data": data},
         }
-        files = [*covered.found.files.values(), *self._memory.data.get(data, [])]
-        if (covered.key, data) not in self._memory.workspaces:
-            counts, forms = equivalents.forms(self.store, covered.key)
-            self._memory.workspaces[covered.key, data] = Workspace(
-                counts=counts,
-                forms={
-                    str(path): forms[_stored_name(name)]
-                    for name, path in covered.found.files.items()
-                    if path.suffix == ".py" and path not in self._memory.data.get(data, [])
-                },
-                folder=str(self.folder.absolute()),
-                python_path=[str(entry) for entry in self._python_path()],
-                files={str(path): self._pin(path) for path in files},
-            )
+        self._pins.add_workspace(covered, data)
         bare = "No file of the command was found, so no edit makes new runs. List its files under `code`."
         return Prepared(
             [Job(**job, seed=seed) for seed in seeds],
@@ -249,7 +220,7 @@ class ScriptTask(Task):
         )
 
     def workspace(self, job: Job) -> Workspace:
-        return self._memory.workspaces[job.inputs["code"], job.inputs["data"]]
+        return self._pins.workspaces[job.inputs["code"], job.inputs["data"]]
 
     def launch(self, job: Job, host: Host) -> tuple[Training, float]:
         options = _joined(job.settings["options"], self._options(job.inputs["data"]))
@@ -263,7 +234,7 @@ class ScriptTask(Task):
         return test_scores(ScriptSettings.model_validate(job.settings), self.store.run(job.id))
 
     def read_files(self) -> list[OwnFile]:
-        found = [covered.found for covered in self._memory.covered.values()]
+        found = [covered.found for covered in self._pins.covered.values()]
         code = [
             OwnFile(
                 path, "code", name.removeprefix("PYTHONPATH/") if name.startswith("PYTHONPATH/") else None
@@ -273,7 +244,7 @@ class ScriptTask(Task):
         ]
         named = (self.folder / name for one in found for name in one.uncovered)
         data = [file for path in named if path.exists() and path != self.folder for file in files_at(path)]
-        data += [file for read in self._memory.data.values() for file in read]
+        data += [file for read in self._pins.data.values() for file in read]
         return [*code, *(OwnFile(path, "corpus") for path in data)]
 
     def named(self, place: str, text: str) -> list[NamedPath]:
@@ -287,18 +258,14 @@ class ScriptTask(Task):
         ]
         return [one for one in found if one.files]
 
-    def _python_path(self) -> list[Path]:
-        own = [self.folder / entry for entry in self.spec.python_path] if self.spec else []
-        entries = [*map(str, own), *filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))]
-        return [Path(os.path.abspath(entry)) for entry in entries]
-
     def _coverage(self, family: str, covered: Covered, data: str) -> str:
         found = covered.found
-        names = _listed([*found.files, *found.releases]) or "no file"
+        names = first_few([*found.files, *found.releases], MAX_NAMED, "more files") or "no file"
         words = f"the ids cover the {family}, its options and {names} (digest {covered.key})"
         read = {os.path.abspath(self.folder / path) for path in self._record(data)["files"]}
         if others := [name for name in found.uncovered if os.path.abspath(self.folder / name) not in read]:
-            words += f". They do not cover {_listed(others)}: list under `code` what bears on the results"
+            left_out = first_few(others, MAX_NAMED, "more files")
+            words += f". They do not cover {left_out}: list under `code` what bears on the results"
         return words
 
     def _record(self, data: str) -> dict[str, Any]:
@@ -323,12 +290,7 @@ class ScriptTask(Task):
             command_line.check(words, options, settings.style)
         elif "seed" in options:
             raise SettingError(("options", "seed"), "the study's `seeds` give it. Remove it.")
-        # Numbers name no file, so a search's trials share one look at the code.
-        texts = {path: v for path, v in command_line.leaves(options).items() if isinstance(v, str | list)}
-        question = digest([words, settings.function, settings.style, settings.code, texts])
-        if question not in self._memory.covered:
-            self._memory.covered[question] = self._cover(settings, words, options)
-        covered = self._memory.covered[question]
+        covered = self._pins.cover(settings, words, options)
         if checking and covered.function:
             signatures.check_function(
                 covered.function, resolved.changed["function"].rpartition(":")[2], options
@@ -337,53 +299,6 @@ class ScriptTask(Task):
             left_out = command_line.left_out(words, options, settings.style)
             signatures.check_flags(covered.found.files.values(), command_line.leaves(options), left_out)
         return covered
-
-    def _cover(self, settings: ScriptSettings, words: list[str], options: dict[str, Any]) -> Covered:
-        # A path with a NUL in it names no file.
-        own, arguments = command_line.expand(
-            words, options, settings.style, dict.fromkeys(("seed", "out", "config"), "\0")
-        )
-        added = [self.folder / entry for entry in own.get("PYTHONPATH", "").split(os.pathsep) if entry]
-        finder = Finder(self.folder, self.store.home, self._python_path())
-        finder.roots |= dict.fromkeys(added)
-        function = None
-        if settings.function:
-            with about("function"):
-                function = finder.function(settings.function)
-        else:
-            path = own.get("PATH") or environment_path(os.environ.get("PATH", os.defpath))
-            finder.command(arguments, path, needed=modules.may_import())
-        given = [
-            f"--{path}={text}"
-            for path, v in command_line.leaves(options).items()
-            for text in sources.strings_in(v)
-        ]
-        finder.arguments(
-            [*given, *(f"{name.lower()}={value}" for name, value in own.items() if "PATH" not in name)]
-        )
-        for index, entry in enumerate(settings.code):
-            if not entry.startswith("!"):
-                with about("code", index):
-                    finder.listed(entry)
-        with about("code"):
-            found = finder.finish([entry[1:] for entry in settings.code if entry.startswith("!")])
-        copies = {_stored_name(name): self._copy(path) for name, path in found.files.items()}
-        release = ", ".join(sorted(set(found.releases))) or None
-        return Covered(modules.keep(self.store, sources.Code(copies, release)), found, function)
-
-    def _pin(self, path: Path) -> Pinned:
-        if path not in self._memory.files:
-            self._memory.files[path] = Pinned.of(path, lambda file: content_digest(self.store, file))
-        return self._memory.files[path]
-
-    def _copy(self, path: Path) -> bytes:
-        """Should it have changed since it was pinned, the workers will refuse to run."""
-        pinned = self._pin(path)
-        if pinned.size > MAX_COPY:
-            return f"{pinned.size} bytes, digest {pinned.digest}\n".encode()
-        content = self.store.read_source(path)
-        # Line ends depend on who checked the file out, and mean nothing to Python.
-        return content.replace(b"\r\n", b"\n") if path.suffix == ".py" else content
 
 
 def _names(metric: Measure) -> dict[str, str]:
@@ -409,14 +324,3 @@ def _without(options: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, 
     nested = {key for key, v in options.items() if isinstance(v, dict) and isinstance(given.get(key), dict)}
     kept = {key: value for key, value in options.items() if key not in given}
     return kept | {key: _without(options[key], given[key]) for key in sorted(nested)}
-
-
-def _stored_name(name: str) -> str:
-    """Inside the copy's folder, and apart from its index."""
-    return re.sub(r"^index\.json$", "index.json~", name.replace("../", "^/"))
-
-
-def _listed(names: Iterable[str]) -> str:
-    names = list(names)
-    more = f" and {len(names) - MAX_NAMED:,} more files" if len(names) > MAX_NAMED else ""
-    return ", ".join(names[:MAX_NAMED]) + more

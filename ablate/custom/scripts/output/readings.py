@@ -7,10 +7,10 @@ from functools import cache
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from ablate.custom.scripts.blanks import Blanks
-from ablate.custom.scripts.records import PER_EXAMPLE, Record
+from ablate.custom.scripts.output.blanks import Blanks
+from ablate.custom.scripts.output.records import PER_EXAMPLE, Record
 from ablate.custom.settings import Measure
-from ablate.errors import RunError
+from ablate.errors import RunError, first_few
 from ablate.store.history import STEPS, TEST_NAME
 from ablate.store.results import Scores
 
@@ -139,9 +139,8 @@ class Readings:
         values = {stem: found for stem, found in own.items() if _finite(found)} | {self.metric.name: value}
         return Scores(values=values, unit="example", counts=[[example, 1.0] for example in examples])
 
-    def names(self, most: int = 40) -> str:
-        more = f" and {len(self.last) - most:,} more" if len(self.last) > most else ""
-        return ", ".join(name[:80] for name in list(self.last)[:most]) + more
+    def names(self) -> str:
+        return first_few((name[:80] for name in self.last), 40)
 
     def _affixes(self, split: str) -> tuple[str, str]:
         """What stands before and after the metric in its name on this split, as `eval_` does."""

@@ -1,14 +1,13 @@
 """The files in a run's `{out}` that its `results` name."""
 
 import glob
-import os
 import re
 from collections.abc import Sequence
-from itertools import count
 from pathlib import Path
 
 from ablate.custom.scripts.settings import STDOUT
 from ablate.errors import RunError
+from ablate.store.files import to_backup
 
 
 class ResultFiles:
@@ -33,14 +32,8 @@ class ResultFiles:
     def retire(self) -> None:
         """What an earlier attempt left must not pass for this attempt's."""
         for path in self.found():
-            with renamed(path).open("rb") as earlier:
+            with to_backup(path).open("rb") as earlier:
                 first = earlier.readline(1 << 16)
             is_header = first.endswith(b"\n") and not re.search(rb"[,\t;]-?[\d.]+\s*$", first)
             if is_header and path.suffix.lower() in (".csv", ".tsv"):
                 path.write_bytes(first)  # A script that resumes may only append rows.
-
-
-def renamed(path: Path) -> Path:
-    """Move it to `NAME.1.bak`, or to the next free number."""
-    names = (path.with_name(f"{path.name}.{number}.bak") for number in count(1))
-    return path.rename(next(name for name in names if not os.path.lexists(name)))
