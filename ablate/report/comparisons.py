@@ -215,7 +215,7 @@ def remedy(answer: Answer, records: Records) -> str:
     if answer.outcome != "inconclusive" or not found or not found.error or answer.partial:
         return ""
     if finding.stop != "futile" and seeds_could_settle(found, finding.level):
-        return "a study with a higher max" if records.looks else f"a study with {PLAN_SEEDS}"
+        return "a study with a higher seeds.max" if records.looks else f"a study with {PLAN_SEEDS}"
     return "more test data" if found.documents else ""
 
 
@@ -239,9 +239,10 @@ def outlook(found: Difference, metric: Metric, scale: Scale, alpha: float, split
         possible = f"The interval points to a {side}, but that does not hold after {doubt}"
     if found.documents and not seeds_could_settle(found, alpha):
         return (
-            f"{possible}. The {split} set is the limit: more seeds would not settle a difference this small."
+            f"{possible}. The {split} set is too small: more seeds would not detect a difference of this "
+            "size."
         )
     return (
-        f"{possible}. Adding seeds and testing again raises the false-positive rate; "
-        f"a study with {PLAN_SEEDS} allows for that."
+        f"{possible}. Adding seeds and testing again raises the false-positive rate; a study with "
+        f"{PLAN_SEEDS} corrects for that."
     )

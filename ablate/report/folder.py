@@ -59,7 +59,7 @@ class ReportFolder:
                     path.unlink(missing_ok=True)
                 elif name not in files:
                     if path.exists():
-                        log.warning("%s was edited, and is left. It is no part of this report.", path)
+                        log.warning("%s was edited, so it is kept. It is not part of this report.", path)
                 elif os.path.lexists(path) and not self._holds(name, files[name]):
                     set_aside(path, "was edited" if name in old.files else "was not written by ablate")
             if ledger != old:

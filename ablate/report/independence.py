@@ -30,7 +30,7 @@ def independence(manifest: Manifest) -> Independence:
     for own, kept in zip(cuts.values(), chosen, strict=True):
         if len(own) > 1:
             fate = f"only {kept.name} is pooled" if len(chosen) > 1 else "they are not pooled"
-            notes.append(f"{wording.listing(d.name for d in own)} are cuts of one corpus, so {fate}.")
+            notes.append(f"{wording.listing(d.name for d in own)} come from the same corpus, so {fate}.")
 
     split, names = manifest.evaluate, {dataset.name for dataset in chosen}
     order = [dataset.name for dataset in manifest.datasets if dataset.name in names]

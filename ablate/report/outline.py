@@ -78,8 +78,11 @@ def _move_to_pages(records: Records, sections: Sequence[Section]) -> Section:
                 if not own or own[-1].title != section.title:
                     own.append(Section(section.title, []))
                 own[-1].blocks.append(block)
-    text = "Each dataset's scores and differences have a page."
+    text = "Each dataset has its own page of scores and differences."
     text += (
-        "" if drawn else f" With over {MAX_CELLS} variants times datasets, those have tables and no figures."
+        ""
+        if drawn
+        else f" These pages have no figures, since there are over {MAX_CELLS} combinations of variant and "
+        "dataset."
     )
     return Section("Datasets", [text, Links(list(pages.values()))])

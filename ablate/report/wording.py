@@ -15,7 +15,9 @@ DRAWN = 4
 """Significant digits of a setting that a sampler drew."""
 TICK = "✓"
 SURVIVORS = "§"
-SURVIVORS_NOTE = f"{SURVIVORS} Some runs failed: it rests on the surviving seeds, and may be biased."
+SURVIVORS_NOTE = (
+    f"{SURVIVORS} Some runs failed. The result uses only the seeds that finished, and may be biased."
+)
 UNFINISHED = "*"
 UNFINISHED_NOTE = f"{UNFINISHED} Some runs are unfinished, and are left out."
 MARKS = {"better": "▲", "worse": "▼", "equivalent": "≈", "no-gain": "≤", "no-loss": "≥", "inconclusive": "○"}

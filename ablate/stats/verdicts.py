@@ -57,7 +57,9 @@ class Finding:
             and self.verdict not in ("better", "worse")
             and (found.p or 0) < ALPHA
         ):
-            return "One side has far fewer seeds, so the verdict uses a stricter test than the plain p-value."
+            return (
+                "One variant has far fewer seeds, so the verdict uses a stricter test than the plain p-value."
+            )
         return None
 
 

@@ -285,7 +285,7 @@ def test_many_comparisons_are_summed_up(tmp_path):
     for number in range(13):
         made.variant(f"v{number}", 0.4, ["base"], seeds=2)
     report = made.report()
-    assert len(report.findings) < 6 and "The 13 comparisons came out" in report.findings[0]
+    assert len(report.findings) < 6 and "The 13 comparisons have these verdicts" in report.findings[0]
     assert "| v9 |" in text(report) and "v9" in text(report, "breakdown-corpus-2.tex")
 
 
@@ -296,7 +296,7 @@ def test_ticks_give_way_to_the_scores_when_they_are_too_many(tmp_path, parts):
     made.variant("full", 0.8, components=["words", *names])
     page = text(made.report())
     assert page.count("✓") == (8 if parts == 8 else 0)
-    assert ("too many for ticks" in page) == (parts == 9)
+    assert ("too many components for a column each" in page) == (parts == 9)
     assert ", ".join(names) in page
 
 
@@ -308,5 +308,5 @@ def test_shared_settings_name_their_variants_briefly(tmp_path):
         made.variant(f"v{n}", 0.8, settings=settings)
     page = text(made.report())
     assert "| lr | 1 | all that use it |" in page and "| heads | 4 | v0 and v1 |" in page
-    assert "| width | 2 | all that use it, but for v5 |" in page
+    assert "| width | 2 | all that use it except v5 |" in page
     assert "model = rules" in page and "| model |" not in page

@@ -24,11 +24,11 @@ def test_a_verdict_on_surviving_seeds_says_so_wherever_it_stands(tmp_path, drawi
     ]
     said = [line for line in report.findings if ": better" in line]
     assert ["“char” has 3 of 4 seeds (1 run failed)" in line for line in said] == [True, False]
-    assert any("lstm.hidden" in line and "surviving seeds" in line for line in report.findings)
+    assert any("lstm.hidden" in line and "only the seeds that finished" in line for line in report.findings)
     assert ["§" in row["verdict"] for row in data["differences"]["rows"]] == [True, True, False]
     for name in "ablation-corpus", "differences-corpus", "factor-glove-lstm-hidden":
         text = (report.folder / f"{name}.tex").read_text()
-        assert text.count(r"\S{}") == 3 and "surviving seeds" in text
+        assert text.count(r"\S{}") == 3 and "only the seeds that finished" in text
     for name in "README.md", "index.html":
         assert "better §" in (report.folder / name).read_text(encoding="utf-8")
 

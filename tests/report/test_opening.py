@@ -69,7 +69,7 @@ def test_the_page_opens_with_the_table_then_the_plot_then_the_lines(tmp_path):
         ["+ a + b", "**2.000 ± 0.079** ▲", "**5.000 ± 0.079** ○", "**3.500** ▲"],
     ]
     assert report.findings[0].startswith("“+ a + b” vs “+ a” over 2 datasets: better, −0.500 loss")
-    assert "Wins on 1 of 2; the datasets disagree" in report.findings[0]
+    assert "Wins on 1 of 2; the difference varies between datasets" in report.findings[0]
     html = page(report, "index.html")
     line = '<li><span class="name">+ a + b</span> vs <span class="name">+ a</span> over'
     assert html.index("<table") < html.index("<img") < html.index(line) < html.index('id="results"')
@@ -84,10 +84,12 @@ def test_an_average_never_hides_a_missing_dataset_or_a_failed_run(tmp_path):
     made.store.run(made.run("lucky", 5, dataset="y").id).fail("No memory.")
     report = made.report()
     assert [row[-1] for row in first_table(report)[1:]] == ["4.0000", "– \\*", "**3.0000** ▲§"]
-    assert "has no average" in page(report, "overview.tex") and "surviving" in page(report, "overview.tex")
+    assert "has no average" in page(report, "overview.tex") and "seeds that finished" in page(
+        report, "overview.tex"
+    )
     assert (
         "over 2 datasets: better so far" in report.findings[1]
-        and "Left out, with no test: y." in report.findings[1]
+        and "Left out, since they could not be tested: y." in report.findings[1]
     )
 
 
@@ -183,7 +185,7 @@ def test_a_forest_has_each_dataset_their_mean_and_a_new_one(tmp_path, drawn):
     assert [row["label"] for row in rows] == [*"abcde", "Mean of 5", "A new dataset"]
     assert rows[5]["plain"] == [report.pooled.low[0], report.pooled.high[0]]
     assert rows[6]["new"][0] < rows[5]["plain"][0] < rows[5]["plain"][1] < 0 < rows[6]["new"][1]
-    assert note["note"].startswith("Wins on 4 of 5; the datasets disagree")
+    assert note["note"].startswith("Wins on 4 of 5; the difference varies between datasets")
 
 
 def test_effects_have_a_table_a_plot_and_lines(tmp_path, drawn):
@@ -230,7 +232,10 @@ def test_a_main_effect_names_the_components_that_it_depends_on(tmp_path):
         means = {"0": [10], "a": [8], "b": [11], "ab": [9 + joint]}
         a, b, *rest = losses(tmp_path / str(joint), means, cells=cells).report().findings
         assert a.startswith(f"Effect of “a”: better, −{2 - joint / 2:.3f} loss")
-        assert [a.endswith("it depends on “b”."), b.endswith("it depends on “a”.")] == [said, said]
+        assert [a.endswith("the effect depends on “b”."), b.endswith("the effect depends on “a”.")] == [
+            said,
+            said,
+        ]
         assert not any("depends" in line for line in rest)
 
 
@@ -238,9 +243,7 @@ def test_a_pair_with_the_same_runs_is_not_said_to_be_open(tmp_path):
     made = Made(tmp_path, metric=LOSS).variant("a").variant("b", against=["a"])
     for seed in range(3):
         made.run("b", seed, id=made.run("a", seed, Scores(values={"loss": seed})).id)
-    assert made.report().findings == [
-        "“b” vs “a”: no difference, since their settings come to the same runs."
-    ]
+    assert made.report().findings == ["“b” vs “a”: no difference, since their settings give the same runs."]
 
 
 def test_a_further_loss_is_best_when_lowest_unless_the_study_says_otherwise(tmp_path):

@@ -163,7 +163,7 @@ def test_pooling_leaves_out_cuts_and_allows_for_what_datasets_share(tmp_path):
     one.files = two.files = {"train.tsv": "digest"}
     one.sizes = [{"train": {"sentences": 9}}]
     cut, _, notes = pooled()
-    assert notes == "one and two are cuts of one corpus, so only two is pooled."
+    assert notes == "one and two come from the same corpus, so only two is pooled."
     assert (cut.datasets, cut.delta) == (2, pytest.approx(fmean(deltas[1:])))
 
     one.corpus = two.corpus = three.corpus = "digest"
@@ -210,7 +210,7 @@ def test_the_report_replays_the_looks_that_asked_for_seeds(tmp_path):
     needed = seeds_needed(made.study(), made.manifest, made.store)
     assert needed == {("corpus", "base"): [3, 4, 5], ("corpus", "same"): [3, 4, 5]}
     assert not seeds_needed(made.study(margin=2), made.manifest, made.store)
-    assert any("The next look waits for 6 seeds" in text for text in made.report().warnings)
+    assert any("The next interim analysis needs 6 seeds" in text for text in made.report().warnings)
 
     for (_, name), seeds in needed.items():
         for seed in seeds[: 2 if name == "same" else 3]:
@@ -221,7 +221,7 @@ def test_the_report_replays_the_looks_that_asked_for_seeds(tmp_path):
     rows = report.comparisons[["verdict", "seeds", "against_seeds", "failed"]].to_numpy().tolist()
     assert rows == [["better", 3, 3, 0], ["inconclusive", 5, 6, 1]]
     assert report.comparisons.p_adjusted[0] == pytest.approx(report.comparisons.p[0] * 2 * 9 / 3)
-    assert "replays the looks, at 3 and 6 seeds" in (report.folder / "README.md").read_text()
+    assert "Interim analyses (looks) at 3 and 6 seeds" in (report.folder / "README.md").read_text()
 
 
 def test_further_metrics_of_own_models_get_welchs_interval_or_a_warning(tmp_path):

@@ -317,11 +317,11 @@ def test_a_journal_cut_short_is_mended_from_the_stored_runs(toy):
 
 def test_importances_need_enough_trials(toy):
     toy.run("search.trials=4")
-    assert "too few to say which settings mattered" in toy.report()
+    assert "too few trials to estimate hyperparameter importance" in toy.report()
     toy.run("search.trials=24", "search.pruner=none", "search.sampler=random")
     shares = stored(toy)[0].importances
     assert max(shares, key=shares.get) == "train.lr"
-    assert "How much each setting mattered" in toy.report()
+    assert "Hyperparameter importance" in toy.report()
 
 
 def test_ticks_follow_each_winner(toy, monkeypatch):

@@ -30,7 +30,9 @@ def test_the_default_waits_for_half_a_run_and_warnings_reach_both_places(toy):
     assert epochs(toy, search(toy)) == {10}
     toy.run()
     for text in toy.said, toy.report():
-        assert "5 of the 5 trials after the start-up were pruned" in text and "edge of its range" in text
+        assert (
+            "5 of the 5 trials after the startup trials were pruned" in text and "edge of its range" in text
+        )
 
 
 def test_a_search_that_began_with_five_keeps_it(toy):

@@ -15,10 +15,10 @@ MAX_COLUMNS = 7
 """Variants side by side. More go into further tables."""
 _TITLES = {"seen": "In training"}
 _ERRORS = {
-    "boundary": "Boundary: a gold mention that predictions only overlap.",
-    "type": "Type: the right span, with another type.",
-    "missed": "Missed: a gold mention that no prediction touches.",
-    "spurious": "Spurious: a prediction that touches no gold mention.",
+    "boundary": "Boundary: a gold mention that is predicted with wrong boundaries.",
+    "type": "Type: the right span, with the wrong type.",
+    "missed": "Missed: a gold mention that no prediction overlaps.",
+    "spurious": "Spurious: a prediction that overlaps no gold mention.",
 }
 
 
@@ -53,7 +53,10 @@ def _parts(records: Records, dataset: Dataset, scale: Scale) -> Iterator[Table]:
             for title, rows in sizes.items()
         ]
         columns = [("By", "l"), ("Part", "l"), ("Gold", "r"), *((records.labels[n], "r") for n in shown)]
-        notes = ["Mean ± SD over seeds. Gold counts the mentions in each part. Nothing here is tested."]
+        notes = [
+            "Mean ± SD over seeds. Gold is the number of gold mentions in each part. No significance tests "
+            "are run here."
+        ]
         caption = f"{capital(records.split)} {scale.name} on parts of {dataset.name}."
         yield Table.of(
             f"breakdown {dataset.name}",

@@ -20,9 +20,9 @@ from ablate.store.store import Store
 EXAMPLES = 4
 """How many sentences are shown each way, for each comparison."""
 LEGEND = (
-    "Sentences that most seeds of one variant get wholly right, and most of the other's get wrong: the "
-    "clearest, then the shortest. The wrong variant shows its commonest mistake. A dashed mention is not in "
-    "gold; an arc points from head to dependent."
+    "Sentences that most seeds of one variant tag correctly, and most seeds of the other do not. The "
+    "clearest cases come first, then the shortest. For the wrong variant, its most common mistake is "
+    "shown. A dashed mention is a false positive; an arc points from head to dependent."
 )
 
 Spans = tuple[Span, ...]

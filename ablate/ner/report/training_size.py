@@ -59,8 +59,8 @@ def _curve(records: Records, datasets: list[Dataset], scale: Scale) -> Iterator[
     ]
     columns = [("Fraction", "r"), ("Sentences", "r"), ("Variant", "l"), ("Seeds", "r"), (axis, "r")]
     notes = [
-        "Mean ± SD over seeds. Each training set holds the smaller ones, and all seeds share it, so the "
-        "spread leaves out the choice of subset. The dev split is whole at every size.",
+        "Mean ± SD over seeds. The training subsets are nested and shared by all seeds, so the SD does not "
+        "account for the choice of subset. The full dev split is used at every size.",
         *dict.fromkeys(note for dataset in datasets for note in caveats(records, [dataset])),
     ]
     yield Table.of(f"training size {name}", f"{axis} on {name} by training size.", columns, groups, notes)

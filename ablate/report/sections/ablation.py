@@ -83,7 +83,9 @@ def ablation_table(
     notes = _notes(records, dataset, [c for own in pairs.values() for c in own], ticks)
     notes += [f"{wording.capital(wording.listing(costs))}: per training run."] if costs else []
     if any(row[-2] for row in full):
-        notes.append(SPEED_NOTE + " With parsing adds the parser's time." * any(row[-1] for row in full))
+        notes.append(
+            SPEED_NOTE + " 'With parsing' includes the parser's time." * any(row[-1] for row in full)
+        )
     what = records.measure_name("scores" if len(measures) > 1 else scale.name)
     table = Table.of(
         f"ablation {dataset.name}",
@@ -138,20 +140,24 @@ def caveats(records: Records, datasets: Sequence[Dataset], runs: bool = True) ->
     notes = []
     if records.split == "dev":
         notes.append(
-            "These are dev scores, which also chose each run's epoch. The test split was not scored."
+            "These are dev scores, which also selected each run's best epoch. The test split was not scored."
         )
     if any(refits := [variant.refit for variant in records.variants.values()]):
-        note = "A row marked train+dev was trained again on both splits, for the epochs that dev chose."
+        note = (
+            "A row marked train+dev was retrained on both splits, for the number of epochs selected on dev."
+        )
         notes.append(note if all(refits) else f"{note} Comparing it with another row is not like for like.")
     if any(variant.members for variant in records.variants.values()):
-        notes.append("A vote has members of its own for each seed; its parameters and time are their sums.")
+        notes.append(
+            "An ensemble has separate members for each seed; its parameters and time are summed over them."
+        )
     holders = defaultdict(list)
     for dataset in datasets:
         own = list(dataset.caveats)
         if len(dataset.folds) > 1:
             own.append(
-                f"A seed's score pools its {len(dataset.folds)} folds; "
-                "the spread and the intervals leave out the choice of training set."
+                f"A seed's score pools its {len(dataset.folds)} folds; the SD and the confidence intervals "
+                "do not account for the choice of training set."
             )
         samples = {name: records.finals[dataset.name, name] for name in records.variants if runs}
         if any(sample.partial for sample in samples.values()):
@@ -188,7 +194,7 @@ def tests_note(records: Records, differences: Iterable[Difference | None]) -> li
     methods = dict.fromkeys(found.method(units.replace(" and ", " or ")) for found in tested)
     notes = [f"Tested by {'; or '.join(methods)}."] if methods else []
     if any(not found.documents for found in tested):
-        notes.append("A test over seeds only leaves out the choice of examples.")
+        notes.append("The test is over seeds only, so it ignores the sampling of examples.")
     return notes
 
 

@@ -22,7 +22,7 @@ MAX_FORESTS = 3
 """Otherwise, so many pairs get a forest plot of their own."""
 UNSORTED = 12
 """A plot of more pairs than this, all against one variant, has the largest gain first."""
-_STOPS = {"futile": "seeds cannot settle it", "max": "at max", "failed": "runs failed"}
+_STOPS = {"futile": "stopped for futility", "max": "at max", "failed": "runs failed"}
 
 
 def opening(records: Records, answers: Answers, scale: Scale) -> list[Figure]:
@@ -91,13 +91,16 @@ def over_datasets(records: Records, answers: Answers, scale: Scale) -> Section:
     columns += [("Wins", "r"), ("Disagreement p", "r")]
     notes = [
         "Δ is the mean of the datasets' differences, and its verdict is about these datasets only.",
-        "A small disagreement p says that the difference is not the same on all of them.",
+        "Disagreement p tests for heterogeneity: a small value means that the difference varies between "
+        "datasets.",
         *(["The last column is the 95% prediction interval."] if any(row[-1] for row in rows) else []),
         *_notes(records, pooled, answers.pooled),
         *records.independence.notes,
     ]
     if left := dict.fromkeys(name for pair in pooled for name in _pooled(pair).left_out):
-        notes.append(f"Left out of some pairs, which have no test there: {wording.listing(left)}.")
+        notes.append(
+            f"Left out of the comparisons that could not be tested on them: {wording.listing(left)}."
+        )
     caption = f"{_what(records, scale)} over datasets."
     blocks: list[Block] = [Table.of("pooled", caption, [*columns, ("A new dataset", "r")], [rows], notes)]
     pooled = _by_gain(records, pooled)
@@ -189,14 +192,15 @@ def _seeds(records: Records, answer: Answer) -> str:
 def _notes(records: Records, shown: Sequence[Answer], family: Sequence[Answer]) -> list[str]:
     notes = ablation.tests_note(records, [answer.difference for answer in shown])
     if size := sum(answer.p_adjusted is not None for answer in family):
-        looks = " and the looks at growing numbers of seeds" if records.looks else ""
+        looks = " and for the interim analyses" if records.looks else ""
         notes.append(
-            f"Verdicts follow the corrected interval, which allows for {wording.count(size, 'test')}{looks}."
+            "Verdicts use the corrected confidence interval, which accounts for "
+            f"{wording.count(size, 'test')}{looks}."
         )
     if any(answer.verdict in ("equivalent", "no-gain", "no-loss") for answer in shown):
         notes += sentences.legend(records, shown)
     if records.looks:
-        notes.append("Each test uses the seeds up to the look at which it stopped.")
+        notes.append("Each test uses the seeds up to the interim analysis at which it stopped.")
     notes += ["Lower is better."] if records.metric.direction == "min" else []
     return notes + wording.flag_notes(map(sentences.flags, shown))
 
@@ -275,10 +279,11 @@ def _effects_figure(records: Records, answers: Answers, scale: Scale) -> list[Fi
 def _figure(records: Records, name: str, what: str, rows: list[Row], scale: Scale) -> Figure:
     caption = [what]
     if any("corrected" in row for row in rows):
-        rule = "better or worse if it leaves out 0"
-        rule += ", and otherwise by which ends of the margin it leaves out" if records.margin else ""
+        rule = "better or worse if it excludes 0"
+        rule += ", and otherwise by how it compares with the margin" if records.margin else ""
         caption.append(
-            f"The verdict follows the thin interval, which is corrected for multiple tests: {rule}."
+            "Thin lines are confidence intervals corrected for multiple tests. They decide the verdict: "
+            f"{rule}."
         )
     caption += wording.flag_notes(row.get("verdict", "") for row in rows)
     better = "higher" if records.metric.direction == "max" else "lower"

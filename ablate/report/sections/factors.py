@@ -48,7 +48,8 @@ def spans(records: Records, scale: Scale) -> list[str]:
                 )
                 if failed := records.sample(dataset, chain(*cells[dataset.name].values()), "dev").failed:
                     found[-1] += (
-                        f" This rests on surviving seeds: {wording.count(len(failed), 'run')} failed."
+                        f" This uses only the seeds that finished: {wording.count(len(failed), 'run')} "
+                        "failed."
                     )
     return found
 
@@ -101,16 +102,16 @@ def _factor(records: Records, variant: str, path: str, uses: list[RunRef], scale
     columns = [("Dataset", "l"), (path, "l"), (f"Dev {scale.name}", "r"), (f"Test {scale.name}", "r")]
     columns += [(f"Δ dev {scale.name}", "r"), ("95% interval", "r")]
     columns += [("Seeds", "r"), ("Params", "r"), ("Time", "r")]
-    notes = ["Mean ± SD over seeds; the best dev mean is bold. All other settings are the untuned ones."]
+    notes = ["Mean ± SD over seeds; the best dev mean is bold. All other settings have their untuned values."]
     notes += ["* The variant's own value."] if untuned else []
     notes += [wording.SURVIVORS_NOTE] if failed else []
     if len(values) > 1:
         notes.append(
-            f"Δ is against {path} = {wording.setting(values[reference])}. "
-            "The intervals are not corrected for their number, and give no verdict."
+            f"Δ is against {path} = {wording.setting(values[reference])}. The confidence intervals are not "
+            "corrected for multiple tests, and give no verdict."
         )
     if tested:
-        notes.append("The test scores are descriptive: choose no setting by them.")
+        notes.append("The test scores are descriptive: do not use them to select hyperparameters.")
         notes += [f"{d.name}: {text}" if len(datasets) > 1 else text for d in datasets for text in d.caveats]
     name, label = f"factor {variant} {path}", records.plain_labels[variant]
     where = wording.on(datasets[0].name, records.manifest) if len(datasets) == 1 else ""
@@ -119,7 +120,7 @@ def _factor(records: Records, variant: str, path: str, uses: list[RunRef], scale
     yield table
     if panels:
         caption = f"Dev {scale.name} of {label} by {path}: each seed (circles), and the mean ± SD."
-        caption += " Some runs failed, and only the surviving seeds are shown." if failed else ""
+        caption += " Some runs failed, and only the seeds that finished are shown." if failed else ""
         numeric = all(type(value) in (int, float) for value in values.values())
         data = {
             "panels": panels[:MAX_PANELS],

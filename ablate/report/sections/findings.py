@@ -79,16 +79,19 @@ def _lines(records: Records, answers: Answers, scale: Scale) -> tuple[list[str],
         lines.append("No difference was tested, since no variant names another under 'against'.")
     if moved := spans(records, scale):
         lines += moved if len(moved) <= MAX_LINES else []
-        lines.append("Factors get no verdict, since chance alone spreads means. Their tables have intervals.")
+        lines.append(
+            "Factors get no verdict, since means also differ by chance. Their tables give confidence "
+            "intervals."
+        )
     return lines, folded
 
 
 def _tally(told: Sequence[Answer], noun: str, scale: Scale) -> str:
     tally = Counter(answer.outcome for answer in told)
     counts = wording.listing(f"{tally[o]:,} {scale.verdict(o)}" for o in sentences.OUTCOMES if tally[o])
-    text = f"The {len(told):,} {noun} came out {counts}."
+    text = f"The {len(told):,} {noun} have these verdicts: {counts}."
     if lost := sum(bool(answer.failed) for answer in told):
-        text += f" Runs failed in {lost:,} of them, which rest on the surviving seeds."
+        text += f" Runs failed in {lost:,} of them, which use only the seeds that finished."
     return text
 
 
@@ -96,7 +99,7 @@ def _outlook(records: Records, told: Sequence[Answer], notes: list[str]) -> list
     """Said once, where each inconclusive line would repeat it."""
     if not any(a.outcome == "inconclusive" and a.finding.low != a.finding.high for a in told):
         return notes
-    text = "Inconclusive does not mean equal: the interval shows what is still possible."
+    text = "Inconclusive does not mean equal: any difference within the confidence interval is plausible."
     remedies = sorted({remedy(answer, records).replace("`", "'") for answer in told} - {""})
     return [*notes, f"{text} To settle it: {', or '.join(remedies)}." if remedies else text]
 
@@ -124,8 +127,8 @@ def unfinished(records: Records) -> str | None:
     if any(sample.partial for sample in samples):
         done, due = sum(len(sample.seeds) for sample in samples), sum(sample.due for sample in samples)
         if records.imported:
-            return f"Only {done:,} of the {due:,} runs have a score, and the verdicts rest on those."
-        parts.append(f"{done:,} of its {due:,} final scores are in")
+            return f"Only {done:,} of the {due:,} runs have a score, and the verdicts use only those."
+        parts.append(f"{done:,} of its {due:,} final scores are available")
     factors = [ref for ref in records.manifest.uses if ref.kind == "factor"]
     if missing := sum(records.run(ref) is None for ref in factors):
         parts.append(f"{len(factors) - missing:,} of its {len(factors):,} factor runs are done")

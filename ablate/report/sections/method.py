@@ -44,7 +44,7 @@ def data(records: Records) -> Section:
         ("Split", "l"),
         *((wording.capital(key), "r") for key in measures),
     ]
-    notes = ["A digest is the start of the SHA-256 of the split as it was stored."]
+    notes = ["The digest is a prefix of the stored split's SHA-256."]
     table = Table.of("data", "The splits.", [*columns, ("Digest", "l")], groups, notes)
     return Section("Data", [*([table] if any(groups) else []), *([Bullets(facts)] if facts else [])])
 
@@ -52,7 +52,7 @@ def data(records: Records) -> Section:
 def method(records: Records, answers: Answers) -> Section:
     facts, command = list(_statistics(records, answers)), records.manifest.command
     if records.imported:
-        made: list[Block] = ["This made the report:", Command(command)] if command else []
+        made: list[Block] = ["This command made the report:", Command(command)] if command else []
         return Section("Method", [*([Bullets(facts)] if facts else []), *made])
     facts += [*_resources(records), *_machines(records), _compute(records)]
     blocks: list[Block] = [*_settings(records), Bullets(facts), "This command reproduces the study:"]
@@ -86,10 +86,10 @@ def _statistics(records: Records, answers: Answers) -> Iterator[str]:
         counts = wording.listing(map(str, looks.counts), len(looks.counts))
         levels = wording.listing((f"{ALPHA * looks.share(n):.1%}" for n in looks.counts), len(looks.counts))
         yield (
-            f"Seeds were added only to open questions. This report replays the looks, at {counts} seeds, "
-            f"which spend {levels} of the {ALPHA:.0%}; adjusted p-values allow for that. A question keeps "
-            "the estimate of its last look, so a difference may not equal that of the means over all seeds, "
-            "and one that stopped early tends to be overstated."
+            f"Seeds were added only to undecided comparisons. Interim analyses (looks) at {counts} seeds "
+            f"spend {levels} of the {ALPHA:.0%} significance level, and the adjusted p-values account for "
+            "that. A comparison keeps the estimate from its last look, so it may not equal the difference "
+            "of the means over all seeds, and one that stopped early tends to be overestimated."
         )
 
 
@@ -116,7 +116,11 @@ def _settings(records: Records) -> Iterator[Table]:
         name = variant.name if variant.name != records.labels[variant.name] else ""
         rows.append([records.labels[variant.name], name, parts, seeds, tuned, own])
     columns = [("Variant", "l"), ("Name", "l"), ("Components", "p"), ("Seeds", "p"), ("Searched", "l")]
-    notes = ["Searched variants replace some settings with their search's best."] if records.tuned else []
+    notes = (
+        ["Searched variants use the best hyperparameters from their search in place of these values."]
+        if records.tuned
+        else []
+    )
     yield Table.of("variants", "The variants.", [*columns, ("Own settings", "p")], [rows], notes)
 
     groups = defaultdict(list)
@@ -146,7 +150,7 @@ def _who(records: Records, names: list[str], among: Collection[str]) -> str:
     if len(names) < len(records.variants) and len(names) <= len(others) + MAX_NAMED:
         return wording.listing(records.labels[name] for name in names)
     everyone = "all" if len(among) == len(records.variants) else "all that use it"
-    return f"{everyone}, but for {wording.listing(others)}" if others else everyone
+    return f"{everyone} except {wording.listing(others)}" if others else everyone
 
 
 def _seeds(records: Records, variant: VariantRecord) -> str:
@@ -175,7 +179,9 @@ def _machines(records: Records) -> Iterator[str]:
         for package, version in result.versions.items():
             versions[package].add(version)
     if results:
-        machines = {f"{r.hardware} ({r.device}, {wording.count(r.threads, 'thread')} a run)" for r in results}
+        machines = {
+            f"{r.hardware} ({r.device}, {wording.count(r.threads, 'thread')} per run)" for r in results
+        }
         yield f"Hardware: {'; '.join(sorted(machines))}."
         used = [f"{package} {' and '.join(sorted(found))}" for package, found in versions.items()]
         yield f"Versions: {', '.join(used)}."

@@ -56,10 +56,11 @@ def _table(
     if not any(groups):
         return
     columns = [("Metric", "l"), ("Variant", "l"), ("Score", "r"), ("Against", "l"), ("Δ", "r")]
-    notes = [f"Mean ± SD over seeds. These describe: only {main.name} gets verdicts."]
+    notes = [f"Mean ± SD over seeds. These metrics are descriptive: only {main.name} gets verdicts."]
     notes += ["↓ Lower is better."] if lower & scales.keys() else []
     notes += [
-        f"{wording.listing(names)}: uncorrected intervals from {test}." for test, names in tests.items()
+        f"{wording.listing(names)}: uncorrected confidence intervals from {test}."
+        for test, names in tests.items()
     ]
     notes += [wording.SURVIVORS_NOTE] if any(c.failed for c in comparisons) else []
     caption = f"Further {records.measure_name('metrics')}{wording.on(dataset.name, records.manifest)}."

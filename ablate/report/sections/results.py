@@ -63,7 +63,9 @@ def quoted(records: Records, published: Sequence[Published] | None, scale: Scale
             theirs.append(
                 [row.system, *(scale.plain(getattr(row, key)) for key in measures), f"quoted [{number}]"]
             )
-        notes = ["Quoted figures were not rerun and are not tested against: their protocols may differ."]
+        notes = [
+            "Quoted figures were not reproduced, and get no significance test: their protocols may differ."
+        ]
         for (source, protocol), number in sources.items():
             notes.append(f"[{number}] {source.rstrip('.')}{protocol and '; '}{protocol.rstrip('.')}.")
         columns = [("System", "l"), *((head, "r") for head in measures.values()), ("Source", "l")]
@@ -74,8 +76,8 @@ def quoted(records: Records, published: Sequence[Published] | None, scale: Scale
         )
     if published is not None and not blocks:
         blocks.append(
-            "None are shown: published figures apply only to test scores on a whole, unchanged catalogue "
-            "corpus for which some are on file."
+            "None are shown. They need test scores on a whole, unchanged catalogue corpus for which ablate "
+            "has published figures."
         )
     return Section("Published results", blocks)
 

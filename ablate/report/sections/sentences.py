@@ -64,7 +64,7 @@ def pair(records: Records, answer: Comparison | PooledComparison) -> str:
 def comparison(records: Records, answer: Comparison, scale: Scale) -> str:
     names, start = (answer.variant, answer.against), pair(records, answer) + _where(records, answer.dataset)
     if same_runs(records, answer):
-        return f"{start}: no difference, since their settings come to the same runs."
+        return f"{start}: no difference, since their settings give the same runs."
     text = f"{start}: {_verdict(records, answer, scale)}"
     lone = any(
         records.variants[name].external and len(records.finals[answer.dataset, name].runs) == 1
@@ -98,7 +98,7 @@ def effect(records: Records, answer: Effect, scale: Scale, family: Iterable[Effe
         for other in next(iter(records.manifest.cells.values()))
         if found & {f"{answer.effect}:{other}", f"{other}:{answer.effect}"}
     ]:
-        text += f" This is a mean: it depends on {wording.listing(partners)}."
+        text += f" This is an average: the effect depends on {wording.listing(partners)}."
     return text + _failed(answer)
 
 
@@ -110,10 +110,16 @@ def agreement(records: Records, found: Pooled, always: bool = False) -> str:
     """Wins, and whether the datasets disagree. Unless `always`, it is silent where they do not."""
     text = f"Wins on {found.wins(records.metric.direction)} of {len(found.datasets)}"
     if (p := found.p_heterogeneity) is not None and (always or p < ALPHA):
-        words = "the datasets disagree on the difference" if p < ALPHA else "no sign that they disagree"
+        words = (
+            "the difference varies between datasets"
+            if p < ALPHA
+            else "no evidence that the difference varies between datasets"
+        )
         text += f"; {words} ({wording.p_clause(p)})"
     return text + (
-        f". Left out, with no test: {wording.listing(found.left_out, 4)}." if found.left_out else "."
+        f". Left out, since they could not be tested: {wording.listing(found.left_out, 4)}."
+        if found.left_out
+        else "."
     )
 
 
@@ -125,7 +131,7 @@ def survivors(records: Records, dataset: str, names: Iterable[str]) -> str:
         for name in names
         if (s := records.finals[dataset, name]).failed
     ]
-    return f" This rests on surviving seeds: {wording.listing(parts)}." if parts else ""
+    return f" This uses only the seeds that finished: {wording.listing(parts)}." if parts else ""
 
 
 def _verdict(records: Records, answer: Answer, scale: Scale) -> str:
@@ -135,7 +141,7 @@ def _verdict(records: Records, answer: Answer, scale: Scale) -> str:
     so_far = unfinished(records) if flags(answer) == wording.UNFINISHED else ""
     if finding.p_adjusted is None or found.low is None or found.high is None:
         why = {
-            "one seed": "a single seed says nothing of chance",
+            "one seed": "one seed gives no estimate of variance",
             "one document": "one document or example is too few",
             "no spread": "every seed gave the same score",
         }[found.untested or "one seed"]
@@ -177,4 +183,4 @@ def _uneven(records: Records, names: tuple[str, str]) -> str:
 
 def _failed(answer: Answer) -> str:
     runs = wording.count(answer.failed, "run")
-    return f" This rests on surviving seeds: {runs} failed." if answer.failed else ""
+    return f" This uses only the seeds that finished: {runs} failed." if answer.failed else ""

@@ -48,7 +48,7 @@ class Ticks:
 
     def notes(self) -> list[str]:
         if len(self.telling) > MAX_TICKS:
-            return ["The components are too many for ticks: the table of variants lists them."]
+            return ["There are too many components for a column each; the table of variants lists them."]
         notes = [f"Every variant has {wording.listing(self.shared)}."] if self.columns and self.shared else []
         if any(PARTLY in self.cells(variant) for variant in self.marks):
             notes.append(f"{PARTLY} The search chose it on some datasets or folds, and not on others.")

@@ -28,7 +28,10 @@ def searches(records: Records, scale: Scale) -> Section:
             continue
         columns = [("Variant", "l"), ("Trials", "r"), ("Pruned", "r"), ("Failed", "r"), ("Stopped", "l")]
         columns += [(f"Best dev {scale.name}", "r"), ("Best settings", "p")]
-        notes = ["The best dev score is optimistic, being the best of many. Final runs use other seeds."]
+        notes = [
+            "The best dev score is optimistic, since it is the best of many trials. Final runs use other "
+            "seeds."
+        ]
         if goals := list(own[0].objectives):
             notes.append(f"The best trial is the one with the best {goals[0]}, the first objective.")
         rows = [_search_row(records, search, scale) for search in own]
@@ -65,9 +68,11 @@ def searches(records: Records, scale: Scale) -> Section:
                 ]
                 for s in weighed
             ]
-            caption = f"How much each setting mattered{wording.on(dataset.name, records.manifest)}."
-            notes = ["Shares by PED-ANOVA. From a few dozen trials they are rough."]
-            notes += [f"They are shares of the effect on {goals[0]}."] if goals else []
+            caption = f"Hyperparameter importance{wording.on(dataset.name, records.manifest)}."
+            notes = [
+                "Relative importance by PED-ANOVA. With only a few dozen trials, these are rough estimates."
+            ]
+            notes += [f"They refer to the objective {goals[0]}."] if goals else []
             columns = [("Variant", "l"), *((path, "r") for path in settings)]
             blocks.append(
                 Table.of(f"importances {dataset.name}", caption, columns, [rows], notes, dataset=dataset.name)
@@ -77,7 +82,7 @@ def searches(records: Records, scale: Scale) -> Section:
                 wording.opening(
                     dataset.name,
                     records.manifest,
-                    "the trials are too few to say which settings mattered most.",
+                    "there are too few trials to estimate hyperparameter importance.",
                 )
             )
     plans: dict[str, dict[str, None]] = defaultdict(dict)
@@ -152,9 +157,9 @@ def _fronts(records: Records, own: list[Search], scale: Scale) -> list[Block]:
         "The final runs take the trial that is best on the first objective. Ties go to the next objective, "
         "and then to the earlier trial.",
     ]
-    notes += ["Seconds depend on the machine and its load. They chose no trial, and break no tie."] * (
-        TIME in goals
-    )
+    notes += [
+        "Seconds depend on the machine and its load. They are not used to select a trial or to break ties."
+    ] * (TIME in goals)
     caption = f"The finished trials{wording.on(dataset, records.manifest)}, by the first two objectives."
     data = {"panels": panels[:MAX_PANELS], "x": heads[1], "y": heads[0]}
     return [
@@ -193,8 +198,9 @@ def cautions(search: Search) -> Iterator[str]:
     judged = [trial for trial in search.trials[start:] if trial.state != "failed"]
     if len(pruned) >= max(FEW_PRUNED, NEARLY_ALL * len(judged)):
         yield (
-            f"{len(pruned)} of the {len(judged)} trials after the start-up were pruned, so slow starters may "
-            "have had no chance. Raise `search.warmup`, or set `search.pruner: none`."
+            f"{len(pruned)} of the {len(judged)} trials after the startup trials were pruned, which may "
+            "have excluded settings that converge slowly. Raise `search.warmup`, or set `search.pruner: "
+            "none`."
         )
     point = search.trials[search.best].point if search.trials[1:] else {}
     if edges := [

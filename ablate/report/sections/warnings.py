@@ -42,11 +42,12 @@ def alarms(records: Records) -> list[str]:
         for text, uses in _by_reason(records.wrong).items()
     ]
     found += [
-        f"The search of {_named(records, search.variant, search.dataset)} is left out: wrong runs steered it."
+        f"The search of {_named(records, search.variant, search.dataset)} is left out, since it was guided "
+        "by wrong runs."
         for search in records.spoilt
     ]
     found += [
-        f"The scores stand, but {text} is missing or damaged: {_runs(records, uses)}."
+        f"The scores are valid, but {text} is missing or damaged: {_runs(records, uses)}."
         for text, uses in _by_reason(records.damaged).items()
     ]
     reasons = list(_by_reason(doubted).items())
@@ -118,8 +119,8 @@ def _waiting(records: Records, answers: Answers) -> Iterator[str]:
         due = wording.count(sum(map(len, answers.needed.values())), "seed")
         places = wording.listing(_named(records, name, dataset) for dataset, name in answers.needed)
         yield (
-            f"The next look waits for {due}, of {places}. Until 'ablate run' has trained them, "
-            "verdicts rest on the looks before it."
+            f"The next interim analysis needs {due}, of {places}. Until 'ablate run' has trained them, the "
+            "verdicts are those of the earlier analyses."
         )
 
 
@@ -161,7 +162,8 @@ def _identical(records: Records) -> Iterator[str]:
                 dataset.name,
                 records.manifest,
                 "these variants have different runs but identical scores on every seed: "
-                f"{wording.listing(pairs, comma='; ')}. Check that what sets them apart reaches the model.",
+                f"{wording.listing(pairs, comma='; ')}. Check that the model uses the settings in which "
+                "they differ.",
             )
 
 
@@ -174,8 +176,8 @@ def _unpaired(records: Records) -> Iterator[str]:
             yield wording.opening(
                 dataset.name,
                 records.manifest,
-                f"runs were scored on {sizes[0]:,} to {sizes[-1]:,} examples. Runs that "
-                "differ so are compared over seeds only. Check that they should share their examples.",
+                f"runs were scored on {sizes[0]:,} to {sizes[-1]:,} examples. Runs with different examples "
+                "are compared over seeds only. Check whether they should have the same examples.",
             )
 
 
