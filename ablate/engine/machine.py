@@ -101,6 +101,10 @@ def lacks_bfloat16(device: str) -> bool:
     return on_cpu and bool(flags) and "bf16" not in flags
 
 
+def is_intel() -> bool:
+    return _processor("vendor_id") == "GenuineIntel"
+
+
 def _processor(field: str) -> str:
     found = re.search(rf"^(?:{field})\s*: (.*)", CPUINFO.read_text(), re.M) if CPUINFO.exists() else None
     return found[1] if found else ""

@@ -22,7 +22,7 @@ def encoded(sentences, heads=None, **settings):
     return Encoded(sentences, parses, lexicon, None, settings), lexicon
 
 
-def made(part, width, lexicon=None, **settings):
+def made(part, width, lexicon=None, /, **settings):
     """The layer that these settings of the part choose."""
     settings = Settings.model_validate({"model": "char", part: settings})
     return Stack(settings, lexicon, None, Outside(), width).make(part)

@@ -50,7 +50,9 @@ def check(decoder, split, lexicon, longest, score_of):
 
 @pytest.mark.parametrize("scheme", ["iob2", "bioes"])
 @pytest.mark.parametrize("seed", range(3))
-def test_crf(scheme, seed):
+@pytest.mark.parametrize("on_cpu", [False, True])
+def test_crf(scheme, seed, on_cpu, monkeypatch):
+    monkeypatch.setattr(torch.Tensor, "is_cpu", on_cpu)
     torch.manual_seed(seed)
     split, lexicon = encoded(SENTENCES, decoder={"scheme": scheme})
     crf = made("decoder", 4, lexicon, layer="crf")
@@ -61,6 +63,20 @@ def test_crf(scheme, seed):
         return moves + scores[range(len(tags)), tags].sum()
 
     check(crf, split, lexicon, 5, score_of)
+
+
+@pytest.mark.parametrize("spread", [10, 190, 3000])
+def test_the_crf_keeps_its_precision_on_long_sentences_with_extreme_scores(spread, monkeypatch):
+    torch.manual_seed(0)
+    split, lexicon = encoded([*SENTENCES, sentence(400, (7, 9, "A"))], decoder={"scheme": "bioes"})
+    crf, batch = made("decoder", 4, lexicon, layer="crf"), whole(split)
+    scores = (spread * (torch.rand(len(batch.tags), len(lexicon.tags)) - 0.5)).requires_grad_()
+    found = crf.loss(scores, batch)
+    monkeypatch.setattr(torch.Tensor, "is_cpu", False)
+    exact = crf.loss(scores.double(), batch)
+    torch.testing.assert_close(found, exact.float(), rtol=1e-5, atol=0)
+    gradients = (torch.autograd.grad(loss, [scores, crf.transitions]) for loss in (found, exact))
+    torch.testing.assert_close(*gradients, atol=1e-4 if spread < 200 else 0.5, rtol=1e-4)
 
 
 @pytest.mark.parametrize("seed", range(3))

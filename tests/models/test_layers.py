@@ -10,6 +10,7 @@ from torch import nn
 from torch.nn import functional
 
 from ablate.errors import SettingError
+from ablate.ner.corpus.sentence import Sentence
 from ablate.ner.fast.dropout import Dropout
 from ablate.ner.fast.linear import linear
 from ablate.ner.fast.optimizers import FusedNAdam, rate_factor
@@ -60,16 +61,44 @@ def test_gcn_equals_its_dense_formula(gather, norm):
 
 
 @pytest.mark.parametrize("gather", ["children", "head", "both"])
-def test_gat_equals_its_dense_formula(gather):
-    batch, a = forest(gather)
-    layer = made("graph", 7, layer="gat", units=10, heads=3, activation="elu")
-    x, heads = torch.randn(len(a), 7), []
-    for weight, vector in zip(layer.linear.weight.split(10), layer.attention, strict=True):
+@pytest.mark.parametrize("labels", [False, True])
+@pytest.mark.parametrize("on_cpu", [False, True])
+def test_gat_and_its_gradients_equal_its_dense_formula(gather, labels, on_cpu, monkeypatch):
+    a = forest(gather)[1]
+    graph = {"layer": "gat", "heads": 3, "units": 10, "activation": "elu", "gather": gather, "labels": labels}
+    split, lexicon = encoded([sentence(len(tree)) for tree in TREES], TREES, graph=graph)
+    batch, layer, x = whole(split), made("graph", 7, lexicon, **graph), torch.randn(len(a), 7)
+    arcs, scores, heads = torch.zeros(len(a), len(a), 3, 10), torch.zeros(len(a), len(a), 3), []
+    if labels:
+        arcs[*batch.edges[:, len(a) :]] = nn.init.normal_(layer.labels)[batch.edge_labels[len(a) :]]
+        scores[*batch.edges] = nn.init.normal_(layer.label_scores)[batch.edge_labels]
+    for head, (weight, vector) in enumerate(zip(layer.linear.weight.split(10), layer.attention, strict=True)):
         z = x @ weight.T
         pairs = torch.cat([z[:, None].expand(-1, len(z), -1), z[None].expand(len(z), -1, -1)], dim=2)
-        e = functional.leaky_relu(pairs @ vector.T.flatten(), 0.2)
-        heads.append(functional.elu(e.masked_fill(a == 0, -torch.inf).softmax(1) @ z))
-    torch.testing.assert_close(layer(x, batch), torch.cat(heads, dim=1))
+        e = functional.leaky_relu(pairs @ vector.T.flatten() + scores[:, :, head], 0.2)
+        alpha = e.masked_fill(a == 0, -torch.inf).softmax(1)
+        heads.append(functional.elu((alpha[:, :, None] * (z + arcs[:, :, head])).sum(1)))
+    monkeypatch.setattr(torch.Tensor, "is_cpu", on_cpu)
+    assert_same_with_gradients(layer(x, batch), torch.cat(heads, dim=1), layer)
+
+
+def assert_same_with_gradients(ours, theirs, layer):
+    torch.testing.assert_close(ours, theirs)
+    gradients = (torch.autograd.grad(y.sin().mean(), list(layer.parameters())) for y in (ours, theirs))
+    torch.testing.assert_close(*gradients)
+
+
+@pytest.mark.parametrize("width", [1, 2, 5])
+def test_the_char_cnn_and_its_gradients_equal_a_convolution(width):
+    chars = {"dim": 6, "width": width}
+    split, lexicon = encoded([Sentence(("a", "banana", "Na+/K+-ATPase", "a"), ())], chars=chars)
+    batch, layer = whole(split), made("chars", 0, lexicon, **chars)
+    vectors = layer.table(functional.pad(batch.chars, ((width - 1) // 2, width // 2))).transpose(1, 2)
+    filters = layer.filters.weight.view(6, width, 6).transpose(1, 2)
+    theirs = functional.conv1d(vectors, filters, layer.filters.bias).max(2).values[batch.spelling]
+    with torch.no_grad():
+        torch.testing.assert_close(layer(batch), theirs)
+    assert_same_with_gradients(layer(batch), theirs, layer)
 
 
 @pytest.mark.parametrize("gather", ["children", "head", "both"])
@@ -128,7 +157,8 @@ def test_the_controls_are_trees_that_ignore_the_parse():
 
 @pytest.mark.parametrize("rows", [1, 63, 64, 1100])
 @pytest.mark.parametrize("outputs", [3, 40])
-def test_linear_and_its_gradients_equal_pytorchs(rows, outputs):
+def test_linear_and_its_gradients_equal_pytorchs(rows, outputs, monkeypatch):
+    monkeypatch.setattr("ablate.ner.fast.linear.INTEL", False)
     given = [torch.randn(shape, requires_grad=True) for shape in ((rows, 9), (outputs, 9), (outputs,))]
     ours, theirs = linear(*given), functional.linear(*given)
     torch.testing.assert_close(ours, theirs)

@@ -4,21 +4,24 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from ablate.engine import machine
+
 IMAGES = 16
 """PyTorch hands a 1 x 1 convolution to oneDNN from this many images on."""
 NARROW = 24
 """With fewer outputs than this, a convolution is the slower way."""
+INTEL = machine.is_intel()
+"""MKL, PyTorch's matrix library, uses AVX-512 on these processors alone, and is the faster way there."""
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """`functional.linear` of [rows, width], in about half of its time on a CPU.
+    """`functional.linear` of [rows, width], through oneDNN where that is faster.
 
-    oneDNN is the fast way there: it uses AVX-512 where the matrix library does not. A bfloat16 product goes
-    to it as it is, and a float32 one as a convolution. It compiles and keeps a kernel for each shape, so the
-    rows are padded to one of a few counts.
+    A bfloat16 product goes to it as it is, and a float32 one as a convolution. It compiles and keeps a kernel
+    for each shape, so the rows are padded to one of a few counts.
     """
     reduced = torch.is_autocast_enabled("cpu")
-    if not x.is_cpu or (len(weight) < NARROW and not reduced):
+    if not x.is_cpu or (not reduced and (INTEL or len(weight) < NARROW)):
         return functional.linear(x, weight, bias)
     rows, step = len(x), max(64, 2 ** (len(x).bit_length() - 4))
     padded = functional.pad(x, (0, 0, 0, -rows % step))

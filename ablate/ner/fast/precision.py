@@ -21,6 +21,11 @@ def computing_in(precision: str, device: torch.device) -> Iterator[None]:
         mkldnn.enabled = enabled
 
 
+def lowered(x: Tensor) -> Tensor:
+    """In the type that autocast would give it later. Done first, the copies between move half the bytes."""
+    return x.bfloat16() if x.is_cpu and torch.is_autocast_enabled("cpu") else x
+
+
 def states_of(lstm: nn.LSTM, x: Tensor) -> Tensor:
     """The LSTM's outputs. On CUDA they are in float32.
 

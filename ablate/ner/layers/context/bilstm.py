@@ -8,7 +8,7 @@ def bilstm() -> type:
     import torch
     from torch import Tensor, nn
 
-    from ablate.ner.fast.precision import states_of
+    from ablate.ner.fast.precision import lowered, states_of
     from ablate.ner.inputs.batch import Batch
     from ablate.ner.layers.stack import Stack
 
@@ -27,6 +27,7 @@ def bilstm() -> type:
             self.forwards, self.backwards = nn.LSTM(width, hidden), nn.LSTM(width, hidden)
 
         def forward(self, x: Tensor, batch: Batch) -> Tensor:
+            x = lowered(x)
             forwards = states_of(self.forwards, batch.pad(x))
             backwards = states_of(self.backwards, batch.pad(x, reverse=True))
             return torch.cat([batch.unpad(forwards), batch.unpad(backwards, reverse=True)], dim=1)

@@ -11,6 +11,7 @@ def crf() -> type:
     import torch
     from torch import Tensor, nn
 
+    from ablate.ner.fast import forward_backward
     from ablate.ner.fast.linear import Linear
     from ablate.ner.inputs.batch import Batch
     from ablate.ner.layers.stack import Stack
@@ -35,27 +36,26 @@ def crf() -> type:
 
         def loss(self, scores: Tensor, batch: Batch) -> Tensor:
             """The negative log-likelihood of the gold tags, summed over the batch."""
-            opening, moves, ending = self._moves()
+            table, tags, count = self._table(), batch.tags, len(batch.sentences)
+            before = tags.roll(1).masked_fill(batch.cells < count, len(table) - 1)
+            gold = (
+                scores.gather(1, tags[:, None]).sum()
+                + table.flatten().index_select(0, before * len(table) + tags).sum()
+                + (table[:, -1].index_select(0, tags) * (batch.reversed_cells < count)).sum()
+            )
+            if forward_backward.applies(scores, self.transitions):
+                return forward_backward.LogPartition.apply(scores, table, batch) - gold
+            opening, moves, ending = _parts(table)
             first, *rest = batch.pad(scores).unbind()
             # Padding follows the tokens, so this needs no mask: each sentence is read off at its end.
             totals = [first + opening]
             for column in rest:
                 totals.append((totals[-1].unsqueeze(2) + moves).logsumexp(1) + column)
-            everything = (batch.at_end(torch.stack(totals)) + ending).logsumexp(1).sum()
-
-            tags = batch.pad(batch.tags)
-            steps = tags[:-1] * len(moves) + tags[1:]
-            gold = (
-                scores.gather(1, batch.tags[:, None]).sum()
-                + opening.index_select(0, tags[0]).sum()
-                + (moves.flatten().index_select(0, steps.flatten()).view_as(steps) * batch.mask[1:]).sum()
-                + ending.index_select(0, batch.at_end(tags)).sum()
-            )
-            return everything - gold
+            return (batch.at_end(torch.stack(totals)) + ending).logsumexp(1).sum() - gold
 
         def decode(self, scores: Tensor, batch: Batch) -> Tensor:
             """[tokens]: the tags of each sentence's best sequence, by Viterbi's algorithm."""
-            opening, moves, ending = self._moves()
+            opening, moves, ending = _parts(self._table())
             first, *rest = batch.pad(scores).unbind()
             bests, origins = [first + opening], []
             for column in rest:
@@ -68,9 +68,12 @@ def crf() -> type:
                 path.append(torch.where(inside, origin.gather(1, path[-1][:, None])[:, 0], last))
             return batch.unpad(torch.stack(path[::-1]))
 
-        def _moves(self) -> tuple[Tensor, Tensor, Tensor]:
-            table = self.transitions.masked_fill(self.forbidden, NEVER)
-            return table[-1, :-1], table[:-1, :-1], table[:-1, -1]
+        def _table(self) -> Tensor:
+            return self.transitions.masked_fill(self.forbidden, NEVER)
+
+    def _parts(table: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The scores of a sentence's first tag, of each move, and of its last tag."""
+        return table[-1, :-1], table[:-1, :-1], table[:-1, -1]
 
     return CRF
 

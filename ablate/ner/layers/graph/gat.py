@@ -20,6 +20,7 @@ def gat() -> type:
     from torch.nn import functional
 
     from ablate.ner.fast.linear import Linear, linear
+    from ablate.ner.fast.neighbours import weighted_sums
     from ablate.ner.inputs.batch import Batch
     from ablate.ner.layers.stack import Stack
 
@@ -52,13 +53,12 @@ def gat() -> type:
             if self.label_scores is not None:
                 logits = logits + self.label_scores.index_select(0, batch.edge_labels)
             weights = batch.edge_softmax(functional.leaky_relu(logits, SLOPE))
-            # Half of all edges are self-loops, which come first and need no gathering.
-            on_self, on_arcs = weights.to(z.dtype)[:, :, None].split([tokens, len(to) - tokens])
-            z = z.view(tokens, self.heads, -1)
-            gathered = z.index_select(0, origin[tokens:])
+            z, edges = z.view(tokens, self.heads, -1), batch.edges
             if self.labels is not None:
-                gathered = gathered + self.labels.index_select(0, batch.edge_labels[tokens:]).to(z.dtype)
-            messages = (gathered * on_arcs).flatten(1)
-            return self.activation((z * on_self).flatten(1).index_add(0, to[tokens:], messages))
+                # A label's vector is gathered as one more neighbour, with its arc's weight.
+                labelled = torch.stack([to, tokens + batch.edge_labels])[:, tokens:]
+                z, edges = torch.cat([z, self.labels.to(z.dtype)]), torch.cat([edges, labelled], dim=1)
+                weights = torch.cat([weights, weights[tokens:]])
+            return self.activation(weighted_sums(z, weights.to(z.dtype), edges, tokens).flatten(1))
 
     return GAT
