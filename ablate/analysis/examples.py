@@ -61,7 +61,7 @@ def of_examples(rows: Rows, against: str, warnings: list[str]) -> list[ImportedR
         codes, keys = pd.MultiIndex.from_frame(common[["variant", "seed"]]).factorize()
         places, examples = pd.factorize(common.example, sort=True)
         if len(keys) * len(examples) > len(common) + MAX_GAPS:
-            raise rows.sheet.fault(None, "the runs have hardly an example in common. Check --seed.")
+            raise rows.sheet.fault(None, "the runs have almost no examples in common. Check --seed.")
         table = np.full((len(keys), len(examples)), np.nan)
         table[codes, places] = common.score
         for (variant, seed), scores in zip(keys, table, strict=True):
@@ -83,7 +83,7 @@ def _with_whole_runs(rows: Rows, warnings: list[str]) -> Rows:
     if 2 * examples > rows.frame.groupby(RUN[:2]).example.nunique().max():
         return rows
     warnings.append(
-        f"No value of {quoted(rows.seeds)} has more than half of the examples, so it is not taken for a "
+        f"No value of {quoted(rows.seeds)} has more than half of the examples, so it is not treated as a "
         "seed: each variant counts as one run."
     )
     return replace(rows, frame=rows.frame.assign(seed=""))
@@ -114,9 +114,9 @@ def _common(rows: Rows, own: pd.DataFrame, start: str, warnings: list[str]) -> p
         total, lacking = own.example.nunique(), own.groupby("variant", sort=False).example.nunique()
         warnings.append(
             wording.capital(
-                f"{start}all scores and tests rest on the {own.example[shared].nunique():,} of {total:,} "
-                f"examples that every variant has. Examples are missing for {_tally(total - lacking)}. "
-                "If they are the hard ones, that favours the variant that lacks them."
+                f"{start}all scores and tests use the {own.example[shared].nunique():,} of {total:,} "
+                f"examples that every variant has. Examples are missing for {_tally(total - lacking)}. If "
+                "they are the hard ones, that favours the variant that lacks them."
             )
         )
     return own[shared]
@@ -146,5 +146,5 @@ def overlaps(rows: Rows, notes: list[str], warnings: list[str]) -> dict[str, dic
             f"{wording.listing(shares)} have examples in common, such as {quoted(named.example[:1])}."
         )
     elif len(pairs):
-        notes.append("An example's number counts within its dataset: the datasets are taken as independent.")
+        notes.append("Examples are numbered within each dataset, so the datasets are treated as independent.")
     return shares

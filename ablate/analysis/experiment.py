@@ -76,6 +76,6 @@ def _check_size(sheet: Sheet, variants: int, datasets: int) -> None:
     if variants * datasets > MAX_PAIRS:
         raise sheet.fault(
             None,
-            f"{variants:,} variants on {datasets:,} datasets pass the limit of {MAX_PAIRS:,} pairs. "
-            "--by and --dataset name columns whose values many runs share.",
+            f"{variants:,} variants on {datasets:,} datasets exceed the limit of {MAX_PAIRS:,} pairs. --by "
+            "and --dataset should name columns whose values many runs share.",
         )

@@ -52,7 +52,7 @@ def scores(cells: Collection[str], separator: str = "") -> dict[str, float]:
             raise BadScore(strange, "is neither true nor false, as other cells are. Write it as a number.")
         found |= {cell: known[cell.lower()] for cell in others}
     elif others and not numeric:
-        raise BadScore(others[0], "is no number, and the column has none. Is it the metric?")
+        raise BadScore(others[0], "is not a number, nor is any other cell of the column. Is it the metric?")
     return {cell: found.get(cell, math.nan) for cell in cells}
 
 
@@ -69,7 +69,7 @@ def _numbers(cells: list[str], separator: str) -> dict[str, float]:
             found[cell] = float(text.replace(grouped[1], "").replace(",", "."))
             group_marks.add(grouped[1])
         else:
-            raise BadScore(cell, "is no number. A cell holds one run's score, or nothing.")
+            raise BadScore(cell, "is not a number. A cell must hold one run's score, or nothing.")
 
     if not decimal_marks:
         # Beside 987, a spreadsheet's 1.234 may well be a thousand.
@@ -90,5 +90,7 @@ def _numbers(cells: list[str], separator: str) -> dict[str, float]:
 
     bare = [cell for cell in cells if not cell.endswith("%") and found[cell]]
     if bare and (percent := next((cell for cell in cells if cell.endswith("%")), None)):
-        raise BadScore(bare[0], f"has no percent sign, but '{percent}' has. Write all scores in one way.")
+        raise BadScore(
+            bare[0], f"has no percent sign, but '{percent}' has. Write all scores in the same format."
+        )
     return {cell: value if abs(value) < LARGEST else math.nan for cell, value in found.items()}

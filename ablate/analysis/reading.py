@@ -169,7 +169,9 @@ def _objects(text: str, path: Path) -> Iterator[tuple[int, Mapping[str, Any]]]:
                 raise InputError(f"{path}, line {line}: expected a JSON object for each run.")
             yield number, item
         if not whole and re.compile(r"[^\S\n]*\S").match(text, end):
-            raise InputError(f"{path}, line {line}: more follows an object. Give each run its own line.")
+            raise InputError(
+                f"{path}, line {line}: there is more text after the JSON object. Give each run its own line."
+            )
 
 
 def _flat(record: Mapping[Any, Any], prefix: str = "", depth: int = 0) -> Iterator[tuple[str, str]]:

@@ -77,11 +77,12 @@ def _without_copies(rows: Rows, warnings: list[str]) -> pd.DataFrame:
     # With nothing to tell runs apart, two of them may have tied. Not all of them, though.
     identified = rows.seeds or sheet.named("id|(run )?name|created|start time|timestamp")
     if set(identified) - {rows.columns.by} or cells.duplicated(keep=False).all():
-        warnings.append(f"Left out as repeats of earlier rows, cell for cell: {said}.")
+        warnings.append(f"Left out as exact duplicates of earlier rows: {said}.")
         return rows.frame[~copies]
     warnings.append(
-        f"Counted as runs that tied, though they repeat earlier rows cell for cell: {said}. If they are "
-        "copies, the tests overstate the evidence: delete them, or add a column of seeds."
+        "Counted as separate runs with equal scores, though they are exact duplicates of earlier rows: "
+        f"{said}. If they are copies, the tests overstate the evidence: delete them, or add a column of "
+        "seeds."
     )
     return rows.frame
 

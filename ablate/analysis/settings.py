@@ -65,8 +65,8 @@ def differing(rows: Rows, done: pd.DataFrame) -> Iterator[str]:
         apart = "" if rows.columns.dataset else f", or compare at each with --dataset {shlex.quote(name)}"
         yield (
             f"The runs of {wording.listing(variants.unique(), 4)} differ in more than their seed: '{name}' "
-            f"is {shown}{whose}. The test takes that for noise. Choose one value with "
-            f"--where {shlex.quote(f'{name}=VALUE')}{apart}."
+            f"is {shown}{whose}. The test treats that as noise. Choose one value with --where "
+            f"{shlex.quote(f'{name}=VALUE')}{apart}."
         )
     if rest := [name for name, _ in found[MAX_COLUMNS:]]:
         yield f"Runs of one variant also differ in {quoted(rest, 12)}."

@@ -105,7 +105,7 @@ def _plain(value: Any) -> Any:
     """What YAML would have given: paths as text, and tuples, ranges and numpy's values as plain ones."""
     if isinstance(value, type):
         raise InputError(
-            f"Workers cannot be handed the class {value.__name__}. Put it in a file, and name it as "
+            f"Workers cannot receive the class {value.__name__}. Put it in a file, and name it as "
             f"'my_file:{value.__name__}'."
         )
     if isinstance(value, os.PathLike):

@@ -42,7 +42,7 @@ def status(study: Study, *, home: str | Path | None = None) -> list[dict[str, An
             from ablate.api.reporting import seeds_needed
 
             if seeds_needed(study, chosen.manifest, store):
-                log.info("Questions are still open, so `ablate run` may add seeds to these runs.")
+                log.info("Some comparisons are still undecided, so `ablate run` may add seeds to these runs.")
     else:
         with modules.unimported():
             plan = Plan(design, dry=True)
@@ -116,8 +116,8 @@ def report(study: Study, *, home: str | Path | None = None, examples: bool = Fal
     doubts = list(chosen.doubts)
     if lacking := lacking_dev(design, chosen.manifest):
         doubts.append(
-            f"Runs that lack the dev predictions for `metrics`: {len(lacking):,}. "
-            "`ablate run` makes these from the stored weights, and trains nothing for it."
+            f"Runs that lack the dev predictions for `metrics`: {len(lacking):,}. `ablate run` computes "
+            "these from the stored weights, without training."
         )
         log.warning("%s", doubts[-1])
     written = write_report(study, chosen.manifest, design.task.store, examples=examples, doubts=doubts)
@@ -188,7 +188,9 @@ def outlook_of(plan: Plan, only: Sequence[str]) -> Outlook:
     if trained := [ref for ref in trained if (ref.id, ref.test) not in flaws]:
         advice.insert(0, f"Of those, {len(trained):,} are trained already, and need only be scored on test.")
     if repeats := len(waiting) - len(by_run(waiting)):
-        advice.append(f"{repeats:,} of the runs in the table repeat others, and are not trained again.")
+        advice.append(
+            f"{repeats:,} of the runs in the table are identical to others, and are trained only once."
+        )
     bfloat16 = any(plan.task.in_bfloat16(own.settings) for own in plan.design.untuned.values())
     advice += machine.misfits(bfloat16, "auto")
     rows = [(*key, runs, done[key]) for key, runs in due.items() if runs]

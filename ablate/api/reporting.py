@@ -146,7 +146,7 @@ def _restated(results: ResultSet, overrides: Sequence[str]) -> ResultSet:
     for override in overrides:
         if override.partition("=")[0].partition(".")[0].strip() not in RESTATED:
             raise InputError(
-                f"--set {override}: a report's results can take another {', '.join(RESTATED[:-1])} or "
+                f"--set {override}: a saved report can only be given another {', '.join(RESTATED[:-1])} or "
                 f"{RESTATED[-1]}. Anything else needs the study: `ablate report STUDY`."
             )
     manifest = results.manifest

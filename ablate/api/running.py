@@ -206,8 +206,9 @@ def train(study: Study, options: RunOptions, *, finals: bool = True) -> Finished
                 log.info("Seeds are added only when the whole study runs: leave out --variant.")
             elif seeding.open:
                 log.info(
-                    "A shard trains its share of one look. When all shards have ended and their runs are "
-                    "in one store, start them again for the next look, or finish without --shard."
+                    "A shard trains its share of the runs for one interim analysis. When all shards have "
+                    "ended and their runs are in one store, start them again for the next analysis, or "
+                    "finish without --shard."
                 )
         else:
             carry_out(runs)
@@ -221,12 +222,14 @@ def _add_seeds(seeding: Seeding, carry_out: Callable[[list[Planned]], None]) -> 
     while runs := seeding.next():
         seeding.save()
         log.info(
-            "Questions are still open: %s more runs, up to seed %d.", f"{len(runs):,}", runs[-1].ref.seed
+            "Some comparisons are still undecided: %s more runs, up to seed %d.",
+            f"{len(runs):,}",
+            runs[-1].ref.seed,
         )
         carry_out(runs)
     seeding.save(ended=True)
     if seeding.open:
-        log.warning("Some questions stay open: the runs that they wait for cannot be made.")
+        log.warning("Some comparisons stay undecided: the runs that they need cannot be trained.")
 
 
 def _rescore_dev(design: Design, manifest: Manifest, options: RunOptions) -> None:

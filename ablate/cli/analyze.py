@@ -24,26 +24,33 @@ def analyze(
     source: Annotated[
         str, typer.Argument(metavar="RUNS", help="A CSV, TSV or JSON Lines file, or wandb:ENTITY/PROJECT.")
     ],
-    by: Annotated[list[str], _option("COLUMN", "Its values are the variants to compare.")],
+    by: Annotated[list[str], _option("COLUMN", "The column whose values are the variants to compare.")],
     metric: Annotated[list[str], _option("COLUMN", "The score.")],
-    dataset: Annotated[str | None, _option("COLUMN", "Compare on each dataset, and over all.")] = None,
-    seed: Annotated[
-        str | None, _option("COLUMN", "Tells a variant's runs apart. By default, columns named like seed.")
+    dataset: Annotated[
+        str | None,
+        _option("COLUMN", "The dataset column. Variants are compared on each dataset, and pooled."),
     ] = None,
-    example: Annotated[str | None, _option("COLUMN", "A row is one run on this example.")] = None,
+    seed: Annotated[
+        str | None, _option("COLUMN", "The column that identifies a run. By default, any named like seed.")
+    ] = None,
+    example: Annotated[
+        str | None, _option("COLUMN", "The column of example ids, if each row scores one example.")
+    ] = None,
     against: Annotated[str | None, _option("VALUE", "The baseline. By default, the first variant.")] = None,
-    direction: Annotated[str, _option("max|min", "min, if a lower score is better.")] = "max",
+    direction: Annotated[str, _option("max|min", "Use min if a lower score is better.")] = "max",
     margin: Annotated[
         float | None, _option("X", "The smallest difference that matters, in the metric's units.")
     ] = None,
-    where: Annotated[list[str] | None, _option("COLUMN=VALUE", "Use only such rows. Repeatable.")] = None,
+    where: Annotated[
+        list[str] | None, _option("COLUMN=VALUE", "Keep only the rows with this value. Repeatable.")
+    ] = None,
     name: Annotated[
         str | None, _option("TEXT", "The report goes to reports/NAME. By default, the file's name.")
     ] = None,
     encoding: Annotated[str | None, _option("CODEC", "The file's encoding. By default, UTF-8.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Give verdicts, tables and plots for runs that exist already."""
+    """Compare existing runs from a table or a W&B project, and write a report."""
     from ablate.analysis.experiment import Question
     from ablate.analysis.rows import ChosenColumns
     from ablate.api.analyzing import default_name, report

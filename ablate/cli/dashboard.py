@@ -15,11 +15,15 @@ app = typer.Typer()
 def dashboard(
     file: StudyFile,
     overrides: Overrides = None,
-    online: Annotated[bool, typer.Option("--online", help="W&B's site: --set wandb.mode=online.")] = False,
+    online: Annotated[
+        bool, typer.Option("--online", help="Open W&B's site. Short for --set wandb.mode=online.")
+    ] = False,
     optuna: Annotated[bool, typer.Option("--optuna", help="Show the searches in optuna-dashboard.")] = False,
-    port: Annotated[int, typer.Option(min=0, max=65535, help="For --optuna. 0 takes a free one.")] = 8080,
+    port: Annotated[
+        int, typer.Option(min=0, max=65535, help="The port for --optuna. 0 picks a free port.")
+    ] = 8080,
 ) -> None:
-    """Show the study's runs in W&B: its site if the study is online, and else its viewer for the terminal."""
+    """Show the study's runs on W&B's site if the study is online, or else in W&B's terminal viewer."""
     from ablate.api.designs import design_of
     from ablate.search.dashboard import optuna_server
     from ablate.study.file.loading import load
@@ -29,7 +33,7 @@ def dashboard(
     if optuna:
         with optuna_server(design_of(study), port) as server, suppress(KeyboardInterrupt):
             _open(f"http://127.0.0.1:{server.server_port}/dashboard")
-            typer.echo("Read-only. Ctrl-C ends it.", err=True)
+            typer.echo("Read-only. Press Ctrl-C to stop.", err=True)
             server.serve_forever()
     elif study.spec.wandb.in_effect().mode == "online":
         _open(dashboards.wandb_url(study))

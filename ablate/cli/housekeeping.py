@@ -19,10 +19,12 @@ SHOWN = 10
 def clean(
     study: Annotated[
         str | None,
-        typer.Argument(metavar="[STUDY]", help="A study file or name. Its outdated versions go too."),
+        typer.Argument(metavar="[STUDY]", help="A study file or name. Also remove its outdated versions."),
     ] = None,
     overrides: Overrides = None,
-    cache: Annotated[bool, typer.Option("--cache", help="Also the caches, which only save time.")] = False,
+    cache: Annotated[
+        bool, typer.Option("--cache", help="Also the caches. They are rebuilt when needed.")
+    ] = False,
     yes: Annotated[bool, typer.Option("--yes", help="Remove what is listed.")] = False,
 ) -> None:
     """List what no study uses in ABLATE_HOME. With --yes, remove it."""

@@ -19,7 +19,9 @@ Overrides = Annotated[
 AsJson = Annotated[bool, typer.Option("--json", help="Print only JSON.")]
 Workers = Annotated[
     int | None,
-    typer.Option(min=0, help="Runs at once. By default, one per usable core. 0 trains in this process."),
+    typer.Option(
+        min=0, help="The number of parallel runs. By default, one per usable core. 0 trains in this process."
+    ),
 ]
 Device = Annotated[
     str, typer.Option(metavar="auto|cpu|cuda|mps", help="auto uses CUDA GPUs if there are any.")
@@ -33,6 +35,6 @@ RayCpus = Annotated[
 RayGpus = Annotated[
     float | None,
     typer.Option(
-        metavar="SHARE", help="The share of a GPU per run on Ray. By default 0.25, if there are any."
+        metavar="SHARE", help="The fraction of a GPU per run on Ray. By default 0.25, if there are any."
     ),
 ]

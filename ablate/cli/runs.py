@@ -13,7 +13,7 @@ from ablate.cli.printing import print_table, size
 
 app = typer.Typer()
 
-_RUN = "A run's id or its start, its folder, or STUDY:VARIANT for the variant's best run on dev."
+_RUN = "A run's id or id prefix, its folder, or STUDY:VARIANT for the variant's best run on dev."
 Run = Annotated[str, typer.Argument(metavar="RUN", help=_RUN, show_default=False)]
 Dataset = Annotated[str | None, typer.Option(metavar="NAME", help="For STUDY:VARIANT, one of its datasets.")]
 
@@ -42,7 +42,7 @@ def list_studies(as_json: AsJson = False) -> None:
 
 @app.command()
 def show(run: Run, dataset: Dataset = None, overrides: Overrides = None, as_json: AsJson = False) -> None:
-    """Show one run: its state, settings and scores, why it failed, its log's end and its files."""
+    """Show one run: its state, settings and scores, why it failed, the end of its log and its files."""
     from ablate.api.looking.finding import find_run
     from ablate.api.looking.showing import describe
     from ablate.study.paths import flatten
@@ -111,7 +111,7 @@ def pack(
     file: Annotated[Path, typer.Argument(metavar="FILE.zip", show_default=False)],
     overrides: Overrides = None,
     corpora: Annotated[
-        bool, typer.Option("--corpora", help="Also the data, its splits and predictions.")
+        bool, typer.Option("--corpora", help="Include the corpora, their splits and the predictions.")
     ] = False,
     keep_paths: Annotated[
         bool, typer.Option("--keep-paths", help="Pack your files even if they hold paths of this machine.")

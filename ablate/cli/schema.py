@@ -8,7 +8,9 @@ import typer
 
 
 def schema(
-    markdown: Annotated[bool, typer.Option("--markdown", help="Print the reference of settings.")] = False,
+    markdown: Annotated[
+        bool, typer.Option("--markdown", help="Print the settings reference in Markdown.")
+    ] = False,
 ) -> None:
     """Print the JSON Schema of a study file, for an editor."""
     from ablate.api.schema import settings_page, study_schema

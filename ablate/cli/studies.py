@@ -21,10 +21,12 @@ MAX_PRINTED = 24
 Examples = Annotated[
     bool, typer.Option("--examples", help="Quote sentences that one variant gets right and another wrong.")
 ]
-Online = Annotated[bool, typer.Option("--online", help="Send runs to W&B: --set wandb.mode=online.")]
+Online = Annotated[
+    bool, typer.Option("--online", help="Send runs to W&B. Short for --set wandb.mode=online.")
+]
 Shard = Annotated[
     str | None,
-    typer.Option(metavar="I/N", help="Train share I of N, counted from 0 or from 1, and write no report."),
+    typer.Option(metavar="I/N", help="Train shard I of N, counted from 0 or from 1, and write no report."),
 ]
 
 
@@ -32,7 +34,7 @@ def init(
     folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path(),
     config: Annotated[
         Path | None,
-        typer.Option("--from", metavar="CONFIG", help="Write this LightningCLI config as a study."),
+        typer.Option("--from", metavar="CONFIG", help="Convert this LightningCLI config to a study."),
     ] = None,
 ) -> None:
     """Write the starter studies into DIR/sweeps."""
@@ -64,14 +66,14 @@ def run(
         typer.Option("--variant", metavar="NAME", help="Train only this variant. Repeatable."),
     ] = None,
 ) -> None:
-    """Search if the study asks for it, run what is not done, and write the report."""
+    """Run a study: any hyperparameter search, then the unfinished runs, then the report."""
     from ablate.api.running import RunOptions, run
 
     study, share = _load(file, overrides, online), _shard(shard)
     if dry_run:
         return _print_outlook(study, variants or [], as_json)
     if as_json:
-        raise InputError("--json goes with --dry-run. Add that, or use `ablate status --json`.")
+        raise InputError("--json needs --dry-run. Add that, or use `ablate status --json`.")
     options = RunOptions(workers, device, ray, ray_cpus, ray_gpus, share, variants=variants or ())
     finished = run(study, options, examples=examples)
     if finished.report:
@@ -89,7 +91,7 @@ def search(
     ray_gpus: RayGpus = None,
     online: Online = False,
 ) -> None:
-    """Tune each variant on dev with Optuna, without the final runs."""
+    """Tune each variant's hyperparameters on dev with Optuna, without the final runs."""
     from ablate.api.running import RunOptions, search
 
     study = _load(file, overrides, online)
@@ -134,7 +136,7 @@ def status(file: StudyFile, overrides: Overrides = None, as_json: AsJson = False
         if state != "failed":
             print(f"{state.capitalize()}, since {reason}: {', '.join(dict.fromkeys(ids))}.")
     if any(state == "failed" for state, _ in flawed):
-        print("`ablate show ID` gives a failure in full, with its log's end.")
+        print("`ablate show ID` shows the full error and the end of the log.")
     if flawed:
         print("`ablate run` makes these runs again.")
 

@@ -15,7 +15,8 @@ SweepFile = Annotated[
     typer.Argument(metavar="FILE", help="A W&B sweep file, or a study with a search.", show_default=False),
 ]
 OtherStudy = Annotated[
-    Path | None, typer.Option("--study", metavar="STUDY", help="In place of the file's `program`.")
+    Path | None,
+    typer.Option("--study", metavar="STUDY", help="The study to run. Overrides the sweep file's `program`."),
 ]
 
 
@@ -24,7 +25,7 @@ def export(
     file: StudyFile,
     overrides: Overrides = None,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="By default, standard output.")
+        Path | None, typer.Option("--output", "-o", help="The file to write. By default, standard output.")
     ] = None,
     variant: Annotated[str | None, typer.Option(help="Only this variant.")] = None,
     dataset: Annotated[str | None, typer.Option(help="Only this dataset.")] = None,
@@ -51,15 +52,15 @@ def create(file: SweepFile, overrides: Overrides = None, study: OtherStudy = Non
 
     sweep_id = commands.create(commands.load_sweep(file, study, overrides or []))
     print(sweep_id)
-    typer.echo(f"Work on it, from this folder: ablate sweep agent {sweep_id}", err=True)
+    typer.echo(f"Start an agent from this folder: ablate sweep agent {sweep_id}", err=True)
 
 
 @app.command()
 def agent(
-    sweep_id: Annotated[str, typer.Argument(metavar="ID", help="As `ablate sweep create` printed it.")],
-    count: Annotated[int | None, typer.Option(min=1, help="End after so many jobs.")] = None,
+    sweep_id: Annotated[str, typer.Argument(metavar="ID", help="The id that `ablate sweep create` printed.")],
+    count: Annotated[int | None, typer.Option(min=1, help="Stop after this many jobs.")] = None,
 ) -> None:
-    """Work on a registered sweep, a job at a time. `ablate report` then shows the jobs."""
+    """Run an agent for a registered sweep, one job at a time. `ablate report` then shows the jobs."""
     from ablate.tracking.wandb.sweeps import commands
 
     commands.agent(sweep_id, count=count)
@@ -70,7 +71,7 @@ def run(
     file: SweepFile,
     overrides: Overrides = None,
     study: OtherStudy = None,
-    count: Annotated[int | None, typer.Option(min=1, help="At most so many jobs in all.")] = None,
+    count: Annotated[int | None, typer.Option(min=1, help="The maximum total number of jobs.")] = None,
     workers: Workers = None,
     device: Device = "auto",
     online: Online = False,
@@ -88,7 +89,7 @@ def run(
 
 @app.command(hidden=True)
 def job(file: StudyFile, parameters: str, overrides: Overrides = None, device: Device = "auto") -> None:
-    """What a W&B agent starts for each job."""
+    """Run one job of a sweep. A W&B agent calls this."""
     from ablate.study.file.loading import load
     from ablate.tracking.wandb.sweeps import commands
 

@@ -11,7 +11,7 @@ Arguments = dict[str, JsonValue]
 
 class Measure(Schema):
     name: Annotated[Text, Field(min_length=1)]
-    """What tables call it."""
+    """Its name in tables."""
     direction: Annotated[Literal["max", "min"], AnyCase]
     """`min` where lower is better."""
     dev: str | None = None
@@ -22,15 +22,15 @@ class Measure(Schema):
 
 class ModuleTrain(Schema):
     max_epochs: int = Field(100, ge=1)
-    """The best of them on dev is kept."""
+    """The maximum number of epochs. The best epoch on dev is kept."""
     patience: int | None = Field(25, ge=1)
-    """Stop after this many epochs with no gain on dev. `null` never stops early."""
+    """Early stopping: stop after this many epochs with no improvement on dev. `null` turns it off."""
     precision: Annotated[Literal["float32", "bfloat16"], AnyCase] = "float32"
     """`bfloat16` is Lightning's `bf16-mixed`."""
     clip: float | None = Field(None, gt=0)
-    """The greatest norm of a step's gradient."""
+    """Gradient clipping: the maximum gradient norm."""
     accumulate: int = Field(1, ge=1)
-    """Batches per step."""
+    """Gradient accumulation: batches per optimizer step."""
 
 
 class ModuleSettings(Schema):

@@ -72,7 +72,7 @@ class CustomTask(Task):
         }
         kept = set(paths.empty(own)) - set(paths.empty(used))
         warnings = [
-            f"`{path}: {{}}` clears nothing: mappings are laid over those of `base` key by key."
+            f"`{path}: {{}}` clears nothing: mappings are merged with those of `base` key by key."
             for path in sorted(kept)
         ]
         warnings += trainer.doubts(used)

@@ -46,13 +46,11 @@ def open_storage(store: Store) -> JournalStorage:
         lines = _lines(path)
         if (sound := _sound(lines)) < len(lines):
             if _only_cut(lines[sound:]):
-                log.warning(
-                    "The last entry of %s was cut short. It is made again from the stored runs.", path
-                )
+                log.warning("The last entry of %s was truncated. It is rebuilt from the stored runs.", path)
             else:
                 log.warning(
-                    "%s is damaged at line %d, and is set aside as %s. Each search makes its later trials "
-                    "again from the stored runs, when it is next run.",
+                    "%s is damaged at line %d. A copy is saved as %s. Each search rebuilds its later "
+                    "trials from the stored runs, when it is next run.",
                     path,
                     sound + 1,
                     keep_copy(store).name,
@@ -67,7 +65,7 @@ def read_storage(store: Store, *, quiet: bool = False) -> JournalStorage:
     sound = _sound(lines)
     if lines[sound:] and not (quiet or _only_cut(lines[sound:])):
         log.warning(
-            "%s is damaged at line %d, so its later trials are passed over. Running their searches mends it.",
+            "%s is damaged at line %d, so its later trials are ignored. Running their searches repairs it.",
             path,
             sound + 1,
         )
@@ -122,7 +120,7 @@ class _Replay(BaseJournalBackend):
         for line in self.lines[log_number_from:]:
             entry = json.loads(line)
             if not (line.endswith(b"\n") and self._follows(entry)):
-                raise ValueError("an entry is cut short or lost")
+                raise ValueError("an entry is truncated or missing")
             yield entry
             self.taken += 1
 

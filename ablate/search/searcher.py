@@ -100,7 +100,7 @@ class Searcher(AskTell):
                 if any(other.point != trial.params for found in records for other in found[number:][:1]):
                     return number, LOST
                 if machine.blames_device(reason) or _WORKER_LOST.search(reason):
-                    return number, f"it failed through its device or worker ({reason.splitlines()[0]})"
+                    return number, f"its device or worker failed ({reason.splitlines()[0]})"
             for run_id in runs:
                 if why := self.plan.task.wrong(run_id):
                     return number, f"its run {run_id} is wrong, since {why}"

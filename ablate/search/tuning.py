@@ -76,7 +76,7 @@ class Tuning:
 
     def _mend(self, searcher: Searcher) -> None:
         if spoiled := searcher.spoiled(self.recorded):
-            aside = f" It is set aside as {keep_copy(self.store)}." if spoiled[1] == LOST else ""
+            aside = f" A copy is saved as {keep_copy(self.store)}." if spoiled[1] == LOST else ""
             log.warning("%s%s", _redone(searcher, *spoiled), aside)
             searcher.forget(spoiled[0])
         elif searcher.failed and len(searcher.study.trials) == len(searcher.trials):
@@ -113,8 +113,8 @@ class Tuning:
                 log.info("%s: the %s changed, so a new search starts. Stored runs are reused.", title, what)
             if searcher.prunes and searcher.warmup != spec.warmup:
                 log.info(
-                    "%s: the search keeps the warm-up of %d epochs that it began with. "
-                    "`warmup: auto` starts one that is fairer to slow starters.",
+                    "%s: the search keeps the warm-up of %d epochs that it began with. `warmup: auto` "
+                    "starts a new search that is fairer to trials that converge slowly.",
                     title,
                     FIRST_WARMUP,
                 )
@@ -166,7 +166,9 @@ def _log_end(searcher: Searcher) -> None:
 
     title, record = searcher.title, searcher.record()
     if len(searcher.trials) < searcher.budget:
-        why = "its time is up" if searcher.ended == "time" else "no point is left to try"
+        why = (
+            "its time limit is reached" if searcher.ended == "time" else "every configuration has been tried"
+        )
         log.info("%s: the search ends at trial %d: %s.", title, len(searcher.trials) - 1, why)
     if best := searcher.best:
         point = ", ".join(
@@ -181,4 +183,4 @@ def _log_end(searcher: Searcher) -> None:
 
 
 def _redone(searcher: Searcher, number: int, why: str) -> str:
-    return f"{searcher.title}: the search is made again from trial {number} on: {why}."
+    return f"{searcher.title}: the search is repeated from trial {number} on: {why}."

@@ -27,7 +27,7 @@ def recall(store: Store, topic: str, question: Any) -> Any:
         return None
     except (ValueError, KeyError, TypeError, AttributeError):
         pass
-    log.warning("%s was damaged, and is made again.", path)
+    log.warning("%s was damaged, and is rebuilt.", path)
     path.unlink(missing_ok=True)
     return None
 

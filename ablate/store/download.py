@@ -64,7 +64,7 @@ def fetch(store: Store, download: Download | Link) -> Path:
     with FileLock(target.with_name(f".{target.name}.lock")):
         if not _intact(store, target, download):
             if target.exists():
-                log.warning("%s was cut short or damaged, and is fetched again.", target)
+                log.warning("%s was truncated or damaged, and is downloaded again.", target)
             if isinstance(download, Link):
                 _from_link(download, target)
             else:
@@ -132,7 +132,7 @@ def _retrieve(source: str, sha256: str | None, target: Path, name: str) -> str |
             status = getattr(error.response, "status_code", None)
             problem = f"the server answered {status}" if status else "the connection failed or was cut"
         except ValueError:
-            problem = f"it is cut short or is another file (its SHA-256 is not {sha256})"
+            problem = f"it is truncated or is a different file (its SHA-256 is not {sha256})"
         finally:
             shutil.rmtree(drafts, ignore_errors=True)
         if attempts_left:

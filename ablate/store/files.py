@@ -43,7 +43,7 @@ def file_digest(path: Path) -> str:
 def checked_name(name: str) -> str:
     """`name`, if it is of a file or folder right inside another."""
     if name.startswith(".") or not name or re.search(r"[/\\\0]", name):
-        raise InputError(f"{name!r} cannot name anything in the store.")
+        raise InputError(f"{name!r} is not a valid name in the store.")
     return name
 
 
@@ -109,8 +109,8 @@ def disk_fault(error: OSError, place: object = None) -> str:
     """The error in words. `place` stands in if it names no file."""
     where = f"{where}: " if (where := error.filename or place) else ""
     return (
-        f"{where}{error.strerror or error}. Check the folder's space and rights, and run the same command "
-        "again: finished work is kept."
+        f"{where}{error.strerror or error}. Check the free disk space and the folder's permissions, and run "
+        "the same command again: finished work is kept."
     )
 
 

@@ -65,7 +65,7 @@ def find(store: Store, name: str) -> Known | None:
         raise InputError(
             f"{len(found)} studies are called '{name}':\n  "
             + "\n  ".join(places)
-            + f"\nGive the file of the one that you mean. That of a study made in Python is "
+            + "\nGive the file of the one that you mean. For a study made in Python, that is "
             f"reports/{name}/study.yaml."
         )
     return found[0] if found else None

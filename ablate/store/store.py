@@ -137,7 +137,7 @@ class Store:
             try:
                 uses.append(RunRef.model_validate(read_json(job)))
             except ValueError:
-                log.warning("%s is damaged, and is passed over. Running its sweep writes it again.", job)
+                log.warning("%s is damaged, and is skipped. Running its sweep writes it again.", job)
         return uses
 
     def has_study(self, name: str) -> bool:
@@ -151,7 +151,7 @@ class Store:
                 manifest = Manifest.model_validate(read_json(path))
                 manifest.uses += self.sweep_refs(manifest)
             except ValueError:
-                log.warning("%s is damaged, and is passed over. Running its study writes it again.", path)
+                log.warning("%s is damaged, and is skipped. Running its study writes it again.", path)
             else:
                 found.append(manifest)
         return sorted(found, key=lambda manifest: manifest.written)

@@ -39,7 +39,8 @@ class Design:
         """For each variant that is searched, the settings that it searches."""
         if self.spec.search and not self.spaces:
             raise study.fault(
-                ("search", "space"), "no variant searches anything: each states these settings, or uses none."
+                ("search", "space"),
+                "no variant has anything to search: each one fixes these settings, or does not use them.",
             )
 
     def origin(self, variant: str) -> str:

@@ -128,7 +128,8 @@ def _options(design: Design) -> Found:
         if not any(path in space for space in design.spaces.values()):
             yield (
                 ("search", "space", path),
-                f"No variant searches {path}: each states it, does not use it, or fails its `when`.",
+                f"No variant searches {path}: each one fixes it, does not use it, or does not meet its "
+                "`when`.",
             )
     if search.pruner == "none" or search.seeds > 1 or design.objectives:
         why = "`pruner: none`" if search.pruner == "none" else "several `seeds` for a trial"

@@ -107,7 +107,9 @@ class VariantSpace:
     def _choices(self, parent: str, wanted: list[Any]) -> list[Any]:
         values = _values(self.entries[parent])
         if _continuous(values):
-            raise SettingError((parent,), "a condition needs choices, integers or a `step` to look at.")
+            raise SettingError(
+                (parent,), "a condition must be on a setting with choices, integers or a `step`."
+            )
         found = []
         for value in wanted:
             if isinstance(values, Range):
@@ -128,7 +130,7 @@ class VariantSpace:
         met = {form[parent] in meant for form in forms if parent in form}
         if len(met) > 1:
             raise SettingError(
-                (parent,), "this follows from a searched setting. Put the condition on that one."
+                (parent,), "this is derived from a searched setting. Put the condition on that one."
             )
         known = {path for found in design.untuned.values() for path in paths.flatten(found.settings)}
         known |= {path for other in self.study.variants.values() for path in other.space}

@@ -49,7 +49,7 @@ def _check_ensemble(name: str, of: str, variants: dict[str, VariantSpec], spec: 
     place = ("variants", name)
     if of == name:
         raise SettingError(
-            (*place, "ensemble", "of"), "an ensemble cannot be of itself. Name another variant."
+            (*place, "ensemble", "of"), "an ensemble cannot be its own member. Name another variant."
         )
     if of not in variants:
         fix = suggest(of, [known for known in variants if known != name])

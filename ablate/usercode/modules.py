@@ -87,18 +87,18 @@ def uncovered() -> list[str]:
     names, packages = (found.strays(), found.left_out()) if found else ([], [])
     return (
         [
-            f"The run imported {name}, which is outside its id, so an edit to that module makes no new run. "
-            f"Put it on Python's path, and add `import {name}` to your code."
+            f"The run imported {name}, which is not part of its id, so editing that module will not trigger "
+            f"a new run. Put it on Python's path, and add `import {name}` to your code."
             for name in names
         ]
         + [
-            f"The run used {Path(file).name} by its path. That is outside its id, so an edit to the file "
-            "makes no new run. Import it by name, or list it in a dataset's `files`."
+            f"The run used {Path(file).name} by its path. The file is not part of the run's id, so editing "
+            "it will not trigger a new run. Import it by name, or list it in a dataset's `files`."
             for file in (audit.by_path(found) if found else [])
         ]
         + [
-            f"The data files of {package} are too many or too large to copy, so they are outside the run's "
-            "id. Move those that decide the result to a dataset's `files`."
+            f"The data files of {package} are too many or too large to copy, so they are not part of the "
+            "run's id. Move those that affect the result to a dataset's `files`."
             for package in packages
         ]
     )

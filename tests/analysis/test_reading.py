@@ -91,7 +91,7 @@ def test_numbers(cells, separator, values):
         (CLEAN, {"where": [("model", "a")]}, "nothing to compare"),
         (CLEAN, {"seed": "model"}, "--by and --seed both name 'model'"),
         (CLEAN.replace("81.25", "81,25"), {}, "line 2: it has 4 cells.* decimal comma"),
-        (CLEAN.replace("82.5", "82.5 ± 1"), {}, "line 3: '82.5 ± 1' in 'acc' is no number"),
+        (CLEAN.replace("82.5", "82.5 ± 1"), {}, "line 3: '82.5 ± 1' in 'acc' is not a number"),
         (CLEAN.replace("82.5", "82.5%"), {}, "line 2: '81.25' in 'acc' has no percent sign"),
         (CLEAN.replace("82.5", '"1,234"'), {}, "line 3: .* may be 1.234 or 1234"),
         ("model;acc\na;987\nb;1.234\n", {}, "may be 1.234 or 1234"),

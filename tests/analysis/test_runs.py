@@ -21,7 +21,7 @@ def table(**columns):
 def test_repeats_count_once(read):
     clean = scores(read(table()))
     found = read(table() + "a,0,80\n")
-    assert scores(found) == clean and "repeats of earlier rows, cell for cell: 1 row (line 14)" in said(found)
+    assert scores(found) == clean and "exact duplicates of earlier rows: 1 row (line 14)" in said(found)
     found = read(table() + "a,0.0,82\n")
     assert scores(found)["a"] == [81, *clean["a"][1:]] and "lines 2 and 14" in said(found)
     found = read(table() + "a,0,\n")
@@ -138,7 +138,7 @@ def test_samples_of_one_question_are_one_example(read):
 def test_a_seed_for_each_question_is_no_run(read):
     rows = [f"{model},{100 + q},{q},{q % 2}" for model in "ab" for q in range(6)]
     found = read("\n".join(["model,seed,q,acc", *rows]), example="q")
-    assert scores(found) == {"a": [0.5], "b": [0.5]} and "not taken for a seed" in said(found)
+    assert scores(found) == {"a": [0.5], "b": [0.5]} and "not treated as a seed" in said(found)
 
 
 def test_example_ids_count_within_their_dataset(read):

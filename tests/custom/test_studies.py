@@ -127,7 +127,7 @@ def test_lower_is_better_and_without_examples_only_seeds_count(study):
     assert results.runs.groupby("variant").test_error.mean().idxmin() == "quick"
     assert "seeds only" in (results.folder / "README.md").read_text()
     assert ablate.results(study).runs.equals(results.runs)
-    with pytest.raises(InputError, match="of your own model, not a tagger"):
+    with pytest.raises(InputError, match="trained your own model, not a tagger"):
         ablate.load_tagger(study, "quick")
 
 

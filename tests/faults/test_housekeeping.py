@@ -125,8 +125,11 @@ def test_on_a_clash_ours_stays(new_lab, monkeypatch):
     other.train("search.trials=5")
     before = snapshot(lab.home / "runs")
     notes = merge(other.home, home=lab.home).notes
-    assert f"Run {lab.status('evaluate=dev')[-1]['id']} has other results there. Ours is kept." in notes
-    assert sum("has other trials there" in note for note in notes) == 1
+    assert (
+        f"Run {lab.status('evaluate=dev')[-1]['id']} has different results in the other store. Ours is kept."
+        in notes
+    )
+    assert sum("has different trials in the other store" in note for note in notes) == 1
     shared = {path.parts[0] for path in before}
     assert {k: v for k, v in snapshot(lab.home / "runs").items() if k.parts[0] in shared} == before
 
@@ -144,4 +147,4 @@ def test_merge_passes_over_damage_and_refuses_the_rest(new_lab):
     assert not lab.home.exists()
     cut(path)
     merged = merge(other.home, home=lab.home)
-    assert merged.copied["runs"] == 3 and merged.notes == [f"{path} is damaged, and is passed over."]
+    assert merged.copied["runs"] == 3 and merged.notes == [f"{path} is damaged, and is skipped."]

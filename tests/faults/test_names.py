@@ -32,5 +32,5 @@ def test_a_study_file_is_refused(tmp_path, text, refusal):
 def test_no_name_leads_out_of_the_store(tmp_path, name):
     store = Store(tmp_path)
     for place in store.run, store.manifests, store.run("a").step, lambda key: store.input("splits", key):
-        with pytest.raises(InputError, match="cannot name anything"):
+        with pytest.raises(InputError, match="is not a valid name in the store"):
             place(name)

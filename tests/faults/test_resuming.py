@@ -96,7 +96,7 @@ def test_cut_inputs_caches_and_journal_are_made_again(new_lab, caplog):
             if path.is_file():
                 cut(path)
     assert not lab.train().failures
-    assert "was damaged" in caplog.text and "was cut short" in caplog.text
+    assert "was damaged" in caplog.text and "was truncated" in caplog.text
     assert lab.results() == before
 
 

@@ -110,9 +110,9 @@ def test_exported_splits_read_back_to_the_same_digests(run, store, tmp_path):
         (["pull", "jnlbpa"], "Did you mean 'jnlpba'"),
         (["pull", "sample", "--set", "seeds=1"], "no study file"),
         (["inspect", "jnlbpa"], "Did you mean 'jnlpba'"),
-        (["inspect", "sample", "--format", "brat"], "how to read a corpus file"),
+        (["inspect", "sample", "--format", "brat"], "applies only to a corpus file"),
         (["inspect", "all.tsv", "--format", "brta"], "Did you mean 'brat'"),
-        (["convert", "all.tsv", "out.xlsx"], "names no format"),
+        (["convert", "all.tsv", "out.xlsx"], "cannot tell the format"),
         (["convert", "all.tsv", "all.tsv"], "would be overwritten"),
         (["convert", "all.tsv", "all.tsv/out.tsv"], "cannot write it"),
         (

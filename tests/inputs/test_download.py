@@ -48,7 +48,7 @@ def test_a_cut_copy_is_reported_and_fetched_again(download, store, caplog):
     fetch(store, download)
     fetch(store, download).write_bytes(CONTENT[:-1])
     assert fetch(store, download).read_bytes() == CONTENT
-    assert "cut short or damaged" in caplog.text
+    assert "truncated or damaged" in caplog.text
 
 
 @pytest.mark.parametrize(

@@ -87,7 +87,7 @@ def test_copies_of_one_file_are_pointed_out(tmp_path, caplog):
     for name in "1.tsv", "2.tsv":
         gold = save(tmp_path / "a" / name, GOLD)
     assert compare(gold, tmp_path / "a", tmp_path / "a").verdict == "inconclusive"
-    assert "score exactly alike" in caplog.text
+    assert "have identical scores" in caplog.text
 
 
 def test_files_that_do_not_line_up_are_refused_at_the_line(tmp_path, lab):

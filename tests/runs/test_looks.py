@@ -152,7 +152,7 @@ def test_without_a_comparison_it_runs_the_minimum(looks):
     [
         ({"min": 5, "max": 3}, "must not be above max"),
         ({"min": 1, "max": 3}, "seeds.min: found 1"),
-        ({"min": 3}, "seeds.max: this key is needed"),
+        ({"min": 3}, "seeds.max: this key is required"),
         ({"min": 3, "maxx": 5}, "Did you mean 'max'"),
         (0, "expected a count"),
     ],

@@ -121,7 +121,7 @@ def test_nothing_is_refitted_where_dev_is_the_score(toy):
 @pytest.mark.parametrize(
     ("variants", "message"),
     [
-        ("v: {ensemble: {of: v}}", "cannot be of itself"),
+        ("v: {ensemble: {of: v}}", "cannot be its own member"),
         ("v: {ensemble: {of: chr}}", "no other variant is 'chr'"),
         ("dictionary: {}, v: {ensemble: {of: dictionary}}", "has no randomness"),
         ("u: {ensemble: {of: char}}, v: {ensemble: {of: u}}", "is an ensemble too"),

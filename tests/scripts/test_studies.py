@@ -221,7 +221,7 @@ def test_an_edit_while_the_study_runs_is_never_stored(undrawn, when, monkeypatch
 
 def test_an_edit_that_is_undone_at_once_gives_a_warning(undrawn):
     write(undrawn, SCORES + "os.utime('train.py', (0, 0))")
-    assert "train.py was written again" in undrawn.run().err and "written again" in undrawn.report()
+    assert "train.py was rewritten" in undrawn.run().err and "was rewritten" in undrawn.report()
 
 
 def test_shards_and_a_sweep_file(undrawn):

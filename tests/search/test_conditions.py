@@ -68,7 +68,7 @@ def test_refusals(toy, change, said):
 def test_wandb_is_not_given_a_search_that_it_cannot_follow(toy):
     assert "depend on graph.layer" in toy.ablate("sweep", "export", "study.yaml", code=2).err
     sets = [RATES, "search.objectives=[f1, parameters]"]
-    assert "its one goal" in toy.ablate("sweep", "export", "study.yaml", sets=sets, code=2).err
+    assert "only the study's metric" in toy.ablate("sweep", "export", "study.yaml", sets=sets, code=2).err
 
 
 def test_objectives_prune_nothing_and_time_chooses_nothing(toy):

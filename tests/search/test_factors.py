@@ -32,7 +32,7 @@ def test_a_run_that_fills_several_places_is_counted_once(toy):
     toy.write(STUDY)
     out = toy.dry_run().out
     assert "12 runs, of which 0 are done and at most 8 are to train." in out
-    assert "4 of the runs in the table repeat others" in out
+    assert "4 of the runs in the table are identical to others" in out
     err = toy.run().err
     assert re.findall(r"^\[(\d+/\d+)]", err, re.M) == [f"{number}/8" for number in range(1, 9)]
     assert "already in the store" not in err

@@ -45,10 +45,10 @@ def test_damage_in_the_middle_is_set_aside_and_mended(toy, journal):
     ):
         journal.write_bytes(content := b"".join(damaged))
         search(toy, *SETS)
-        assert (stored(toy), toy.calls(), "set aside" in toy.said) == (whole, calls, True)
+        assert (stored(toy), toy.calls(), "A copy is saved" in toy.said) == (whole, calls, True)
         assert content in [path.read_bytes() for path in journal.parent.glob("damaged-*")]
         search(toy, *SETS)
-        assert "set aside" not in toy.said
+        assert "A copy is saved" not in toy.said
 
 
 def test_clean_and_merge_lose_nothing_to_a_damaged_journal(toy, journal):
@@ -79,7 +79,7 @@ def test_a_released_trial_that_a_device_failed_is_made_again(toy, journal):
             entry["user_attrs"]["reason"] = "AcceleratorError: CUDA error: unspecified launch failure"
 
     as_released(journal, fail)
-    named = "made again from trial 2 on: it failed through its device"
+    named = "repeated from trial 2 on: its device or worker failed"
     assert named in toy.dry_run("search.trials=4").err
     assert named in toy.ablate("run", "study.yaml", "--shard", "0/2", sets=["search.trials=4"], code=2).err
     assert search(toy, "search.trials=4") == whole

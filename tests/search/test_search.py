@@ -177,7 +177,7 @@ def test_a_finite_space_is_tried_once_and_ends_the_search(toy, sampler):
     points = sorted((trial.point["graph.layers"], trial.point["lstm.dropout"]) for trial in found.trials)
     assert points == [(layers, dropout) for layers in (1, 3) for dropout in (0.1, 0.2, 0.3)]
     assert found.ended == "exhausted"
-    assert "no point is left to try" in toy.said
+    assert "every configuration has been tried" in toy.said
 
 
 def test_a_budget_below_the_grid_is_pointed_out(toy):
@@ -295,7 +295,7 @@ def test_several_seeds_per_trial_are_averaged_and_never_pruned(toy):
 def test_a_time_limit_ends_the_search_after_a_batch(toy):
     found = search(toy, "search.minutes=1e-9")
     assert (found.ended, len(found.trials)) == ("time", 2)
-    assert "its time is up" in toy.said
+    assert "its time limit is reached" in toy.said
     assert len(toy.status("search.minutes=1e-9", kind="final")) == 2
     assert len(search(toy, "search.minutes=60").trials) == len(toy.calls()) == 12
 

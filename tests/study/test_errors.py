@@ -86,7 +86,7 @@ FAULTS = {
     ),
     "range without an end": (
         GAT + "search: {space: {train.lr: {low: 1}}}",
-        "train.lr.high: this key is needed",
+        "train.lr.high: this key is required",
     ),
     "range past a limit": (GAT + "search: {space: {lstm.dropout: {low: 0.1, high: 1.5}}}", "found 1.5"),
     "step off the integers": (
@@ -98,7 +98,7 @@ FAULTS = {
         GAT + "search: {sampler: grid, space: {train.lr: {low: 0.1, high: 0.2}}}",
         "a grid needs choices, integers or a `step`",
     ),
-    "nothing to search": (GAT + "search: {trials: 3}", "no variant searches anything"),
+    "nothing to search": (GAT + "search: {trials: 3}", "no variant has anything to search"),
     "space without a search": (GAT + "  gcn: {space: {train.lr: [0.1]}}", "the study has no `search:`"),
     "unused own space": (
         GAT + "  gcn: {space: {graph.heads: [1, 2]}}\nsearch: {space: {train.lr: [0.1]}}",
@@ -131,7 +131,7 @@ def test_a_fault_in_the_file(toy, fault):
         ("words.dims=3", "Did you mean 'dim'?"),
         ("train.lr=fast", "base.train.lr: found 'fast', but expected a number"),
         ("seeds=[1,", "not valid YAML"),
-        ("datasets.1.limit=5", "'1' is no item of a list of 1."),
+        ("datasets.1.limit=5", "'1' is not an item of a list of 1."),
         ("datasets.limit=5", "as in datasets.0.limit=100"),
         ("datasets.0.limit=0", "datasets.0.limit: found 0"),
     ],

@@ -46,7 +46,7 @@ def test_studies_of_one_name_stay_apart(toy):
     a, b, twin = project(toy, "a"), project(toy, "b", "flu"), project(toy, "twin")
     first = run(toy, a)
     toy.write("notes", "reports/study/mine.txt")
-    assert not done(toy, b) and "another place" in toy.ablate("report", b, code=2).err
+    assert not done(toy, b) and "another folder" in toy.ablate("report", b, code=2).err
     assert "another study of this name" in toy.ablate("run", b, "--workers", 0).err
     (aside,) = toy.folder.glob("reports/study.*")
     assert first[0] in (aside / "runs.csv").read_text() and first[0] not in toy.report()
@@ -141,5 +141,5 @@ def test_wrong_and_damaged_runs_are_not_done(toy, monkeypatch, capsys):
     locate(bad)
     assert f"The run {bad} is wrong, since" in capsys.readouterr().err
 
-    assert "is wrong there" in merge(toy.home, home="other").notes[-1]
+    assert "is wrong in the other store" in merge(toy.home, home="other").notes[-1]
     assert merge("other").copied["runs"] == 2 and len(done(toy, file)) == 3

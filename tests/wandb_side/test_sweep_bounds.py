@@ -36,5 +36,5 @@ def test_a_metric_may_have_the_modules_name_for_it(toy, stated, logged):
 
     check(logged)
     check("dev_acc")
-    with pytest.raises(InputError, match="not judged by"):
+    with pytest.raises(InputError, match="not scored by"):
         check("train_acc")

@@ -140,7 +140,7 @@ def test_a_nested_grid_runs_each_point_once_and_names_what_it_cannot_honour(lab,
         "  lstm: {parameters: {hidden: {min: 4, max: 5}}}\n  train.lr: {values: [1e-2, 2e-2]}\n"
     )
     assert points(run(lab, text + "run_cap: 3\n")) == [(4, 0.01), (4, 0.02), (5, 0.01)]
-    assert ["not honoured: early_terminate" in warning for warning in warnings()] == [True]
+    assert ["are ignored: early_terminate" in warning for warning in warnings()] == [True]
     written = {path: path.stat().st_mtime_ns for path in lab.store.runs.glob("*/result.json")}
     finished = run(lab, text)
     assert points(finished) == [(4, 0.01), (4, 0.02), (5, 0.01), (5, 0.02)]

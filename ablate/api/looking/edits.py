@@ -26,8 +26,8 @@ class Edits:
             return []
         files = first_few(self.files, MAX_NAMED, "more files")
         return [
-            f"The code in {files} has changed, so {runs:,} finished "
-            f"{'run is' if runs == 1 else 'runs are'} to train again. Undoing the edit finds them again."
+            f"The code in {files} has changed, so {runs:,} finished {'run is' if runs == 1 else 'runs are'} "
+            "to train again. Undo the edit to reuse the stored runs."
         ]
 
 

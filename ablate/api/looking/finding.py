@@ -46,11 +46,11 @@ def find_run(
     ids = {ref.id for _, ref in uses or []}
     ids |= {path.name for path in by_digest(store.runs, f"{start}*")} if uses is not None else set()
     if len(ids) > 1:
-        raise InputError(f"{len(ids):,} run ids start with {start}. Give more of it.")
+        raise InputError(f"{len(ids):,} run ids start with {start}. Give more characters of the id.")
     if not ids:
         raise InputError(
-            f"'{run}' is no folder, and no run in {store.home} has such an id. "
-            "`ablate status STUDY` lists ids, and STUDY:VARIANT names a variant's best run."
+            f"'{run}' is not a folder, and no run in {store.home} has such an id. `ablate status STUDY` "
+            "lists ids, and STUDY:VARIANT names a variant's best run."
         )
     return FoundRun(run_id := ids.pop(), store, store.run(run_id), uses or [])
 
@@ -72,7 +72,7 @@ def _in_folder(path: Path, store: Store) -> FoundRun:
     with suppress(OSError, ValueError):  # It was taken out of its store.
         run_id = RunFolder(real).result().id
         return FoundRun(run_id, store, RunFolder(real), _uses(store, run_id))
-    raise InputError(f"{path} is no run. Give a run's folder or id, or STUDY:VARIANT.")
+    raise InputError(f"{path} is not a run. Give a run's folder or id, or STUDY:VARIANT.")
 
 
 def _best(study: Study, variant: str | None, dataset: str | None, store: Store) -> FoundRun:

@@ -39,7 +39,7 @@ def require(design: Design) -> Chosen:
     if chosen := choose(design):
         return chosen
     name, store = design.spec.name, design.task.store
-    others = " Those under this name are of a study in another place." if store.has_study(name) else ""
+    others = " The runs under this name belong to a study in another folder." if store.has_study(name) else ""
     raise InputError(
         f"{store.home} has no runs of '{name}'.{others} Start them with `ablate run`, "
         "or set ABLATE_HOME to the folder that has them."

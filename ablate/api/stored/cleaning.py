@@ -96,15 +96,15 @@ def _earlier(manifests: dict[Path, Manifest], study: Study | str, store: Store) 
     name = study if isinstance(study, str) else study.spec.name
     if not (named := [path for path, manifest in manifests.items() if manifest.name == name]):
         names = sorted({manifest.name for manifest in manifests.values()})
-        raise InputError(f"'{name}' is no study of {store.home}. {suggest(name, names)}")
+        raise InputError(f"'{name}' is not a study in {store.home}. {suggest(name, names)}")
     by_place: dict[Path | None, list[tuple[float, Path, Path | None]]] = defaultdict(list)
     for path in named:
         for file, origin in origins(path).items():
             by_place[origin.place(store.home)].append((origin.written, path, file))
     if unknown := by_place.pop(None, None):
         log.info(
-            "Manifests that record no study file are kept, since any study of this name may need them. "
-            "To give one up, delete it and clean again:%s",
+            "Manifests that record no study file are kept, since any study of this name may need them. To "
+            "free the runs of one, delete it and clean again:%s",
             "".join(f"\n  {path}  {manifests[path].command}" for _, path, _ in unknown),
         )
     places = [place for place in by_place if place]
@@ -178,7 +178,8 @@ def _searches(manifests: Iterable[Manifest], store: Store) -> tuple[list[Unused]
     """The searches that no manifest names, and the runs of the others, which a larger budget meets again."""
     if damaged := damaged_journals(store):
         log.info(
-            "All runs are kept, since %s may name them. Run its searches again, then delete it.", damaged[0]
+            "All runs are kept, since %s may refer to them. Run its searches again, then delete it.",
+            damaged[0],
         )
         return [], {run.name for run in by_digest(store.runs)}
     if not journal_path(store).exists():

@@ -84,7 +84,7 @@ def _manifests(store: Store, merged: Merged) -> dict[Path, Manifest]:
         try:
             manifests[path] = Manifest.model_validate(read_json(path))
         except ValueError:
-            merged.notes.append(f"{path} is damaged, and is passed over.")
+            merged.notes.append(f"{path} is damaged, and is skipped.")
     return manifests
 
 
@@ -94,7 +94,7 @@ def _steps(store: Store, run_id: str, merged: Merged) -> list[str | None]:
     steps: list[str | None] = []
     for step in [None, *(path.name.removeprefix("test-") for path in by_digest(folder.path, "test-*"))]:
         if broken := damaged(store, folder, step):
-            merged.notes.append(f"{broken} is damaged, and is passed over.")
+            merged.notes.append(f"{broken} is damaged, and is skipped.")
         elif folder.done(step):
             steps.append(step)
         if not steps:
@@ -120,11 +120,13 @@ def _merge_run(source: Store, target: Store, name: str, steps: list[str | None],
             else:
                 merged.shared += 1
                 if their_fault and not our_fault:
-                    merged.notes.append(f"Run {name} is wrong there, since {their_fault}. Ours is kept.")
+                    merged.notes.append(
+                        f"Run {name} is wrong in the other store, since {their_fault}. Ours is kept."
+                    )
                     return
                 # Scores belong to the weights that gave them, and other weights give other losses.
                 if (ours.result().curve, ours.result().dev) != (theirs.result().curve, theirs.result().dev):
-                    merged.notes.append(f"Run {name} has other results there. Ours is kept.")
+                    merged.notes.append(f"Run {name} has different results in the other store. Ours is kept.")
                     return
             for step in filter(None, steps):
                 if damaged(target, ours, step) or not ours.done(step):
@@ -160,7 +162,10 @@ def _copy(source: Path, target: Path, *, links: bool = False, without: Path | No
             if links and path != source and path.is_symlink():
                 (draft / path.relative_to(source)).symlink_to(path.readlink())
             elif path.is_symlink():
-                raise InputError(f"{path} is a link, which no store holds. Put its file there, or delete it.")
+                raise InputError(
+                    f"{path} is a symbolic link, which a store may not contain. Replace it with its file, "
+                    "or delete it."
+                )
             elif path.is_dir():
                 (draft / path.relative_to(source)).mkdir()
             elif path.is_file():
@@ -204,7 +209,9 @@ def _merge_search(
             own = study.get_trials()
             pairs = zip(own, trials, strict=False)
             if any((a.params, a.state, a.values) != (b.params, b.state, b.values) for a, b in pairs):
-                merged.notes.append(f"The search {name} has other trials there. Ours is kept.")
+                merged.notes.append(
+                    f"The search {name} has different trials in the other store. Ours is kept."
+                )
                 return
             for key in about.keys() - study.user_attrs.keys():
                 study.set_user_attr(key, about[key])

@@ -46,7 +46,7 @@ def load_model(
         raise InputError(f"The runs of '{variant}' came in a pack, which holds no weights. Train a new seed.")
     if runs[0].family != "lightning":
         other = " Use ablate.load_tagger." if runs[0].task == "ner" else ""
-        raise InputError(f"'{variant}' is no LightningModule of your own.{other}")
+        raise InputError(f"'{variant}' is not a LightningModule of your own.{other}")
     sound = [run for run in runs if not design.task.wrong(run.id)]
     best = max if design.metric.direction == "max" else min
     run = best(sound or runs, key=lambda run: run.dev.values[run.metric.name] if run.dev else 0.0)

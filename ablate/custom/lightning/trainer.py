@@ -10,7 +10,9 @@ from ablate.custom.settings import ModuleSettings
 from ablate.errors import Place, SettingError, about
 from ablate.usercode import modules
 
-_ONE_DEVICE = "a run is one process on one device. Choose it with --device, and use more with --workers"
+_ONE_DEVICE = (
+    "a run is one process on one device. Choose the device with --device, and run in parallel with --workers"
+)
 _BY_CLOCK = "a result must not depend on the machine's speed"
 _OWN_FOLDER = "ablate saves each run in its folder of the store, to resume it and to score its best model"
 OWNED: dict[str, tuple[tuple[Any, ...], str]] = {
@@ -61,11 +63,11 @@ def settled(settings: ModuleSettings) -> tuple[dict[str, Any], dict[str, Any]]:
     for ours, theirs in _SAME_AS.items():
         if theirs in given:
             if ours in stated and _spelt(ours, train[ours]) != _spelt(ours, given[theirs]):
-                raise SettingError(("trainer", theirs), f"`train.{ours}` says otherwise. Remove one.")
+                raise SettingError(("trainer", theirs), f"it conflicts with `train.{ours}`. Remove one.")
             del train[ours]
     stops = [place for place, written in _entries(given, "callbacks") if _is(written, "EarlyStopping")]
     if stops and "patience" in stated and train["patience"] is not None:
-        raise SettingError(stops[0], "`train.patience` stops early too. Remove one.")
+        raise SettingError(stops[0], "`train.patience` already sets early stopping. Remove one.")
     if given.get("max_epochs") == 0:
         raise SettingError(("trainer", "max_epochs"), "found 0, but a run needs an epoch to be scored.")
     list(_entries(given, "logger"))
@@ -110,7 +112,9 @@ def check(settings: ModuleSettings, builder: objects.Builder, *, test: bool) -> 
             with about(*place):
                 bases = getattr(target := builder.target(written), "__mro__", ())
                 if bases and kind not in bases:
-                    raise SettingError((), f"{target.__name__} is no {kind.__name__} of {builder.lightning}.")
+                    raise SettingError(
+                        (), f"{target.__name__} is not a {kind.__name__} of {builder.lightning}."
+                    )
                 for base in bases:
                     if base.__name__ in _REFUSED_CALLBACKS and base.__module__.startswith(builder.lightning):
                         raise SettingError(

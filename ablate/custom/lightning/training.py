@@ -53,8 +53,9 @@ def train(job: Job, store: Store, loop: Loop) -> Training:
         # Lightning lets validation rely on what `fit` left in the module.
         training.dev = _score(parts, "validate", logged, data, module, loop.device, loop.replay())
         training.warnings.append(
-            "The dev score is that of the module that trained, so nothing shows that its checkpoint is "
-            f"whole. Validating a new one, restored as on test, raised {type(error).__name__}: {error}"
+            "The dev score comes from the module in memory, so its checkpoint could not be verified. "
+            "Validating a new module restored from the checkpoint, as is done for test, raised "
+            f"{type(error).__name__}: {error}"
         )
     return training
 

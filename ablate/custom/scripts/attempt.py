@@ -30,12 +30,12 @@ REPORTED = "reported.json"
 """The last of each value. Only scoring on test reads it, so `evaluate: dev` shows no test score."""
 _STEPS = "steps.json"
 _REWRITTEN = (
-    "While the run was under way, {} was written again, with the content that its id covers. If that undid "
-    "an edit, the run may have read it: delete the run's folder."
+    "While the run was under way, {} was rewritten, with the same content as when the run started. If that "
+    "undid an edit, the run may have read it: delete the run's folder."
 )
 _NO_SPLIT = (
-    "'{0}' names no split, and is taken for the test score. If it is, state `metric.test: {0}`. "
-    "If it is a validation score, state `metric.dev: {0}` and `evaluate: dev`."
+    "'{0}' names no split, and is treated as the test score. If it is, state `metric.test: {0}`. If it is "
+    "a validation score, state `metric.dev: {0}` and `evaluate: dev`."
 )
 _LINE = re.compile(r"([^\r\n]+)(\r(?!\n))?")
 
@@ -287,8 +287,8 @@ def _edited(path: str) -> str:
             f"{path} is gone, or is not on this machine. Every worker needs the study's folder at that path."
         )
     return (
-        f"{path} has changed since the study started, and the runs' ids cover it. Run the study again to "
-        "use the new version, or undo the edit to go on. If the script itself writes this file, list it "
+        f"{path} has changed since the study started, and it is part of the runs' ids. Run the study again "
+        "to use the new version, or undo the edit to go on. If the script itself writes this file, list it "
         "under `code` with `!` in front."
     )
 

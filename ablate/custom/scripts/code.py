@@ -58,7 +58,7 @@ class Finder:
             text = _text(Path(there))
             self._read_python(Path(there), text if _starts_python(text) else "")
         if needed and not there:
-            fix = "Install it, or mend the name."
+            fix = "Install it, or correct the name."
             if (self.folder / program).is_file():
                 fix = "Put its interpreter in front, or make it executable and start its path with ./"
             raise SettingError(("command",), f"cannot run '{program}'. {fix}")

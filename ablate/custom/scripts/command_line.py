@@ -29,7 +29,7 @@ def split(command: str | Sequence[Any]) -> list[str]:
         try:
             words = shlex.split(command)
         except ValueError as error:
-            raise SettingError(("command",), f"{error}. Mend its quotes, or write it as a list.") from None
+            raise SettingError(("command",), f"{error}. Fix its quotes, or write it as a list.") from None
         syntax = _SHELL.findall(_QUOTED.sub("_", command))
     else:
         words = [_text(word) for word in command]
@@ -37,9 +37,9 @@ def split(command: str | Sequence[Any]) -> list[str]:
     if syntax:
         raise SettingError(
             ("command",),
-            f"`{syntax[0]}` needs a shell, and none runs the command. Move it into a script, as in "
-            "`bash run.sh {seed} {options}`, or put it in single quotes if it is text. "
-            "All output goes to the run's log.",
+            f"`{syntax[0]}` needs a shell, but the command is run without one. Move it into a script, as in "
+            "`bash run.sh {seed} {options}`, or put it in single quotes if it is text. All output goes "
+            "to the run's log.",
         )
     if not (program := environment(words)[1]):
         raise SettingError(
@@ -78,7 +78,7 @@ def check(words: Sequence[str], options: Mapping[str, Any], style: str) -> None:
             near = f"Did you mean 'options.{name}'?" if name in flat else near
             raise SettingError(
                 ("command",),
-                f"{{{name}}} is no placeholder. {near} For the text itself, write {{{{{name}}}}}.",
+                f"{{{name}}} is not a placeholder. {near} For the text itself, write {{{{{name}}}}}.",
             )
     if "seed" not in used:
         raise SettingError(

@@ -25,7 +25,7 @@ def _one_group(pattern: str) -> str:
     try:
         groups = re.compile(pattern).groups
     except re.error as error:
-        raise ValueError(f"this is no regular expression: {error}.") from None
+        raise ValueError(f"this is not a valid regular expression: {error}.") from None
     if groups != 1:
         raise ValueError(
             f"it has {groups} groups, but needs one, around the number, as in 'val loss ([\\d.]+)'. "
@@ -46,7 +46,7 @@ Word = Annotated[str | bool | int | float, BeforeValidator(_as_word, json_schema
 
 class ScriptSettings(Schema):
     command: str | list[Word] | None = None
-    """A command line, or a list of its words, with `{seed}`. No shell runs it."""
+    """A command line, or a list of its arguments, with `{seed}`. It is run without a shell."""
     function: str | None = None
     """In place of `command`: a function, as `module:name`. It is called with `seed` and the options."""
     style: Annotated[Literal["flags", "equals", "hydra"], AnyCase] = "flags"
@@ -57,17 +57,17 @@ class ScriptSettings(Schema):
     results: Annotated[list[Annotated[str, AfterValidator(_in_out)]], Listed] = Field([STDOUT], min_length=1)
     """Where the values are: `stdout`, or JSON, JSON Lines or CSV files in `{out}`. A later one overrides."""
     patterns: dict[str, Annotated[str, AfterValidator(_one_group)]] = Field({})
-    """For a value's name, a regular expression whose group finds it in a printed line."""
+    """For each value's name, a regular expression with one group that captures it from the output."""
     code: Annotated[list[str], Listed] = Field([])
-    """Further files, folders or globs that enter the run's id. One that starts with `!` is left out."""
+    """More files, folders or globs to hash into the run's id. Start one with `!` to exclude it."""
 
 
 class ScriptEntry(Schema):
     """One of a study's `datasets`."""
 
     name: Annotated[Text, Field(min_length=1)]
-    """What tables call it."""
+    """Its name in tables."""
     options: Arguments = Field({})
-    """They join each variant's options, and replace those of `base`."""
+    """Added to each variant's options. They override those of `base`."""
     files: dict[str, str] = Field({})
-    """Options that name a file or folder. Its content enters the run's id, and it is read where it lies."""
+    """Options that name a file or folder. Its content is hashed into the run's id, and it is not copied."""

@@ -166,8 +166,8 @@ class ScriptTask(Task):
             for other in (other for other in datasets.values() if other.folds[0]["train"] == key):
                 raise SettingError(
                     (index,),
-                    f"nothing tells it from '{other.name}', so their runs would be the same. "
-                    f"Give each its own, as in `options: {{dataset: {entry.name}}}`.",
+                    f"nothing distinguishes it from '{other.name}', so their runs would be the same. Give "
+                    f"each its own, as in `options: {{dataset: {entry.name}}}`.",
                 )
             given = ", ".join(
                 f"{path} = {value}" for path, value in command_line.leaves(entry.options).items()
@@ -211,7 +211,10 @@ class ScriptTask(Task):
             "inputs": {"code": covered.key, "data": data},
         }
         self._pins.add_workspace(covered, data)
-        bare = "No file of the command was found, so no edit makes new runs. List its files under `code`."
+        bare = (
+            "No source file of the command was found, so editing its code will not trigger new runs. List "
+            "its files under `code`."
+        )
         return Prepared(
             [Job(**job, seed=seed) for seed in seeds],
             Test(inputs={"logged": settings["metric"]["test"]}, version=VERSION) if test else None,
@@ -265,7 +268,7 @@ class ScriptTask(Task):
         read = {os.path.abspath(self.folder / path) for path in self._record(data)["files"]}
         if others := [name for name in found.uncovered if os.path.abspath(self.folder / name) not in read]:
             left_out = first_few(others, MAX_NAMED, "more files")
-            words += f". They do not cover {left_out}: list under `code` what bears on the results"
+            words += f". They do not cover {left_out}: list under `code` any files that affect the results"
         return words
 
     def _record(self, data: str) -> dict[str, Any]:

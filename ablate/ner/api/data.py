@@ -90,7 +90,9 @@ def inspect(
     if not listed and not _is_study(source):
         return [_inspect_files(Path(source), format, options)]
     if stated := [key for key, value in {"format": format, **options}.items() if value]:
-        raise InputError(f"--{stated[0].replace('_', '-')} says how to read a corpus file; {source} is none.")
+        raise InputError(
+            f"--{stated[0].replace('_', '-')} applies only to a corpus file, and {source} is not one."
+        )
     store = Store()
     try:
         study, found = (
@@ -138,7 +140,9 @@ def convert(
     """Write a corpus as JSONL or as IOB2 columns, by the ending of `out`. Gives its counts."""
     out = Path(out)
     if (writer := _WRITERS.get(out.suffix.lower())) is None:
-        raise InputError(f"{out}: its ending names no format. Use .jsonl for JSONL, or .tsv for columns.")
+        raise InputError(
+            f"{out}: cannot tell the format from its extension. Use .jsonl for JSONL, or .tsv for columns."
+        )
     _spare([out], find_files(Path(source)))
     corpus = _read(Path(source), format, options)
     if not audit.types(corpus.sentences):
@@ -172,7 +176,9 @@ def export(study: str | Path, folder: str | Path, overrides: Sequence[str] = ())
             log.info("%s: %s", dataset.name, sentence)
         if stale := sorted(set(Path(folder, dataset.name).rglob("*.tsv")) - keys.keys()):
             log.warning(
-                "Files that are not of this export lie beside it (%s), such as %s.", len(stale), stale[0]
+                "The folder also holds files that are not part of this export (%s), such as %s.",
+                len(stale),
+                stale[0],
             )
     return list(keys)
 
@@ -192,7 +198,7 @@ def _load(source: str | Path, overrides: Sequence[str], store: Store) -> tuple[l
         if tasks.name_of(study) != "ner":
             raise SettingError(
                 (),
-                "this study is of your own model, whose data modules make its splits. `ablate data` reads "
+                "this study trains your own model, whose data modules make its splits. `ablate data` reads "
                 "only corpora of named entities. Check this study with `ablate run --dry-run`.",
             )
         if not study.spec.datasets:
@@ -220,7 +226,7 @@ def _needed(study: loading.Study) -> list[str]:
 
 def _read(path: Path, format: str | None, options: Options) -> Corpus:
     if format and format.lower() not in FORMATS:
-        raise InputError(f"--format: {format!r} is no known format. {suggest(format, FORMATS)}")
+        raise InputError(f"--format: {format!r} is not a known format. {suggest(format, FORMATS)}")
     return read(path, format=format and format.lower(), **options)
 
 

@@ -38,7 +38,7 @@ def locate(
         found = _best(run, variant, dataset, home)
     elif variant or dataset or overrides:
         raise InputError(
-            f"--variant, --dataset and --set choose among a study's runs, and {run} is no study."
+            f"--variant, --dataset and --set choose among a study's runs, and {run} is not a study."
         )
     elif ((path := Path(run).expanduser()) / export.RECORD).is_file():
         found = _vetted(export.read(path))
@@ -73,7 +73,7 @@ def _finished(store: Store, run_id: str) -> Located:
         )
     if result.task != "ner":
         raise InputError(
-            f"The run {run_id} is of your own model, not a tagger. Its weights are {folder.weights}."
+            f"The run {run_id} trained your own model, not a tagger. Its weights are {folder.weights}."
         )
     if result.family == external.FAMILY:
         raise InputError(
@@ -98,19 +98,19 @@ def _in_folder(path: Path) -> Located:
             "Move a run with `ablate export RUN DIR`."
         )
     raise InputError(
-        f"{path} is no run. Give a run's folder or id, an exported folder, or STUDY.yaml:VARIANT; "
-        "the text comes second."
+        f"{path} is not a run. Give a run's folder or id, an exported folder, or STUDY.yaml:VARIANT; the "
+        "text comes second."
     )
 
 
 def _by_id(start: str, store: Store) -> Located:
     ids = [path.name for path in store.runs.glob(f"{start}*")] if re.fullmatch("[0-9a-f]+", start) else []
     if len(ids) > 1:
-        raise InputError(f"{len(ids):,} run ids start with {start}. Give more of it.")
+        raise InputError(f"{len(ids):,} run ids start with {start}. Give more characters of the id.")
     if not ids:
         raise InputError(
-            f"'{start}' is no folder, and no run in {store.home} has such an id. "
-            "`ablate status STUDY` lists ids, and STUDY.yaml:VARIANT names a variant's best run."
+            f"'{start}' is not a folder, and no run in {store.home} has such an id. `ablate status STUDY` "
+            "lists ids, and STUDY.yaml:VARIANT names a variant's best run."
         )
     return _finished(store, ids[0])
 

@@ -151,7 +151,8 @@ def predict(
             return write_brat(annotated(tagger._tagged(source, format, encoding, columns)), draft)
     if to is None and isinstance(out, Path) and (to := BY_SUFFIX.get(out.suffix.lower())) is None:
         raise InputError(
-            f"{out}: its ending names no format. Use .jsonl, .tsv, .html, .pubtator or .xml, or add --to."
+            f"{out}: cannot tell the format from its extension. Use .jsonl, .tsv, .html, .pubtator or .xml, "
+            "or add --to."
         )
     if (writer := WRITERS.get((to or "jsonl").lower())) is None:
         raise InputError(f"--to {to}: there is no such format. {suggest(to, [*WRITERS, 'brat'])}")

@@ -136,7 +136,7 @@ def compare(
         seeds = [scoring.score(matched.gold, matched.predicted) for matched in each]
         if len(seeds) > 1 and all(scores == seeds[0] for scores in seeds):
             log.warning(
-                "The %d files in %s score exactly alike. Check that their seeds differ.", len(seeds), side
+                "The %d files in %s have identical scores. Check that their seeds differ.", len(seeds), side
             )
         systems.append(system_of(seeds, F1, deterministic=deterministic and len(seeds) == 1))
     found = difference(systems[0], systems[1])
@@ -187,8 +187,8 @@ def _finding(found: Difference, answer: Finding, unit: str) -> str:
         why = "gold is too small to resample"
         if found.untested == "one seed":
             why = (
-                "one file says nothing of chance. Give a file per seed, or pass --deterministic "
-                "if that system has no randomness"
+                "one file gives no estimate of seed variance. Give a file per seed, or pass "
+                "--deterministic if that system has no randomness"
             )
         return f"B differs from A by {scale.signed(found.delta)} F1, which is not tested: {why}."
     figures = f"{scale.signed(found.delta)} F1 (95% interval {scale.interval(found.low, found.high)}; "

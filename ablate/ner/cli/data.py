@@ -16,7 +16,10 @@ app = typer.Typer(
     help="Download, inspect, convert and export corpora.", no_args_is_help=True, rich_markup_mode=None
 )
 
-_SCHEMES = "Punctuation is not scored. A parser with another annotation scheme also loses for the scheme."
+_SCHEMES = (
+    "Punctuation is not scored. A parser trained on another annotation scheme scores lower for that reason "
+    "too."
+)
 
 Format = Annotated[
     str | None,
@@ -24,7 +27,7 @@ Format = Annotated[
         "--format",
         metavar="NAME",
         help="columns, csv, conllu, pubtator, bioc, brat, webanno, jsonl, label-studio, pubannotation, "
-        "dygie, arrow or docbin, where the file does not show it.",
+        "dygie, arrow or docbin. By default, it is detected.",
     ),
 ]
 Encoding = Annotated[str | None, typer.Option(metavar="NAME", help="The encoding, where it is not UTF-8.")]
@@ -33,12 +36,18 @@ Labels = Annotated[
 ]
 Columns = Annotated[
     str | None,
-    typer.Option(metavar="token=N,tag=N", help="A table's layout, counted from 1, in place of a guess."),
+    typer.Option(
+        metavar="token=N,tag=N", help="The token and tag columns, counted from 1. By default, detected."
+    ),
 ]
-Offsets = Annotated[str | None, typer.Option(metavar="characters|bytes", help="What the offsets count.")]
+Offsets = Annotated[
+    str | None, typer.Option(metavar="characters|bytes", help="The unit of the mentions' offsets.")
+]
 BadOffsets = Annotated[
     str | None,
-    typer.Option(metavar="refuse|skip", help="What to do where offsets miss their mention's text."),
+    typer.Option(
+        metavar="refuse|skip", help="What to do with a mention whose offsets do not match its text."
+    ),
 ]
 
 
@@ -112,7 +121,9 @@ def convert(
 @app.command()
 def export(
     study: StudyFile,
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="Gets a folder for each dataset.")],
+    folder: Annotated[
+        Path, typer.Argument(metavar="DIR", help="The output folder. Each dataset gets a subfolder.")
+    ],
     overrides: Overrides = None,
 ) -> None:
     """Write the exact splits of a study as columns."""

@@ -17,10 +17,11 @@ Run = Annotated[
         help="A run's folder or id, an exported folder, or STUDY.yaml:VARIANT for its best seed.",
     ),
 ]
-Variant = Annotated[str | None, typer.Option(metavar="NAME", help="Which of a study's variants.")]
-Dataset = Annotated[str | None, typer.Option(metavar="NAME", help="Which of a study's datasets.")]
+Variant = Annotated[str | None, typer.Option(metavar="NAME", help="For a study, the variant to use.")]
+Dataset = Annotated[str | None, typer.Option(metavar="NAME", help="For a study, the dataset to use.")]
 Parser = Annotated[
-    str | None, typer.Option(metavar="PIPELINE", help="A spaCy package or folder, in place of the run's.")
+    str | None,
+    typer.Option(metavar="PIPELINE", help="A spaCy package or folder to use instead of the run's parser."),
 ]
 
 
@@ -44,7 +45,7 @@ def predict(
     to: Annotated[
         str | None,
         typer.Option(
-            metavar="jsonl|columns|html|pubtator|bioc|brat", help="What to write. By default, JSONL."
+            metavar="jsonl|columns|html|pubtator|bioc|brat", help="The output format. By default, JSONL."
         ),
     ] = None,
     format: Annotated[
@@ -78,7 +79,7 @@ def export(
     overrides: Overrides = None,
     parser: Parser = None,
 ) -> None:
-    """Write a run as one folder that `ablate predict` takes on another machine."""
+    """Export a run as a self-contained folder, for `ablate predict` on another machine."""
     from ablate.ner.api.predicting import load_tagger
 
     tagger = load_tagger(run, variant, dataset=dataset, overrides=overrides or (), parser=parser)

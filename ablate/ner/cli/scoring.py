@@ -16,10 +16,11 @@ Encoding = Annotated[
     str | None, typer.Option(metavar="NAME", help="The files' encoding, if it is not UTF-8.")
 ]
 GoldColumns = Annotated[
-    str | None, typer.Option(metavar="token=N,tag=N", help="The layout of GOLD, counted from 1.")
+    str | None, typer.Option(metavar="token=N,tag=N", help="GOLD's token and tag columns, counted from 1.")
 ]
 PredictedColumns = Annotated[
-    str | None, typer.Option(metavar="token=N,tag=N", help="The layout of the predictions, counted from 1.")
+    str | None,
+    typer.Option(metavar="token=N,tag=N", help="The predictions' token and tag columns, counted from 1."),
 ]
 _SIDE = "A folder or glob with a prediction file per seed, or one file."
 
@@ -63,7 +64,9 @@ def compare(
     b: Annotated[Path, typer.Argument(metavar="DIR_B", help=_SIDE)],
     deterministic: Annotated[
         bool,
-        typer.Option("--deterministic", help="A system with one file has no randomness: test it anyway."),
+        typer.Option(
+            "--deterministic", help="Treat a system with one file as deterministic, so that it is tested."
+        ),
     ] = False,
     encoding: Encoding = None,
     as_json: AsJson = False,
@@ -73,7 +76,7 @@ def compare(
     offsets: Offsets = None,
     bad_offsets: BadOffsets = None,
 ) -> None:
-    """Test whether system B is better than A, counting both seeds and documents."""
+    """Test whether system B is better than A, accounting for variance over seeds and documents."""
     from ablate.ner.api import scoring
     from ablate.report.wording import Scale
 

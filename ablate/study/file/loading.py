@@ -190,7 +190,7 @@ def _by_name(known: naming.Known) -> Study:
     if known.origin.study is None or not (place := known.place):
         variants: dict[str, Any] = {variant.name: {} for variant in manifest.variants}
         return Study({"name": name, "variants": variants}, Path.cwd(), stored=manifest)
-    log.info("No file states the study '%s'. Using it as it last ran.", name)
+    log.info("The study '%s' has no file. Using it as it last ran.", name)
     folder = place if place.is_dir() or not place.suffix else place.parent
     if not folder.is_dir():
         return Study(dict(known.origin.study) | {"folder": None}, Path.cwd(), place=place)
@@ -209,7 +209,9 @@ def _override(study: Study, override: str) -> None:
             raise InputError(f"--set {override}: unknown key. {fix}")
         place = ("base", *place)
     if place == ("folder",):
-        raise InputError(f"--set {override}: other paths start at `folder`. State it in the study file.")
+        raise InputError(
+            f"--set {override}: other paths are relative to `folder`, so set it in the study file."
+        )
     # A path typed on the command line is completed from the working folder, not from the study's.
     # A bare word is no path: `evaluate=dev` means the same beside a file named `dev`.
     like_a_path = isinstance(value, str) and len(place) > 1 and re.search(r"[./\\]", value)
@@ -238,7 +240,7 @@ def _replaced(data: Any, place: tuple[str, ...], value: Any) -> Any:
     if isinstance(data, list):
         if not key.isdecimal() or int(key) >= len(data):
             raise IndexError(
-                f"'{key}' is no item of a list of {len(data)}. Name one by its number, counted from 0, "
+                f"'{key}' is not an item of a list of {len(data)}. Name one by its number, counted from 0, "
                 "as in datasets.0.limit=100, or give the whole list."
             )
         return [_replaced(item, rest, value) if i == int(key) else item for i, item in enumerate(data)]

@@ -94,7 +94,7 @@ def _problem(schema: type[BaseModel], place: Place, fault: dict[str, Any], kinds
         case "extra_forbidden":
             return f"unknown key. {_nearest(str(place[-1]), _schema_at(schema, place[:-1]))}"
         case "missing":
-            return "this key is needed. Add it."
+            return "this key is required. Add it."
         case "value_error":
             return str(fault["ctx"]["error"])
     found, wanted = fault["input"], fault["msg"].replace("Input should be", "expected")

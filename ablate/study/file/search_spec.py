@@ -41,15 +41,15 @@ When = Annotated[
 
 class Range(Schema):
     low: int | float
-    """The least value. The range is of integers where both ends are."""
+    """The lower bound. If both bounds are integers, so are the values."""
     high: int | float
-    """The greatest value."""
+    """The upper bound."""
     log: bool = False
-    """Draw evenly on a log scale."""
+    """Sample log-uniformly."""
     step: Annotated[int | float, Field(gt=0)] | None = None
     """The distance between values."""
     when: When = Field({})
-    """Draw it only where each of these settings has the given value, or one of a list."""
+    """Sample it only when each of these settings has the given value, or one of the listed values."""
 
     @model_validator(mode="after")
     def _ordered(self) -> Self:
@@ -64,7 +64,7 @@ class ChoiceList(Schema):
     values: Choices
     """The choices."""
     when: When = Field({})
-    """Draw it only where each of these settings has the given value, or one of a list."""
+    """Sample it only when each of these settings has the given value, or one of the listed values."""
 
 
 def _is_entry(path: str, value: dict[str, Any]) -> bool:
@@ -115,31 +115,31 @@ def _goal(entry: Any) -> Any:
 
 class SearchSpec(Schema):
     trials: int = Field(20, ge=1)
-    """The budget of each variant on each dataset."""
+    """The number of trials for each variant on each dataset."""
     space: Space = Field({})
     """For each setting, a list of choices or a range."""
     sampler: Annotated[Literal["tpe", "random", "grid"], AnyCase] = "tpe"
-    """How points are chosen."""
+    """How each trial's hyperparameters are sampled."""
     seed: int = Field(0, ge=0)
     """The sampler's seed."""
     startup: int = Field(5, ge=1)
-    """How many trials finish before TPE and the pruner begin to judge."""
+    """How many trials finish before TPE and the pruner take effect."""
     pruner: Annotated[Literal["median", "none"], AnyCase] = "median"
-    """`median` stops a trial whose best dev score is behind the median of earlier trials at that epoch."""
+    """`median` prunes a trial whose best dev score is worse than earlier trials' median at that epoch."""
     warmup: Annotated[Annotated[int, Field(ge=1)] | Literal["auto"], AnyCase] = "auto"
-    """The first epoch after which a trial may be pruned. `auto` is half a finished trial, and 5 or more."""
+    """Epochs before a trial may be pruned. `auto` is half those of a finished trial, and at least 5."""
     objectives: Annotated[
         list[Annotated[Goal, BeforeValidator(_goal, json_schema_input_type=str | Goal)]],
         Field(max_length=8),
         Listed,
     ] = Field([])
-    """Several goals, in place of the metric alone. The first chooses the final runs."""
+    """The objectives of a multi-objective search. The first selects the final runs."""
     batch: int = Field(2, ge=1)
-    """How many trials of one search are asked for at once. It shapes the search; the workers do not."""
+    """How many trials are sampled at once. This affects the result; the number of workers does not."""
     seeds: int = Field(1, ge=1, le=100)
     """Seeds per trial, averaged. With more than one, nothing is pruned."""
     minutes: float | None = Field(None, gt=0)
-    """A limit on each search's training time. No further batch starts past it."""
+    """A limit on each search's training time. No new batch starts after it is reached."""
 
     def keyed(self) -> dict[str, Any]:
         """Its part of the study's key."""
@@ -164,7 +164,9 @@ class SearchSpec(Schema):
             elif own and goal.direction not in (None, metric.direction):
                 problem = f"the direction of the study's metric is {metric.direction}. Remove this one."
             elif name == TIME and not found:
-                problem = "the first one chooses the final runs, and time varies. List it later."
+                problem = (
+                    "the first objective selects the final runs, and time is not reproducible. List it later."
+                )
             elif is_loss(name) and not (own or goal.direction):
                 problem = f"say which way is better, as in {{name: {name}, direction: min}}."
             if problem:

@@ -40,7 +40,7 @@ class SeedRange(Schema):
     min: int = Field(ge=2, le=MAX_LOOK)
     """How many seeds every variant gets."""
     max: int = Field(ge=2, le=MAX_LOOK)
-    """The most that a variant gets, while a question about it is open."""
+    """The maximum number of seeds for a variant whose comparisons are undecided."""
 
     @model_validator(mode="after")
     def _ordered(self) -> Self:
@@ -70,7 +70,7 @@ class FurtherMetric(Schema):
     name: Annotated[Text, Field(min_length=1)]
     """For your own model, the `NAME` of the values `val_NAME` and `test_NAME`."""
     direction: Annotated[Literal["max", "min"], AnyCase] | None = None
-    """Whether higher or lower is better. By default higher, but for a name such as `loss` or `mse`."""
+    """Whether higher or lower is better. By default higher, except for a name such as `loss` or `mse`."""
 
     @model_validator(mode="before")
     @classmethod
@@ -100,13 +100,13 @@ class VariantSpec(Schema):
     against: Annotated[list[Text], Listed, AfterValidator(distinct)] = []
     """The variant, or variants, to test it against."""
     seeds: Seeds | None = None
-    """In place of the study's seeds."""
+    """Overrides the study's seeds."""
     space: Space = {}
     """Added to the search's space, for this variant alone."""
     refit: bool = False
-    """Train again on train and dev, for the epochs that dev chose."""
+    """Retrain on train and dev together, for the number of epochs selected on dev."""
     ensemble: EnsembleSpec | None = None
-    """A vote of another variant's runs, in place of settings. Each seed has members of its own."""
+    """A majority vote of another variant's runs, in place of settings. Each seed has separate members."""
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -121,27 +121,27 @@ class Spec(Schema):
     task: Annotated[str, AnyCase] | None = None
     """`ner` or `custom`. By default `custom` if the settings name a `module`, and else `ner`."""
     folder: str | None = None
-    """Where its relative paths start, from the study file's own folder. By default, that folder."""
+    """The base folder for relative paths, itself relative to the study file. By default, its folder."""
     python_path: Annotated[list[str], Listed] = []
-    """Further folders that hold your own packages, as PYTHONPATH does."""
+    """Folders to import your own packages from, as in PYTHONPATH."""
     datasets: Annotated[list[Any], Listed] = []
     """Names from the catalogue, or your own files."""
     seeds: SeedRange | Seeds = [0, 1, 2, 3, 4]
-    """A count (from seed 0), a list, or `{min, max}` to add seeds only where a question is open."""
+    """A count (from seed 0), a list, or `{min, max}` to add seeds only to undecided comparisons."""
     evaluate: Split = "test"
     """With `dev`, the test split is never scored."""
     margin: float | None = Field(None, gt=0)
-    """The smallest difference that matters, in the metric's units. Verdicts may then rule it out."""
+    """The smallest difference that matters, in the metric's units. It enables equivalence tests."""
     metrics: Annotated[
         list[Annotated[FurtherMetric, BeforeValidator(_named, json_schema_input_type=str | FurtherMetric)]],
         Field(max_length=200),
         Listed,
     ] = []
-    """Further metrics, by name. They get columns and intervals, and no verdict."""
+    """Further metrics, by name. They get columns and confidence intervals, but no verdict."""
     threads: int = Field(1, ge=1, le=1024)
     """CPU threads per run. It changes rounding, so it is part of a run's id."""
     timeout_minutes: float | None = Field(None, gt=0, le=1e6)
-    """A run that takes longer is stopped, and fails. Each attempt has this long. It is no part of any id."""
+    """A run that takes longer is stopped, and fails. The limit is per attempt, and not part of its id."""
     base: Settings = {}
     """Settings for all variants."""
     variants: dict[str, Annotated[VariantSpec, BeforeValidator(lambda entry: entry or {})]] = {}
@@ -153,18 +153,18 @@ class Spec(Schema):
         Listed,
         AfterValidator(distinct),
     ] = []
-    """Variants to make from `components`: all but one at a time, one more at a time, or every combination."""
+    """Variants to make from `components`: remove one at a time, add one at a time, or every combination."""
     factors: dict[str, Annotated[dict[str, Choices], BeforeValidator(dotted)]] = {}
     """For a variant, settings to vary one at a time, each with its values."""
     factors_on: Split = "dev"
     """`test` adds test scores to the factor tables, marked as descriptive."""
     search: SearchSpec | None = None
-    """Tune each variant on dev before its final runs."""
+    """Hyperparameter search: tune each variant on dev before its final runs."""
     baselines: Annotated[list[Annotated[str, AnyCase]], Listed, AfterValidator(distinct)] = []
     """Models to add as variants, and `published` for the quoted figures."""
     published: list[Published] = []
     """Your own additions to the quoted figures."""
     tables: Tables = {}
-    """Tables for a paper, by name. Each opens the report, and becomes `NAME.tex`."""
+    """Tables for a paper, by name. Each is shown at the top of the report, and saved as `NAME.tex`."""
     wandb: WandbSpec = WandbSpec()
-    """Where runs are mirrored."""
+    """Logging to Weights & Biases."""

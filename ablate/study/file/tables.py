@@ -28,7 +28,7 @@ class TableSpec(Schema):
     datasets: Names = Field([])
     """The groups of columns, in order. By default, all."""
     caption: Text = ""
-    """In place of the default one. It is plain text."""
+    """Replaces the default caption. It is plain text."""
 
 
 def _file_names(tables: Any) -> Any:

@@ -70,7 +70,7 @@ def parse_yaml(content: bytes | str, origin: str) -> tuple[Any, dict[Place, int]
         raise InputError(f"{origin}{line}: not valid YAML: {problem}.") from None
     except (YAMLError, ValueError, TypeError) as error:
         reason = str(error).splitlines()[0]
-        raise InputError(f"{origin}: not YAML text in UTF-8 ({reason}). Save it so.") from None
+        raise InputError(f"{origin}: not YAML text in UTF-8 ({reason}). Save it as UTF-8.") from None
 
 
 def _check_limits(content: bytes | str, origin: str) -> None:

@@ -100,7 +100,7 @@ def require_key(store: Store, otherwise: str = "") -> None:
             return
         problem = "there is no API key"
     except Exception as error:
-        problem = f"its key or settings are amiss ({describe(error)})"
+        problem = f"its API key or settings are invalid ({describe(error)})"
     raise InputError(
         f"W&B is to be used online, but {problem}. Run `wandb login` or set WANDB_API_KEY{otherwise}."
     )

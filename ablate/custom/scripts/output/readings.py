@@ -184,7 +184,7 @@ def _mean(examples: list[float], value: float, name: str) -> float:
     )
     if not (rounded or abs(mean - value) <= 1e-3 * fmean(map(abs, examples))):
         raise RunError(
-            f"The mean of the per-example results is {mean:.6g}, but '{name}' is {value:.6g}. "
-            "Report both in the same units, or leave them out for a metric that is no mean."
+            f"The mean of the per-example results is {mean:.6g}, but '{name}' is {value:.6g}. Report both "
+            "in the same units, or leave them out for a metric that is not a mean."
         )
     return mean

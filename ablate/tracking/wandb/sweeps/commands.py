@@ -113,7 +113,7 @@ def agent(sweep_id: str, *, count: int | None = None) -> None:
     # Left to itself, the agent would wait in silence for its job. The job ends when it finds its agent gone.
     for number in signal.SIGINT, signal.SIGTERM:
         signal.signal(number, lambda number, _: os._exit(128 + number))
-    log.info("Working on the sweep %s. Ctrl-C ends that, and keeps the finished epochs.", sweep_id)
+    log.info("Running an agent for the sweep %s. Ctrl-C stops it, and keeps the finished epochs.", sweep_id)
     try:
         wandb.agent(sweep_id, count=count)
     except Exception as error:
@@ -156,7 +156,7 @@ def run(sweep: Sweep, options: RunOptions, *, count: int | None = None) -> Finis
     plan = Plan(design)
     file.check_parameters(plan)
     if keys := file.unhonoured():
-        log.warning("%s: with no server, these keys are not honoured: %s.", file.path, ", ".join(keys))
+        log.warning("%s: with no server, these keys are ignored: %s.", file.path, ", ".join(keys))
     manifest = stored_manifest(plan)
     local = sweep_local.LocalSweep(file, plan, manifest, jobs)
     with Runner(store, start_executor, trackers) as runner:

@@ -32,7 +32,7 @@ def export(
     variants = _narrowed("variant", variant, list(design.spaces))
     if design.objectives:
         raise study.fault(
-            ("search", "objectives"), f"a W&B sweep has the study's metric as its one goal. {_HERE}"
+            ("search", "objectives"), f"a W&B sweep can optimize only the study's metric. {_HERE}"
         )
     for name in variants:
         for path, when in design.conditions[name].items():
@@ -77,7 +77,7 @@ def export(
     if search.pruner == "median" and search.seeds == 1 and len(names) == 1 and len(folds) <= 1:
         warmup = FIRST_WARMUP if search.warmup == "auto" else search.warmup
         sweep["early_terminate"] = {"type": "hyperband", "min_iter": warmup}
-        log.info("W&B has no median pruner. The sweep has its hyperband, from epoch %d.", warmup)
+        log.info("W&B has no median pruner. The sweep uses Hyperband instead, from epoch %d.", warmup)
     elif search.pruner == "median" and search.seeds == 1:
         log.info("The sweep stops no job early, as that would compare across datasets or folds.")
     if len(variants) > 1 and search.sampler != "grid":
@@ -85,7 +85,7 @@ def export(
             "The variants share one budget, and not evenly. For a fair share, export each: --variant."
         )
     if search.seeds > 1:
-        log.warning("W&B averages no seeds: each is a job of its own.")
+        log.warning("W&B does not average over seeds: each seed is a separate job.")
     if search.minutes:
         log.warning("W&B has no limit on a sweep's time, so search.minutes is left out.")
     return sweep

@@ -129,7 +129,7 @@ class SweepFile(SettingsFile):
             raise self.fault(("metric",), f"this sweep needs a metric. {fix}")
         if metric and metric.name not in names:
             raise self.fault(
-                ("metric", "name"), f"this study's runs are not judged by '{metric.name}'. {fix}"
+                ("metric", "name"), f"this study's runs are not scored by '{metric.name}'. {fix}"
             )
         if metric and metric.goal != goal:
             raise self.fault(("metric", "goal"), f"W&B would {metric.goal} {metric.name}. {fix}")

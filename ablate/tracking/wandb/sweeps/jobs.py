@@ -26,7 +26,9 @@ def choose(plan: Plan, values: Mapping[str, Any]) -> tuple[Cell, int]:
         return cell, dev_seeds(design, [variant], 1)[0]
     if type(seed) is not int or not FIRST_SEED <= seed < 2**32 or seed in design.seeds(variant):
         raise SettingError(
-            ("seed",), f"found {seed!r}, but sweeps take seeds from {FIRST_SEED} up that no final run has."
+            ("seed",),
+            f"found {seed!r}, but a sweep's seeds must be {FIRST_SEED} or more, and not used by any "
+            "final run.",
         )
     return cell, seed
 

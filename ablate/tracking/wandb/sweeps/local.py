@@ -90,7 +90,9 @@ class LocalSweep(AskTell):
         fields = ended or {"state": TrialState.FAIL}
         trial = create_trial(params=asked.point, distributions=self.distributions, **fields)
         if asked.number < len(self.trials) and trial.value != self.trials[asked.number].value:
-            log.warning("Job %d now has another result, so the sweep is made again from it.", asked.number)
+            log.warning(
+                "Job %d now has a different result, so the sweep is repeated from that job.", asked.number
+            )
             self.forget(asked.number)
         return trial
 
