@@ -10,8 +10,8 @@ from ablate.ner.data.splits import read_split, write_split
 from ablate.ner.models import own_layers
 from ablate.ner.parses.parses import check_parser, prepare_parses
 from ablate.ner.pretrained import encoders
-from ablate.ner.settings import Settings
-from ablate.ner.vectors import vectors
+from ablate.ner.settings import Pretrain, Settings
+from ablate.ner.vectors import pretraining, unlabelled, vectors
 from ablate.store.cache import recall, remember
 from ablate.store.manifest import Dataset
 from ablate.store.store import Store
@@ -20,7 +20,7 @@ from ablate.usercode import modules
 
 LOW_COVERAGE = 80.0
 """The percentage of training tokens with a vector under which a report warns."""
-BY_DIGEST = ("words.vectors", "parser", "transformer.name", "multitask.helpers")
+BY_DIGEST = ("words.vectors", "parser", "transformer.name", "multitask.helpers", "pretrain.text")
 """Settings that name files, which enter a run's id by their digests."""
 
 
@@ -30,6 +30,8 @@ def check(store: Store, folder: Path, used: dict[str, Any]) -> None:
     if "words.vectors" in flat:
         with about("words", "vectors"):
             vectors.check_vectors(settings.words.vectors, settings.words.dim, folder)
+    with about("pretrain", "text"):
+        unlabelled.check(settings.pretrain.text, folder)
     if "parser" in flat:
         with about("parser"):
             check_parser(settings.parser, folder)
@@ -47,7 +49,7 @@ class Inputs:
         self, store: Store, folder: Path, dataset: Dataset, fold: int | None, *, test: bool, dry: bool
     ) -> None:
         self.store, self.folder, self.dataset, self.dry = store, folder, dataset, dry
-        self.splits = dataset.splits(fold)
+        self.splits, self.fold = dataset.splits(fold), fold
         self.training = {"train": self.splits["train"], "dev": self.splits["dev"]}
         self.test = {"test": self.splits["test"]} if test else {}
         self.also_test = {
@@ -88,6 +90,9 @@ class Inputs:
         if "words.vectors" in flat:
             with about("words", "vectors"):
                 self._vectors(settings.words.vectors, settings.words.dim)
+        if settings.pretrain.text:
+            with about("pretrain", "text"):
+                self._pretrain(settings.pretrain)
         if "parser" in flat:
             with about("parser"):
                 self._parses(settings.parser, corpora)
@@ -154,6 +159,20 @@ class Inputs:
                 self.warnings.append(
                     f"Only {covered:.1f}% of the training tokens are in {vectors.shown(source)}."
                 )
+
+    def _pretrain(self, settings: Pretrain) -> None:
+        """Test sets are held out even where they are not scored, so that scoring them trains nothing anew.
+
+        So is a refit's dev split: the refit then has the vectors of the run that chose its epochs.
+        """
+        held_out = [self.splits[name] for name in ("dev", "test") if name in self.splits]
+        held_out += [further.folds[0]["test"] for further in self.dataset.also_test]
+        found = pretraining.prepare(self.store, settings, self.folder, held_out, dry=self.dry)
+        self.training["pretrain"] = found.key
+        self.shown["pretrain.text"] = [part.name for part in found.parts]
+        fold = "" if self.fold is None else f", fold {self.fold}"
+        self.resources["pre-training text"] = found.named
+        self.resources["pre-training text kept"] = f"for {self.dataset.name}{fold}, {found.size}"
 
     def _parses(self, parser: str, corpora: list[str]) -> None:
         self.shown["parser"] = Path(parser).name

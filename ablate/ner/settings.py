@@ -9,15 +9,16 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from ablate.errors import suggest
 from ablate.ner.layers.layer import LAYERS, Layer, named
-from ablate.study.file.schema import AnyCase, Listed, Schema
+from ablate.study.file.schema import AnyCase, Listed, Schema, Text
 
 Off = BeforeValidator(lambda value: "none" if value is None or value is False else value)
+NoItems = BeforeValidator(lambda value: [] if str(value).lower() in ("none", "false") else value)
 Share = Annotated[float, Field(ge=0, lt=1)]
 Width = Annotated[int, Field(ge=1, le=8192)]
 OwnClass = Annotated[str, Field(pattern=":")]
 SCHEMES = {"iob2": "iob2", "bioes": "iobes"}
 """What `corpus.tags` calls each value of `decoder.scheme`."""
-EMBEDDERS = ("words", "chars", "features", "transformer", "embedder")
+EMBEDDERS = ("words", "chars", "features", "transformer", "pretrain", "embedder")
 PARTS = (*EMBEDDERS, "encoder", "attention", "graph", "decoder")
 """From the bottom of a tagger to its top. The `layer` of each names one of `LAYERS`."""
 
@@ -104,6 +105,21 @@ class Transformer(Schema):
     @property
     def layer(self) -> str:
         return "none" if self.name == "none" else "tuned" if self.tune else "frozen"
+
+
+class Pretrain(Schema):
+    text: Annotated[list[Annotated[Text, Field(min_length=1)]], Listed, NoItems] = Field(default_factory=list)
+    """Unlabelled text to fit frozen vectors to: files, globs, catalogue corpora, or `catalogue` for all."""
+    dim: int = Field(100, ge=1, le=1000)
+    """The width of those vectors, which join the others."""
+    subwords: bool = True
+    """Also fit vectors to character n-grams, which give rare and unseen words theirs."""
+    scale: float = Field(0.5, gt=0)
+    """The root mean square that each word's vector is scaled to."""
+
+    @property
+    def layer(self) -> str:
+        return "frozen" if self.text else "none"
 
 
 class Embedder(Replaceable):
@@ -232,6 +248,7 @@ class Settings(Schema):
     chars: Chars = Chars()
     features: Features = Features()
     transformer: Transformer = Transformer()
+    pretrain: Pretrain = Pretrain()
     embedder: Embedder = Embedder()
     encoder: Encoder = Encoder()
     lstm: Lstm = Lstm()

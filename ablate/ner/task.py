@@ -59,6 +59,7 @@ class NerTask(Task):
         "helper": "a helper corpus",
         "vectors": "the word vectors",
         "transformer": "the transformer",
+        "pretrain": "the pre-training text",
     }
     indexed: ClassVar = {"vectors": "vectors", "transformer": "transformers"}
     derives = True

@@ -173,6 +173,8 @@ _EDITIONS = {
         test="1792b82f7cf9159fd71de38b139a457dbc5ca126c13ac9e355a5fad3e65930ad",
     ),
 }
+EDITIONS = tuple(_EDITIONS)
+"""The corpora less the sample, and less those that are another form of one of these."""
 _GENIA_TREES = {
     "dev.conllu": "dde7ffbf932e2f409ffb9e488a36ee4b220823fcd003fc233c32e4fbb3eb3e6e",
     "test.conllu": "ebe592ba41188fad4ff5ae1f509014194f1a5837c4eb0a319c348e7ea4d73ad4",

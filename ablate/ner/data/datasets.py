@@ -53,7 +53,7 @@ def _load(entry: CorpusEntry, folder: Path, store: Store) -> list[Dataset]:
 
     files = digests()
     read = [[[part.place, part.corpus, list(named.items())] for part, named in each] for each in files]
-    question = [entry.model_dump(), read, _code()]
+    question = [entry.model_dump(), read, code_digest()]
     if known := recall(store, "datasets", question):
         datasets = [Dataset.model_validate(fields) for fields in known]
         held = [each for dataset in datasets for each in (dataset, *dataset.also_test)]
@@ -74,7 +74,7 @@ def _load(entry: CorpusEntry, folder: Path, store: Store) -> list[Dataset]:
 
 
 @cache
-def _code() -> str:
+def code_digest() -> str:
     """The digest of the code that reads corpora, so that a mended reader never meets a stale answer."""
     here = Path(__file__).parent
     paths = sorted([*here.glob("*.py"), *here.parent.glob("corpus/**/*.py")])

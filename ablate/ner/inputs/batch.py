@@ -15,6 +15,7 @@ from ablate.ner.inputs.graphs import edges_of, heads_of, labels_of
 from ablate.ner.inputs.lexicon import PADDING, UNKNOWN_WORD, Lexicon
 from ablate.ner.parses.parses import Parse
 from ablate.ner.settings import Settings
+from ablate.ner.vectors import subwords
 from ablate.ner.vectors.vectors import VectorSource
 
 CHUNK = 1024
@@ -53,6 +54,8 @@ class Batch:
     """[N]: the number of each token's role in an abbreviation. Empty without `features.abbreviations`."""
     contextual: Tensor
     """[N, width]: a frozen transformer's vectors. Empty without one."""
+    pretrain: Tensor
+    """[N, dim]: the vectors that were fitted to unlabelled text. Empty without `pretrain.text`."""
     edges: Tensor
     """[2, E]: each token in row 0 gathers from the token in row 1. The first N are the self-loops."""
     edge_labels: Tensor
@@ -113,6 +116,7 @@ class Encoded:
         *,
         contextual: Sequence[np.ndarray] = (),
         corpus: int = 0,
+        pretrain: VectorSource | None = None,
     ) -> None:
         """`contextual` holds a frozen transformer's vectors for each sentence."""
         self.sentences, self.settings, self.contextual, self.corpus = sentences, settings, contextual, corpus
@@ -129,6 +133,7 @@ class Encoded:
         found, self.vectors = lexicon.source_vectors([names[form] for form in unknown], source)
         self.vector_rows = np.full(len(numbers), -1)
         self.vector_rows[unknown] = np.where(found.numpy(), np.arange(len(unknown)), -1)
+        self.pretrain = subwords.lookup(pretrain, names) if pretrain else np.empty(0, np.float32)
 
         limit = settings.chars.max_length
         self.form_lengths = _array([min(len(form), limit) for form in numbers])
@@ -172,6 +177,7 @@ class Encoded:
             "contextual": np.concatenate(
                 [self.contextual[at] for at in sentences] if self.contextual else [np.empty(0, np.float32)]
             ),
+            "pretrain": self.pretrain[forms] if len(self.pretrain) else self.pretrain,
             "edges": edges_of(heads, gather),
             "edge_labels": labels_of(heads, self.relations[tokens], gather)
             if len(self.relations)

@@ -5,9 +5,13 @@ from ablate.ner.settings import EMBEDDERS, Settings
 
 Ticks = list[tuple[str | None, bool]]
 ALWAYS = {"train", "lstm.dropout", "multitask.helpers"}
-CHOICES = {"features.pos", "features.abbreviations", "transformer.name", "attention.heads"} | {
-    f"{part}.layer" for part in ("words", "chars", "embedder", "encoder", "graph", "decoder")
-}
+CHOICES = {
+    "features.pos",
+    "features.abbreviations",
+    "transformer.name",
+    "pretrain.text",
+    "attention.heads",
+} | {f"{part}.layer" for part in ("words", "chars", "embedder", "encoder", "graph", "decoder")}
 """The settings that choose the layers."""
 
 

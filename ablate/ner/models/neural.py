@@ -44,12 +44,19 @@ def build(job: Job, store: Store, device: str = "cpu") -> tuple[NeuralTagger, Ne
     }
     lexicon, table = Lexicon.fit(sentences["train"], settings.words, source, [sentences[h] for h in helpers])
     lexicon = lexicon.extended(settings, parses["train"])
-    frozen = _frozen(job, store, device)
+    frozen, pretrain = _frozen(job, store, device), source_of(job, store, "pretrain")
 
     def encoded(split: str, corpus: int = 0) -> Encoded:
         vectors = frozen.vectors(sentences[split], keep=True) if frozen else []
         return Encoded(
-            sentences[split], parses[split], lexicon, source, settings, contextual=vectors, corpus=corpus
+            sentences[split],
+            parses[split],
+            lexicon,
+            source,
+            settings,
+            contextual=vectors,
+            corpus=corpus,
+            pretrain=pretrain,
         )
 
     others = [encoded(helper, number) for number, helper in enumerate(helpers, 1)]
@@ -90,6 +97,7 @@ class NeuralModel:
     frozen: Contextual | None = None
     code: Scope = field(default_factory=Scope)
     """Holds the modules of a user's own layers."""
+    pretrain: VectorSource | None = None
 
     @torch.inference_mode()
     def predict(self, sentences: Sequence[Sentence], parses: Sequence[Parse] | None) -> list[Sentence]:
@@ -104,6 +112,7 @@ class NeuralModel:
                 self.source,
                 tagger.settings,
                 contextual=vectors,
+                pretrain=self.pretrain,
             )
             tagged: dict[int, Sentence] = {}
             with self.code:
@@ -124,7 +133,8 @@ def load(job: Job, store: Store, device: str) -> NeuralModel:
     with untracked(store) if settings.own_layers else nullcontext(), modules.kept() as code:
         tagger = _tagger(job, store, lexicon, table)
         tagger.load_state_dict(saved["weights"])
-    return NeuralModel(tagger.to(device), source_of(job, store), _frozen(job, store, device), code)
+    source, pretrain = source_of(job, store), source_of(job, store, "pretrain")
+    return NeuralModel(tagger.to(device), source, _frozen(job, store, device), code, pretrain)
 
 
 def keep_contextual(job: Job, store: Store, sentences: Sequence[Sentence], device: str) -> None:

@@ -30,8 +30,8 @@ READER_VERSION = 1
 _NAMES = {"random": "random", "fit": "fit", catalogue.GLOVE_NAME.lower(): "glove"}
 
 
-def source_of(job: Job, store: Store) -> VectorSource | None:
-    return VectorSource(store.input("vectors", key)) if (key := job.inputs.get("vectors")) else None
+def source_of(job: Job, store: Store, role: str = "vectors") -> VectorSource | None:
+    return VectorSource(store.input("vectors", key)) if (key := job.inputs.get(role)) else None
 
 
 def check_vectors(source: str, dim: int, folder: Path) -> None:
@@ -75,10 +75,8 @@ def prepare_vectors(
         case "fit":
             # Keyed by what it is learned from, since the last bits of an SVD differ between machines.
             key = digest(["fit", FIT_VERSION, tokens_digest(store, train), dim])
-            if not dry and not is_indexed(store, key):
-                with _lock(store):
-                    if not is_indexed(store, key):
-                        write_index(store, _fitted(store, train, dim), key)
+            if not dry:
+                index_once(store, key, partial(_fitted, store, train, dim))
             return key
         case "glove":
             member = f"glove.6B.{min(width for width in catalogue.GLOVE_WIDTHS if width >= dim)}d.txt"
@@ -92,6 +90,14 @@ def prepare_vectors(
             path = _file(source, folder)
             origin, rows = content_digest(store, path), partial(read_file, path)
     return _indexed(store, source, origin, rows, dry=dry)
+
+
+def index_once(store: Store, key: str, rows: Callable[[], Iterable[Row]]) -> None:
+    """For vectors whose key is known before they are."""
+    if not is_indexed(store, key):
+        with _lock(store):
+            if not is_indexed(store, key):
+                write_index(store, rows(), key)
 
 
 def _prepare_remote(store: Store, source: remote.Remote, dim: int, *, dry: bool) -> str | None:
