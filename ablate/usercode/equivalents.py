@@ -54,13 +54,11 @@ def copy_of(store: Store, key: str) -> str | None:
     return found[1].decode() if found else None
 
 
-def differing(store: Store, old: str, new: str, *, exactly: bool = False) -> list[str]:
+def differing(store: Store, old: str, new: str) -> list[str]:
     """The files that differ between two copies. Empty if one of them is not in the store."""
     with suppress(OSError, ValueError, KeyError):
         before, now = (_index(store.input(KIND, key))["files"] for key in (old, new))
         names = sorted(name for name in before | now if before.get(name) != now.get(name))
-        if exactly:
-            return names
         counts = max(forms(store, key)[0] for key in (old, new))
 
         def form(key: str, name: str) -> str:

@@ -34,10 +34,10 @@ STYLE = {
 OPEN: dict[str, Any] = {"marker": "o", "mfc": "none", "mew": 0.9, "ms": 4.5, "ls": ""}
 
 
-def row_axes(labels: list[str], axis: str, extra: float = 0) -> tuple[Figure, Axes]:
+def row_axes(labels: list[str], axis: str) -> tuple[Figure, Axes]:
     texts = [wrapped(label, 36) for label in labels]
     step = 0.33 if any("\n" in text for text in texts) else 0.26
-    figure = Figure((WIDTH, 0.65 + extra + step * len(labels)))
+    figure = Figure((WIDTH, 0.65 + step * len(labels)))
     axes = figure.subplots()
     axes.set_yticks(range(len(labels)), texts)
     axes.set(ylim=(len(labels) - 0.4, -0.6), xlabel=wrapped(axis, 50))
