@@ -2,18 +2,20 @@
 
 import logging
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from ablate.api.designs import design_of
 from ablate.api.stored.choosing import require
+from ablate.api.stored.faults import wrong
 from ablate.errors import InputError, suggest
 from ablate.store import naming
 from ablate.store.files import DIGEST_LENGTH
 from ablate.store.manifest import Manifest, RunRef
 from ablate.store.reachability import by_digest
+from ablate.store.results import Result
 from ablate.store.run_folder import RunFolder
 from ablate.store.store import Store
 from ablate.study.file.loading import Study, load, split_run
@@ -45,14 +47,27 @@ def find_run(
     uses = _uses(store, start) if re.fullmatch("[0-9a-f]+", start) else None
     ids = {ref.id for _, ref in uses or []}
     ids |= {path.name for path in by_digest(store.runs, f"{start}*")} if uses is not None else set()
+    return FoundRun(run_id := one_id(run, start, ids, store), store, store.run(run_id), uses or [])
+
+
+def one_id(given: str, start: str, ids: Collection[str], store: Store) -> str:
+    """The only one of the `ids`, which begin with `start`. `given` is that as the user wrote it."""
     if len(ids) > 1:
         raise InputError(f"{len(ids):,} run ids start with {start}. Give more characters of the id.")
     if not ids:
         raise InputError(
-            f"'{run}' is not a folder, and no run in {store.home} has such an id. `ablate status STUDY` "
+            f"'{given}' is not a folder, and no run in {store.home} has such an id. `ablate status STUDY` "
             "lists ids, and STUDY:VARIANT names a variant's best run."
         )
-    return FoundRun(run_id := ids.pop(), store, store.run(run_id), uses or [])
+    return next(iter(ids))
+
+
+def run_around(path: Path) -> Path | None:
+    """The folder of the stored run that this resolved path is, or lies one or two levels within."""
+    for folder in path, *path.parents[:2]:
+        if folder.parent.name == "runs" and re.fullmatch(f"[0-9a-f]{{{DIGEST_LENGTH}}}", folder.name):
+            return folder
+    return None
 
 
 def _uses(store: Store, start: str) -> list[ListedRun]:
@@ -65,10 +80,9 @@ def _in_folder(path: Path, store: Store) -> FoundRun:
     """A run's folder, anything in it, or an exported run."""
     real = path.resolve()
     alone = by_digest(real / "runs") if real.is_dir() else []
-    for folder in *(alone if len(alone) == 1 else ()), real, *real.parents[:2]:
-        if folder.parent.name == "runs" and re.fullmatch(f"[0-9a-f]{{{DIGEST_LENGTH}}}", folder.name):
-            own = Store(folder.parent.parent)
-            return FoundRun(folder.name, own, own.run(folder.name), _uses(own, folder.name))
+    if folder := (run_around(alone[0]) if len(alone) == 1 else None) or run_around(real):
+        own = Store(folder.parent.parent)
+        return FoundRun(folder.name, own, own.run(folder.name), _uses(own, folder.name))
     with suppress(OSError, ValueError):  # It was taken out of its store.
         run_id = RunFolder(real).result().id
         return FoundRun(run_id, store, RunFolder(real), _uses(store, run_id))
@@ -94,6 +108,27 @@ def _best(study: Study, variant: str | None, dataset: str | None, store: Store) 
     how = "the best on dev" if store.run(ref.id).done() else "as none has finished"
     log.info("Using run %s: %s on %s, seed %d, %s.", ref.id, variant, dataset, ref.seed, how)
     return FoundRun(ref.id, store, store.run(ref.id), [(manifest, ref)])
+
+
+def finished_finals(
+    study: Study, manifest: Manifest, store: Store, variant: str, dataset: str, seed: int | None = None
+) -> list[RunRef]:
+    """The trained final runs of a variant on a dataset, of one seed or of all. There is at least one."""
+    cell = [
+        ref for ref in manifest.uses if (ref.kind, ref.variant, ref.dataset) == ("final", variant, dataset)
+    ]
+    if refs := [ref for ref in cell if seed in (None, ref.seed) and store.run(ref.id).done()]:
+        return refs
+    which = "" if seed is None else f" of seed {seed}"
+    raise InputError(f"'{variant}' has no finished run{which} on {dataset}. Start them with: {study.command}")
+
+
+def warn_about(run: Result, store: Store) -> None:
+    """Tell one who is about to use a run's model of every doubt about it."""
+    if reason := wrong(store, store.run(run.id)):
+        log.warning("The run %s is wrong, since %s. Run its study again.", run.id, reason)
+    for doubt in run.warnings:
+        log.warning("Run %s: %s", run.id, doubt)
 
 
 def one_cell(

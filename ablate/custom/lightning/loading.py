@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from ablate.api.designs import design_of
-from ablate.api.looking.finding import one_cell
+from ablate.api.looking.finding import finished_finals, one_cell, warn_about
 from ablate.api.stored.choosing import require
 from ablate.custom.lightning import checks
 from ablate.errors import InputError
@@ -35,13 +35,8 @@ def load_model(
     design = design_of(study, home)
     manifest, store = require(design).manifest, design.task.store
     variant, dataset = one_cell(manifest, variant, dataset, ("variant=", "dataset="))
-    finals = [r for r in manifest.uses if (r.kind, r.variant, r.dataset) == ("final", variant, dataset)]
-    runs = [store.run(r.id).result() for r in finals if seed in (None, r.seed) and store.run(r.id).done()]
-    if not runs:
-        which = "" if seed is None else f" of seed {seed}"
-        raise InputError(
-            f"'{variant}' has no finished run{which} on {dataset}. Start them with: {study.command}"
-        )
+    finals = finished_finals(study, manifest, store, variant, dataset, seed)
+    runs = [store.run(ref.id).result() for ref in finals]
     if not (runs := [run for run in runs if not run.packed]):
         raise InputError(f"The runs of '{variant}' came in a pack, which holds no weights. Train a new seed.")
     if runs[0].family != "lightning":
@@ -58,10 +53,7 @@ def load_model(
         run.seed,
         len(runs),
     )
-    if not sound:
-        log.warning("The run %s is wrong, since %s. Run its study again.", run.id, design.task.wrong(run.id))
-    for doubt in run.warnings:
-        log.warning("Run %s: %s", run.id, doubt)
+    warn_about(run, store)
     return _restored(run, store)
 
 

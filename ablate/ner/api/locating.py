@@ -8,7 +8,7 @@ from pathlib import Path
 from statistics import fmean
 
 from ablate.api.designs import design_of
-from ablate.api.looking.finding import one_cell
+from ablate.api.looking.finding import finished_finals, one_cell, one_id, run_around, warn_about
 from ablate.api.stored.choosing import require
 from ablate.api.stored.faults import misplacement, wrong
 from ablate.errors import InputError
@@ -41,19 +41,13 @@ def locate(
             f"--variant, --dataset and --set choose among a study's runs, and {run} is not a study."
         )
     elif ((path := Path(run).expanduser()) / export.RECORD).is_file():
-        found = _vetted(export.read(path))
+        found = export.read(path)
+        warn_about(found.result, found.store)
         return replace(found, parser=parser) if parser and found.parser else found
     else:
         found = _in_folder(path) if path.exists() else _by_id(str(run), Store(home))
-    return _with_parser(_vetted(found), parser)
-
-
-def _vetted(run: Located) -> Located:
-    if reason := wrong(run.store, run.store.run(run.result.id)):
-        log.warning("The run %s is wrong, since %s. Run its study again.", run.result.id, reason)
-    for doubt in run.result.warnings:
-        log.warning("Run %s: %s", run.result.id, doubt)
-    return run
+    warn_about(found.result, found.store)
+    return _with_parser(found, parser)
 
 
 def _finished(store: Store, run_id: str) -> Located:
@@ -86,12 +80,9 @@ def _finished(store: Store, run_id: str) -> Located:
 
 def _in_folder(path: Path) -> Located:
     """A run's folder, or its test subfolder, which is what `status` gives."""
-    real = path.resolve()
-    for folder in real, real.parent, real.parent.parent:
-        if folder.parent.name == "runs" and re.fullmatch("[0-9a-f]{16}", folder.name):
-            home = folder.parent.parent
-            exported = (home / export.RECORD).is_file()
-            return export.read(home) if exported else _finished(Store(home), folder.name)
+    if folder := run_around(path.resolve()):
+        home = folder.parent.parent
+        return export.read(home) if (home / export.RECORD).is_file() else _finished(Store(home), folder.name)
     if (path / "result.json").is_file():
         raise InputError(
             f"{path} was taken out of its store, which holds its vectors and code. "
@@ -105,26 +96,15 @@ def _in_folder(path: Path) -> Located:
 
 def _by_id(start: str, store: Store) -> Located:
     ids = [path.name for path in store.runs.glob(f"{start}*")] if re.fullmatch("[0-9a-f]+", start) else []
-    if len(ids) > 1:
-        raise InputError(f"{len(ids):,} run ids start with {start}. Give more characters of the id.")
-    if not ids:
-        raise InputError(
-            f"'{start}' is not a folder, and no run in {store.home} has such an id. `ablate status STUDY` "
-            "lists ids, and STUDY.yaml:VARIANT names a variant's best run."
-        )
-    return _finished(store, ids[0])
+    return _finished(store, one_id(start, start, ids, store))
 
 
 def _best(study: loading.Study, variant: str | None, dataset: str | None, home: str | Path | None) -> Located:
     design = design_of(study, home)
     manifest, store = require(design).manifest, design.task.store
     variant, dataset = one_cell(manifest, variant, dataset, ("--variant", "--dataset"))
-    finals = [
-        ref for ref in manifest.uses if (ref.kind, ref.variant, ref.dataset) == ("final", variant, dataset)
-    ]
-    runs = [(ref, _finished(store, ref.id)) for ref in finals if store.run(ref.id).done()]
-    if not runs:
-        raise InputError(f"'{variant}' has no finished run on {dataset}. Start them with: {study.command}")
+    finals = finished_finals(study, manifest, store, variant, dataset)
+    runs = [(ref, _finished(store, ref.id)) for ref in finals]
     runs = [(ref, run) for ref, run in runs if not wrong(store, store.run(ref.id))] or runs
     scores = [_held_out(store, run.result) for _, run in runs]
     ref, run = runs[scores.index(max(scores))]
