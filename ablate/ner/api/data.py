@@ -106,13 +106,14 @@ def inspect(
             each.model_copy(update={"name": f"{dataset.name} → {each.name}"}) for each in dataset.also_test
         ]
         for each in dataset, *further:
-            folds = [{split: read_split(store, key) for split, key in fold.items()} for fold in each.folds]
+            stored = [{split: _stored(store, key) for split, key in fold.items()} for fold in each.folds]
+            counts = [{split: found for split, (found, _) in fold.items()} for fold in stored]
             # Each fold holds the whole corpus. The first is parsed, so that its runs find their parses.
-            if all(sentence.heads for part in folds[0].values() for sentence in part):
+            if all(has_trees for _, has_trees in stored[0].values()):
                 scores = _attachment(each, study, store)
-                summaries.append(_summary(each, folds) | {"attachment": scores})
+                summaries.append(_summary(each, counts) | {"attachment": scores})
             else:
-                summaries.append(_summary(each, folds))
+                summaries.append(_summary(each, counts))
     return summaries
 
 
@@ -227,7 +228,7 @@ def _needed(study: loading.Study) -> list[str]:
 def _read(path: Path, format: str | None, options: Options) -> Corpus:
     if format and format.lower() not in FORMATS:
         raise InputError(f"--format: {format!r} is not a known format. {suggest(format, FORMATS)}")
-    return read(path, format=format and format.lower(), **options)
+    return read(path, format=format and format.lower(), positions=False, **options)
 
 
 def _inspect_files(source: Path, format: str | None, options: Options) -> dict[str, Any]:
@@ -245,7 +246,7 @@ def _inspect_files(source: Path, format: str | None, options: Options) -> dict[s
         splits[split] = corpus.sentences
         note_repairs(dataset, split, corpus.repairs)
     dataset.warnings, dataset.advice = audit.problems([splits]), audit.advice([splits])
-    return _summary(dataset, [splits])
+    return _summary(dataset, [{split: _counts(sentences) for split, sentences in splits.items()}])
 
 
 def _splits_in(source: Path) -> dict[str, Path]:
@@ -262,18 +263,26 @@ def _splits_in(source: Path) -> dict[str, Path]:
     return named if "train" in named and len(named) == len(members) > 1 else {"all": source}
 
 
-def _summary(dataset: Dataset, folds: Sequence[Mapping[str, list[Sentence]]]) -> dict[str, Any]:
+def _stored(store: Store, key: str) -> tuple[dict[str, Any], bool]:
+    """A split's counts, and whether all its sentences have trees. Only one split is held at a time."""
+    sentences = read_split(store, key)
+    return _counts(sentences), all(sentence.heads for sentence in sentences)
+
+
+def _counts(sentences: list[Sentence]) -> dict[str, Any]:
+    return {
+        "documents": None,
+        **audit.sizes(sentences),
+        "longest_sentence": max(len(sentence.tokens) for sentence in sentences),
+        "types": dict(sorted(audit.types(sentences).items())),
+    }
+
+
+def _summary(dataset: Dataset, folds: Sequence[Mapping[str, dict[str, Any]]]) -> dict[str, Any]:
     rows = [
-        {
-            "fold": number if len(folds) > 1 else None,
-            "split": split,
-            "documents": None,
-            **audit.sizes(sentences),
-            "longest_sentence": max(len(sentence.tokens) for sentence in sentences),
-            "types": dict(sorted(audit.types(sentences).items())),
-        }
+        {"fold": number if len(folds) > 1 else None, "split": split, **counts}
         for number, fold in enumerate(folds, 1)
-        for split, sentences in fold.items()
+        for split, counts in fold.items()
     ]
     return dataset.model_dump(include={"name", "credit", "notes", "caveats", "warnings", "advice"}) | {
         "splits": rows

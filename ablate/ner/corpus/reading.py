@@ -12,26 +12,31 @@ from ablate.errors import InputError
 from ablate.ner.corpus import formats
 from ablate.ner.corpus.offsets.checking import conclude
 from ablate.ner.corpus.paths import find_files
-from ablate.ner.corpus.sentence import Corpus, Sentence
+from ablate.ner.corpus.sentence import Corpus, Pool, Sentence
 from ablate.ner.corpus.source import Options, Source
 from ablate.ner.corpus.tagged import RECASED, usual_spellings
 
 log = logging.getLogger(__name__)
 
 
-def read(source: Path, *, format: str | None = None, **options: Unpack[Options]) -> Corpus:
+def read(
+    source: Path, *, format: str | None = None, positions: bool = True, **options: Unpack[Options]
+) -> Corpus:
     """The labelled sentences of a file, a folder or a glob. `labels` names integer tags.
 
-    Among several files, one that marks no documents is a document.
+    Among several files, one that marks no documents is a document. Without `positions`, sentences have
+    no `offsets` and no `given`, which take several times the memory of all the rest.
     """
-    return whole(Source(Path(source), **options), format)
+    return whole(Source(Path(source), **options), format, positions=positions)
 
 
-def whole(shared: Source, format: str | None = None, texts: dict[str, str] | None = None) -> Corpus:
+def whole(
+    shared: Source, format: str | None = None, texts: dict[str, str] | None = None, positions: bool = True
+) -> Corpus:
     """All that `shared.path` stands for. `texts` gets the text of each document that has one."""
     corpus = Corpus()
     for part in _parts(shared, format):
-        corpus.sentences += part.sentences
+        corpus.sentences += [_kept(sentence, shared.pool, positions) for sentence in part.sentences]
         corpus.repairs += part.repairs
         if texts is not None and part.text is not None:
             texts.setdefault(str(part.sentences[0].doc), part.text)
@@ -45,6 +50,15 @@ def whole(shared: Source, format: str | None = None, texts: dict[str, str] | Non
     corpus.sentences = name_unmarked(corpus.sentences)
     _unify_types(corpus)
     return corpus
+
+
+def _kept(sentence: Sentence, pool: Pool, positions: bool) -> Sentence:
+    """Readers of texts leave sharing to this, so that a stream of them holds no vocabulary."""
+    if sentence.offsets is None and sentence.given is None:
+        return sentence
+    offsets, given = (sentence.offsets, sentence.given) if positions else (None, None)
+    tokens, spans = pool.shared(sentence.tokens), pool.shared(sentence.spans)
+    return replace(sentence, tokens=tokens, spans=spans, offsets=offsets, given=given)
 
 
 def stream(

@@ -1,8 +1,9 @@
 """What every reader gives. Spans are the truth; tags are an encoding of them."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 
 class Span(NamedTuple):
@@ -37,6 +38,17 @@ class Sentence:
     """Each token's characters in the document's original text, where the file has one."""
     given: tuple[Given, ...] | None = field(default=None, compare=False, repr=False)
     """Where reading dropped or widened a mention: all that start here, counted from the sentence's start."""
+
+
+_Shared = TypeVar("_Shared", str, Span)
+
+
+class Pool(dict[Any, Any]):
+    """One object for each distinct token or span. A string of its own would cost a token 60 bytes."""
+
+    def shared(self, items: Sequence[_Shared]) -> tuple[_Shared, ...]:
+        # Not `tuple(...)`, which grows its result and may keep room that it did not need.
+        return (*map(self.setdefault, items, items),)
 
 
 @dataclass

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import IO, NamedTuple, TypedDict, cast
 
 from ablate.errors import InputError
+from ablate.ner.corpus.sentence import Pool
 
 MAX_TOKENS = 10_000
 """In a sentence."""
@@ -57,7 +58,7 @@ class Misses:
 
 @dataclass
 class Source:
-    """The files of one reading share `repairs`, `ids`, `articles` and `misses`."""
+    """The files of one reading share `repairs`, `ids`, `articles`, `misses` and `pool`."""
 
     path: Path
     encoding: str | None = None
@@ -76,6 +77,7 @@ class Source:
     ids: Counter[str] = field(default_factory=Counter)
     articles: dict[tuple[Path | None, str], str] = field(default_factory=dict)
     misses: Misses = field(default_factory=Misses)
+    pool: Pool = field(default_factory=Pool, repr=False)
 
     @property
     def columns_flag(self) -> str:

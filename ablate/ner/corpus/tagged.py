@@ -1,13 +1,14 @@
 """From tokens with a tag each to sentences. The tag scheme is judged over the whole file."""
 
 import re
-from collections import Counter
+from array import array
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
-from itertools import chain
+from dataclasses import dataclass, field, replace
+from itertools import count, pairwise
 
 from ablate.errors import InputError
-from ablate.ner.corpus.sentence import Corpus, Given, Sentence, Span
+from ablate.ner.corpus.sentence import Corpus, Given, Pool, Sentence, Span
 from ablate.ner.corpus.source import Source, shown
 from ablate.ner.corpus.tags import decode
 
@@ -20,6 +21,9 @@ PART = 1000
 _PREFIXED = re.compile(r"([BIESLUM])(?:\s*[-_–]\s*(\S.*))?", re.IGNORECASE)
 _PREFIXES = {"L": "E", "U": "S", "M": "I"}
 INTEGER = re.compile(r"-?\d{1,9}(?:\.0+)?")
+
+Spans = tuple[Span, ...]
+Starts = tuple[int, ...]
 
 
 @dataclass(slots=True)
@@ -39,10 +43,39 @@ class Block:
     given: tuple[Given, ...] | None = None
     in_table: bool = False
 
-    def sentence(self) -> Sentence:
-        return Sentence(
-            tuple(self.tokens), self.spans, self.doc, self.loose, self.heads, self.relations, given=self.given
-        )
+    def sentence(self, pool: Pool | None = None) -> Sentence:
+        tokens, spans, relations = tuple(self.tokens), self.spans, self.relations
+        if pool is not None:
+            tokens, spans = pool.shared(tokens), spans and pool.shared(spans)
+            relations = relations and pool.shared(relations)
+        return Sentence(tokens, spans, self.doc, self.loose, self.heads, relations, given=self.given)
+
+
+class _Tags:
+    """A file's tags, at four bytes each, until its end shows what they mean."""
+
+    def __init__(self) -> None:
+        self.numbers: dict[str, int] = defaultdict(count().__next__)
+        self.first: dict[str, Block] = {}
+        """Where each tag first stands, for a message."""
+        self.column = array("I")
+        self.edges = array("Q", [0])
+
+    def add(self, block: Block) -> None:
+        self.column.fromlist([*map(self.numbers.__getitem__, block.tags)])
+        self.edges.append(len(self.column))
+        if len(self.first) < len(self.numbers):
+            for tag in block.tags:
+                self.first.setdefault(tag, block)
+
+    def counts(self) -> dict[str, int]:
+        return dict(zip(self.numbers, Counter(self.column).values(), strict=True))
+
+    def rows(self, names: dict[str, str]) -> Iterator[list[str]]:
+        """Each block's tags under these names."""
+        by_number = [names[tag] for tag in self.numbers]
+        for start, end in pairwise(self.edges):
+            yield [by_number[number] for number in self.column[start:end]]
 
 
 def is_tag(cell: str) -> bool:
@@ -52,68 +85,86 @@ def is_tag(cell: str) -> bool:
 
 def parts(blocks: Iterable[Block], source: Source) -> Iterator[Corpus]:
     """The blocks' sentences, a document at a time."""
-    if source.labelled:
-        blocks = list(blocks)
-        find_spans(blocks, source)
     part: list[Sentence] = []
-    for block in blocks:
-        if part and (block.doc != part[-1].doc or len(part) == PART):
+    for sentence in _labelled(blocks, source) if source.labelled else map(Block.sentence, blocks):
+        if part and (sentence.doc != part[-1].doc or len(part) == PART):
             yield Corpus(part)
             part = []
-        part.append(block.sentence())
+        part.append(sentence)
     if part:
         yield Corpus(part)
 
 
+def _labelled(blocks: Iterable[Block], source: Source) -> list[Sentence]:
+    tags, sentences = _Tags(), []
+    for block in blocks:
+        tags.add(block)
+        sentences.append(block.sentence(source.pool))
+    for at, (spans, loose) in enumerate(zip(*_decoded(tags, source), strict=True)):
+        if spans:
+            sentences[at] = replace(sentences[at], spans=spans, loose=loose)
+    return sentences
+
+
 def find_spans(blocks: list[Block], source: Source, predicted: bool = False) -> None:
     """Fill in the spans of the blocks that have tags."""
-    blocks = [block for block in blocks if block.tags]
-    standard, bare = _standard_tags(blocks, source)
-    prefixes = {tag[0] for tag in standard.values()}
+    tags = _Tags()
     for block in blocks:
-        block.tags = [standard[tag] for tag in block.tags]
-        block.spans = decode(block.tags)
-    if bare:
-        return
-    if prefixes & {"E", "S"}:
-        if not predicted and not prefixes & {"B", "S"}:  # IOE
-            return
-        for block in blocks:
-            block.loose = tuple(
-                start
-                for start, end, _ in block.spans
-                if block.tags[start][0] + block.tags[end - 1][0] not in ("SS", "BE")
-            )
-    elif not _is_iob1(blocks, predicted):
-        for block in blocks:
-            block.loose = tuple(start for start, _, _ in block.spans if block.tags[start][0] == "I")
-    if loose := sum(len(block.loose) for block in blocks):
-        source.repairs["mentions with illegal tags kept, such as I- after O"] += loose
+        tags.add(block)
+    for block, spans, loose in zip(blocks, *_decoded(tags, source, predicted), strict=True):
+        if spans:
+            block.spans, block.loose = spans, loose
 
 
-def _is_iob1(blocks: list[Block], predicted: bool) -> bool:
+def _decoded(tags: _Tags, source: Source, predicted: bool = False) -> tuple[list[Spans], list[Starts]]:
+    """Each block's spans, and the starts of the loose ones."""
+    standard, bare = _standard_tags(tags, source)
+    prefixes = {tag[0] for tag in standard.values()}
+    closed = bool(prefixes & {"E", "S"})
+    found, loose = [], []
+    for row in tags.rows(standard):
+        found.append(spans := source.pool.shared(decode(row)))
+        loose.append(_loose(row, spans, closed) if spans else ())
+    is_ioe = not predicted and not prefixes & {"B", "S"}
+    if bare or (is_ioe if closed else _is_iob1(tags.rows(standard), found, predicted)):
+        return found, [()] * len(found)
+    if illegal := sum(map(len, loose)):
+        source.repairs["mentions with illegal tags kept, such as I- after O"] += illegal
+    return found, loose
+
+
+def _loose(row: list[str], spans: Spans, closed: bool) -> Starts:
+    """Judged as IOBES where the scheme closes its spans, and else as IOB2."""
+    if closed:
+        return tuple(
+            [start for start, end, _ in spans if row[start][0] + row[end - 1][0] not in ("SS", "BE")]
+        )
+    return tuple([start for start, _, _ in spans if row[start][0] == "I"])
+
+
+def _is_iob1(rows: Iterable[list[str]], found: list[Spans], predicted: bool) -> bool:
     """IOB1 has `B-` only to part two neighbours of one type, and IO has none."""
     openers: Counter[str] = Counter()
-    for block in blocks:
-        for start, _, kind in block.spans:
-            prefix = block.tags[start][0]
-            if prefix == "B" and not (start and block.tags[start - 1][2:] == kind):
+    for row, spans in zip(rows, found, strict=True):
+        for start, _, kind in spans:
+            prefix = row[start][0]
+            if prefix == "B" and not (start and row[start - 1][2:] == kind):
                 return False
             openers[prefix] += 1
     # A weak IOB2 model gives files that are legal IOB1 by accident, so predictions need more evidence.
     return not predicted or (openers["B"] > 0 and openers["I"] >= 10)
 
 
-def _standard_tags(blocks: list[Block], source: Source) -> tuple[dict[str, str], bool]:
+def _standard_tags(tags: _Tags, source: Source) -> tuple[dict[str, str], bool]:
     """Each tag of the file as `O` or a B, I, E or S tag; and whether they were bare type names."""
 
     def fault(tag: str, problem: str, layout: bool = False) -> InputError:
-        block = next(block for block in blocks if tag in block.tags)
+        block = tags.first[tag]
         at = block.tags.index(tag)
         refuse = source.layout_fault if layout and block.in_table else source.fault
         return refuse(block.lines[at], f"{shown(block.tokens[at])} has the tag {shown(tag)}, {problem}")
 
-    counts = Counter(chain.from_iterable(block.tags for block in blocks))
+    counts = tags.counts()
     names = {tag: tag.strip() for tag in counts}
     if all(INTEGER.fullmatch(name) for name in names.values()):
         for tag, name in names.items():

@@ -1,13 +1,16 @@
 """Counts of a corpus, and what in its splits would make a score mislead."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import groupby
+from typing import TypeVar
 
 from ablate.ner.corpus import Sentence
 from ablate.ner.data.splitting import Splits
 
 FEW_MENTIONS = 500
+
+_Unit = TypeVar("_Unit")
 
 
 def sizes(sentences: Sequence[Sentence]) -> dict[str, int]:
@@ -72,8 +75,14 @@ def repeated(ours: Sequence[Sentence], theirs: Sequence[Sentence]) -> tuple[int,
 
 
 def _among(ours: Sequence[Sentence], theirs: Sequence[Sentence]) -> list[Sentence]:
-    seen = {"".join(sentence.tokens) for sentence in theirs}
-    return [sentence for sentence in ours if "".join(sentence.tokens) in seen]
+    return _common(ours, theirs, lambda sentence: "".join(sentence.tokens))
+
+
+def _common(ours: Sequence[_Unit], theirs: Sequence[_Unit], text: Callable[[_Unit], str]) -> list[_Unit]:
+    """Only our texts are held, as theirs are the training split's."""
+    texts = list(map(text, ours))
+    seen = set(texts).intersection(map(text, theirs))
+    return [unit for unit, own in zip(ours, texts, strict=True) if own in seen]
 
 
 def _overlap(pairs: list[tuple[list[Sentence], list[Sentence]]], split: str, other: str) -> list[str]:
@@ -81,8 +90,7 @@ def _overlap(pairs: list[tuple[list[Sentence], list[Sentence]]], split: str, oth
     documents: list[list[Sentence]] = []
     for ours, theirs in pairs:
         sentences += _among(ours, theirs)
-        texts = {_text(document) for document in _documents(theirs)}
-        documents += [document for document in _documents(ours) if _text(document) in texts]
+        documents += _common(_documents(ours), _documents(theirs), _text)
     whole = [sentence for ours, _ in pairs for sentence in ours]
     mentions = _mentions(whole)
     other = "training" if other == "train" else other

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from ablate.errors import SettingError, suggest
 from ablate.ner.corpus import Sentence
+from ablate.ner.corpus.sentence import Pool
 from ablate.ner.corpus.tagged import usual_spellings
 from ablate.ner.data import audit
 from ablate.ner.data.dataset_entry import Types
@@ -53,10 +54,13 @@ def respell(given: Splits, caveats: list[str]) -> Splits:
 
 def renamed(sentences: Sequence[Sentence], names: Mapping[str, str]) -> list[Sentence]:
     """With the new name of each type. Mentions of a type that `names` lacks are dropped."""
+    pool = Pool()
 
     def one(sentence: Sentence) -> Sentence:
+        if all(names.get(span.type) == span.type for span in sentence.spans):
+            return sentence
         spans = [span._replace(type=names[span.type]) for span in sentence.spans if span.type in names]
         loose = tuple(span.start for span in spans if span.start in sentence.loose)
-        return replace(sentence, spans=tuple(spans), loose=loose)
+        return replace(sentence, spans=pool.shared(spans), loose=loose)
 
     return list(map(one, sentences))

@@ -1,6 +1,7 @@
 """Which of a study's datasets are scored on the same sentences, and so are not independent."""
 
 from collections.abc import Sequence
+from functools import cache, partial
 
 from ablate.ner.data.splits import read_split
 from ablate.store.cache import recall, remember
@@ -14,7 +15,8 @@ def note_overlaps(datasets: Sequence[Dataset], store: Store) -> None:
         scored = [dataset for dataset in datasets if split in dataset.folds[0]]
         keys = [[fold[split] for fold in dataset.folds] for dataset in scored]
         if (shares := recall(store, "overlap", ["datasets", keys])) is None:
-            shares = _shares([_texts(store, own) for own in keys])
+            texts = cache(partial(_texts, store))  # The fractions of a dataset have the same splits.
+            shares = _shares([texts(*own) for own in keys])
             remember(store, "overlap", ["datasets", keys], shares)
         for dataset, row in zip(scored, shares, strict=True):
             others = {
@@ -24,7 +26,7 @@ def note_overlaps(datasets: Sequence[Dataset], store: Store) -> None:
                 dataset.overlaps[split] = others
 
 
-def _texts(store: Store, keys: list[str]) -> set[str]:
+def _texts(store: Store, *keys: str) -> set[str]:
     """The sentences' characters, however they were cut into tokens."""
     return {"".join(sentence.tokens) for key in keys for sentence in read_split(store, key)}
 

@@ -133,7 +133,9 @@ def named(files: list[tuple[Part, dict[str, str]]]) -> dict[str, str]:
 def read_part(part: Part, entry: CorpusEntry) -> Corpus:
     """The entry's `format` and the like describe the user's files alone."""
     with about(*part.place):
-        return read(part.path) if part.corpus else read(part.path, format=entry.format, **entry.options)
+        if part.corpus:
+            return read(part.path, positions=False)
+        return read(part.path, format=entry.format, positions=False, **entry.options)
 
 
 def join(corpora: Sequence[Corpus]) -> Corpus:
