@@ -1,5 +1,6 @@
 """A corpus takes at most five times its file's size. benchmarks/corpus_memory.py shows it at 200 MB."""
 
+import gc
 import json
 import tracemalloc
 from dataclasses import replace
@@ -23,6 +24,7 @@ def peak(folder, format, size):
     (study := folder / "study.yaml").write_text(
         json.dumps({"datasets": [dataset], "variants": {"glove": {}}})
     )
+    gc.collect()  # Also empties Python's lists of free tuples.
     tracemalloc.start()
     try:
         data.inspect(study)
@@ -39,7 +41,7 @@ def test_memory_grows_by_at_most_five_times_the_file(tmp_path, monkeypatch, form
     monkeypatch.setattr(rows, "SAMPLE", 100)
     monkeypatch.setattr(splits, "_ROWS_A_PIECE", 10)
     monkeypatch.setattr(splits, "_BYTES_A_PIECE", 1000)
-    _, small, large = (peak(tmp_path / str(size), format, size) for size in (5_000, 30_000, 100_000))
+    _, small, large = (peak(tmp_path / str(size), format, size) for size in (1_000, 30_000, 100_000))
     assert 0 < (large - small) / 70_000 <= 5
 
 
