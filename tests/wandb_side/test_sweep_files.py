@@ -197,7 +197,7 @@ RATES = "  train.lr: {values: [0.1]}\n"
         (GRID + "  train.lr: {distribution: loguniform, min: 1, max: 2}", "log_uniform"),
         (GRID + "  graph.heads: {values: [1, 2]}", "would not use"),
         (GRID + RATES + "  variant: {value: glov}", r"line 6.*glove"),
-        (GRID + RATES + "  seed: {values: [0, 1]}", "no final run has"),
+        (GRID + RATES + "  seed: {values: [0, 1]}", "not used by any final run"),
         (GRID + "  lstm.hidden: {min: 1, max: 1000000000}", "100,000 jobs"),
     ],
 )
