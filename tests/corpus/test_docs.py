@@ -8,7 +8,7 @@ from tests.needs import ROOT
 
 
 def examples():
-    page = (ROOT / "docs/guides/data.md").read_text(encoding="utf-8").partition("## Formats")[2]
+    page = (ROOT / "docs/reference/formats.md").read_text(encoding="utf-8")
     return [
         (name, body)
         for name, body in re.findall(r"```([\w-]+)\n(.*?)```", page, re.DOTALL)
