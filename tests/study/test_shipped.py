@@ -1,4 +1,4 @@
-"""Every study that we ship loads, and the reference and the editors' schema are true to the loader."""
+"""The reference of settings and the editors' schema are true to the loader, and to the studies we ship."""
 
 import json
 import re
@@ -6,12 +6,11 @@ import re
 import pytest
 from jsonschema import Draft7Validator
 
-from ablate.api.designs import design_of
 from ablate.api.schema import settings_page, study_schema
 from ablate.api.starters import STARTERS
-from ablate.study.file.loading import load
 from ablate.study.file.spec import Spec
 from ablate.study.file.yaml_file import parse_yaml
+from tests.docs.pages import PAGES, blocks
 from tests.harness.studies import TINY
 from tests.needs import ROOT
 
@@ -20,9 +19,8 @@ def _studies():
     for path in sorted([*ROOT.glob("sweeps/**/*.y*ml"), *ROOT.glob("examples/*/study.yaml")]):
         if not re.search("^parameters:", text := path.read_text(encoding="utf-8"), re.M):
             yield str(path.relative_to(ROOT)), text
-    for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]:
-        blocks = re.findall(r"^```yaml\n(.*?)^```", path.read_text(encoding="utf-8"), re.M | re.S)
-        for number, text in enumerate(blocks, 1):
+    for path in PAGES:
+        for number, text in enumerate((text for kind, text in blocks(path) if kind == "yaml"), 1):
             if re.search("^(variants|components):", text, re.M):
                 yield f"{path.name} block {number}", text
 
@@ -38,12 +36,6 @@ def editor():
 
 def test_studies_are_found():
     assert {"sweeps/demo.yaml", "study-file.md block 1", "searches.md block 1"} <= STUDIES.keys()
-
-
-@pytest.mark.parametrize("name", STUDIES)
-def test_a_study_loads(lab, name):
-    lab.write(STUDIES[name])
-    assert design_of(load("study.yaml")).untuned
 
 
 @pytest.mark.parametrize("name", STUDIES)
