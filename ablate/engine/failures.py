@@ -56,9 +56,9 @@ class Failures:
 
     def error(self) -> SameError:
         error = SameError(
-            f"Stopped early: the first {self.failed} runs all failed with the error above, in every variant. "
-            "Fix it, and run the command again. If only some seeds or trials are at fault, run it again as "
-            "it is: it then goes further."
+            f"Stopped early: the first {self.failed} runs all failed with the error above, in every "
+            "variant. Fix it, and run the command again. If only some seeds or trials are at fault, run it "
+            "again unchanged, and it continues past them."
         )
         error.add_note(self.reason)
         return error

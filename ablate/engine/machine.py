@@ -18,8 +18,8 @@ SLOT = "ABLATE_WORKER_SLOT"
 RUNS_PER_CARD = 4
 """By default. The models are small, but each process takes some hundred MB of a card for itself."""
 NO_BFLOAT16 = (
-    "This processor has no bfloat16, so emulating it is slower than float32. "
-    "Use --set train.precision=float32, which makes other runs."
+    "This processor has no bfloat16, and emulating it is slower than float32. Use --set "
+    "train.precision=float32, which gives runs with new ids."
 )
 ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}
 """For workers. A job's `threads` reach torch alone: other libraries would each take every core."""

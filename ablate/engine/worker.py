@@ -61,7 +61,7 @@ def flaw(request: RunRequest) -> Flaw | None:
             step = test if folder.done(test) else None
             path = task.damaged_file(folder.result(step), step)
         if path:
-            return Flaw(f"{path} was damaged, and is made again.", path.parent == folder.path, test)
+            return Flaw(f"{path} was damaged, and is rebuilt.", path.parent == folder.path, test)
     return None
 
 

@@ -49,32 +49,32 @@ class Words(Schema):
     vectors: str = "glove.6B"
     """`glove.6B`, a file, `spacy:NAME`, `fit` (learned from the training text) or `random`."""
     dim: Width = 200
-    """A wider source is reduced by PCA, and a narrower one is refused."""
+    """The word embedding size. Wider vectors are reduced by PCA, and narrower ones are refused."""
     tune: bool = True
-    """Train the rows of the training words."""
+    """Fine-tune the embeddings of the training words."""
     lowercase: bool = True
-    """Words that differ only in case share a row. The characters still see the case."""
+    """Words that differ only in case share an embedding. The character encoder still sees the case."""
     scale: float = Field(0.5, gt=0)
     """The standard deviation that the training words' vectors are scaled to."""
     rare: Share = 0.5
-    """How often a word that occurs once in training is read as unknown, which trains the unknown-word row."""
+    """The probability of replacing a word that occurs once in training with the unknown word."""
     dropout: Share = 0.0
-    """How often any word is read as unknown in training."""
+    """Word dropout: the probability of replacing any word with the unknown word in training."""
     twin: bool = False
-    """Join a frozen copy of each word's vector to the tuned one."""
+    """Concatenate a frozen copy of each word's vector with the fine-tuned one."""
     sentence: bool = False
-    """Join the mean of the sentence's word vectors to each."""
+    """Concatenate the mean of the sentence's word vectors with each word's vector."""
 
 
 class Chars(Schema):
     layer: Annotated[Literal[*LAYERS["chars"], "none"], AnyCase, Off] = "cnn"  # type: ignore[valid-type]
-    """What reads a word's characters."""
+    """The character encoder."""
     dim: Width = 30
-    """The width of a character's vector, and of the word vector made from them."""
+    """The size of the character embeddings, and of the character encoder's output."""
     max_length: int = Field(52, ge=1, le=1000)
-    """Characters past this many in a word are not read."""
+    """Words are truncated to this many characters."""
     width: int = Field(3, ge=1, le=25)
-    """How many characters a filter covers. CNN only."""
+    """The kernel size, in characters. CNN only."""
 
 
 class Features(Schema):
@@ -83,7 +83,7 @@ class Features(Schema):
     abbreviations: bool = False
     """Whether a token looks like an abbreviation, or is part of the definition of one."""
     dim: Width = 16
-    """The width of each feature's vector."""
+    """The embedding size of each feature."""
 
     @property
     def layer(self) -> str:
@@ -92,15 +92,15 @@ class Features(Schema):
 
 class Transformer(Schema):
     name: Annotated[str, Off] = "none"
-    """A Hugging Face encoder, by name or folder, whose vectors join the others."""
+    """A Hugging Face encoder, by name or folder, whose output is concatenated with the other embeddings."""
     tune: bool = False
-    """Fine-tune it. A frozen one's vectors are computed once, for all runs."""
+    """Fine-tune the transformer. A frozen one's output is cached, and shared by all runs."""
     lr: float = Field(3e-5, gt=0)
-    """Its own learning rate, when tuned."""
+    """The transformer's learning rate, when it is fine-tuned."""
     layers: int = Field(4, ge=1)
-    """A word's vector is the mean of this many last layers, at its first piece."""
+    """A word's vector is the mean of this many last layers, at its first subword."""
     window: int = Field(512, ge=8)
-    """More pieces than this, or than the encoder takes, are read in overlapping windows."""
+    """Inputs with more subwords than this, or than the encoder takes, are split into overlapping windows."""
 
     @property
     def layer(self) -> str:
@@ -111,9 +111,9 @@ class Pretrain(Schema):
     text: Annotated[list[Annotated[Text, Field(min_length=1)]], Listed, NoItems] = Field(default_factory=list)
     """Unlabelled text to fit frozen vectors to: files, globs, catalogue corpora, or `catalogue` for all."""
     dim: int = Field(100, ge=1, le=1000)
-    """The width of those vectors, which join the others."""
+    """The size of those vectors, which are concatenated with the other embeddings."""
     subwords: bool = True
-    """Also fit vectors to character n-grams, which give rare and unseen words theirs."""
+    """Also fit vectors to character n-grams, so that rare and unseen words get a vector."""
     scale: float = Field(0.5, gt=0)
     """The root mean square that each word's vector is scaled to."""
 
@@ -124,12 +124,12 @@ class Pretrain(Schema):
 
 class Embedder(Replaceable):
     layer: Annotated[str, _one_of(*LAYERS["embedder"], "none"), Off] = "none"
-    """Your own embedder, as `module:Class`. Its vectors join the others."""
+    """Your own embedder, as `module:Class`. Its output is concatenated with the other embeddings."""
 
 
 class Encoder(Replaceable):
     layer: Annotated[str, _one_of(*LAYERS["encoder"], "none"), Off] = "bilstm"
-    """What reads the sentence: `bilstm`, `none`, or your own as `module:Class`."""
+    """The sentence encoder: `bilstm`, `none`, or your own as `module:Class`."""
 
 
 class Lstm(Schema):
@@ -138,18 +138,20 @@ class Lstm(Schema):
     hidden_per: Annotated[Literal["direction", "layer"], AnyCase] = "direction"
     """Whether `hidden` counts each direction's units, or both together."""
     dropout: Share = 0.5
-    """Applied before and after the encoder."""
+    """The dropout rate before and after the encoder."""
 
     @model_validator(mode="after")
     def _divides(self) -> Self:
         if self.hidden_per == "layer" and self.hidden % 2:
-            raise ValueError(f"{self.hidden} units cannot be shared by two directions. Make `hidden` even.")
+            raise ValueError(
+                f"{self.hidden} units cannot be divided evenly between two directions. Make `hidden` even."
+            )
         return self
 
 
 class Attention(Schema):
     heads: int = Field(0, ge=0, le=256)
-    """Heads of self-attention over the sentence, whose outputs join the encoder's. 0 is off."""
+    """Self-attention heads, whose outputs are concatenated with the encoder's. 0 is off."""
     units: Width = 50
     """The width of a head."""
 
@@ -162,25 +164,25 @@ class Graph(Replaceable):
     layer: Annotated[str, _one_of(*LAYERS["graph"], "none"), Off] = "none"
     """A graph layer, `none`, or your own as `module:Class`. The models `gcn` and `gat` set it."""
     layers: int = Field(2, ge=1, le=64)
-    """How many are stacked."""
+    """The number of graph layers."""
     units: Width = 50
     """The width of a layer, or of each of its attention heads."""
     heads: int = Field(6, ge=1, le=256)
-    """Attention heads, whose outputs are joined. Only for graph attention."""
+    """Attention heads, whose outputs are concatenated. Only for graph attention."""
     units_per: Annotated[Literal["head", "layer"], AnyCase] = "head"
-    """With `layer`, the heads share `units` between them, so that their number leaves the width alone."""
+    """With `layer`, `units` is divided among the heads, so the width does not depend on their number."""
     source: Annotated[Literal["parse", "self", "chain", "random"], AnyCase] = "parse"
-    """The parse, or a control: self-loops alone, each word headed by the one before, or a random tree."""
+    """The dependency parse or, as a control, only self-loops, a chain of words, or a random tree."""
     gather: Annotated[Literal["children", "head", "both"], AnyCase] = "children"
-    """Whom a word gathers from, besides itself."""
+    """The neighbours that a word aggregates messages from, besides itself."""
     norm: Annotated[Literal["row", "symmetric"], AnyCase] = "row"
     """`row` is D^-1 A, and `symmetric` is D^-1/2 A D^-1/2. GCN only."""
     activation: Annotated[Literal["relu", "elu", "tanh"] | None, AnyCase] = None
     """By default ReLU for GCN, and ELU for graph attention."""
     skip: bool = False
-    """Join the encoder's output to the graph layers' output."""
+    """A skip connection: concatenate the encoder's output with the graph layers' output."""
     labels: bool = False
-    """Each dependency label, in each direction, adds a learned vector to what is gathered. Parse only."""
+    """Each dependency label, in each direction, adds a learned vector to the message. Parse only."""
 
     @property
     def head_units(self) -> int:
@@ -202,43 +204,43 @@ class Decoder(Replaceable):
 
 class Multitask(Schema):
     helpers: Annotated[list[Any], Listed] = Field(default_factory=list)
-    """Corpora, as in `datasets`, whose training splits train the shared layers through heads of their own."""
+    """Corpora, as in `datasets`, for multi-task training. Each has its own output head."""
     share: float = Field(1.0, gt=0, le=100)
     """How many of the helpers' batches an epoch draws, for each batch of the dataset itself."""
 
 
 class Crfsuite(Schema):
     l1: float = Field(0.1, ge=0)
-    """The penalty on the weights' sizes."""
+    """The L1 regularization coefficient."""
     l2: float = Field(0.1, ge=0)
-    """The penalty on their squares."""
+    """The L2 regularization coefficient."""
     iterations: int = Field(100, ge=1)
     """At most this many steps of L-BFGS."""
     window: int = Field(2, ge=0, le=10)
     """How many tokens on each side give features."""
     clusters: Annotated[list[Annotated[int, Field(ge=2, le=100_000)]], Listed] = Field(default_factory=list)
-    """For each number, the training words' vectors form so many clusters, which become features."""
+    """Numbers of clusters. The training words' vectors are clustered once for each, to give features."""
 
 
 class Train(Schema):
     optimizer: Annotated[Literal["nadam", "adam", "adamw"], AnyCase] = "nadam"
-    """With PyTorch's defaults but for the rate."""
+    """The optimizer, with PyTorch's defaults except for the learning rate."""
     lr: float = Field(5e-4, gt=0)
     """The learning rate."""
     batch_size: int = Field(32, ge=1)
     """Sentences per step."""
     max_epochs: int = Field(100, ge=1)
-    """The best of them on dev is kept."""
+    """The maximum number of epochs. The best epoch on dev is kept."""
     patience: int | None = Field(25, ge=1)
-    """Stop after this many epochs with no gain on dev. `null` never stops early."""
+    """Early stopping: stop after this many epochs with no improvement on dev. `null` turns it off."""
     precision: Annotated[Literal["float32", "bfloat16"], AnyCase] = "float32"
-    """`bfloat16` runs matrix products in it, which is faster only where the processor has it."""
+    """`bfloat16` is mixed precision, which is faster only on hardware that supports it."""
     average: Share = 0.0
-    """The decay per step of a moving average of the weights, which is what is scored and kept. 0 is off."""
+    """The per-step decay of an exponential moving average of the weights, scored in their place. 0 is off."""
     clip: float = Field(0.0, ge=0)
-    """The gradient is scaled down to at most this norm. 0 is off."""
+    """Gradient clipping: the maximum gradient norm. 0 is off."""
     schedule: Annotated[Literal["constant", "linear", "cosine"], AnyCase] = "constant"
-    """`linear` and `cosine` rise to `lr` over the first 5% of `max_epochs`, and fall to 0 at its end."""
+    """The learning rate schedule. `linear` and `cosine` warm up for 5% of `max_epochs`, then decay to 0."""
 
 
 class Settings(Schema):

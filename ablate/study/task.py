@@ -254,9 +254,9 @@ class Task(ABC):
         if result.threads > 1 and result.id != run_id:
             return f"it was trained on {result.threads} threads, and stored as a run on one"
         if any(map(self.wrong, result.needs)):
-            return "a run that it rests on is wrong"
+            return "a run that it depends on is wrong"
         if self.basis(result.needs) not in (None, result.basis):
-            return "a run that it rests on was trained again, with other results"
+            return "a run that it depends on was trained again, with other results"
         return self.known_fault(result) if result.revision < REVISION else None
 
     @abstractmethod

@@ -116,6 +116,6 @@ def test_what_hugging_face_saves(saved, monkeypatch):
     assert marked(read(BROUGHT / "spans.parquet")) == ["Zinc eased [Disease gout] ."]
     assert marked(read(BROUGHT / "tags.parquet", labels=["O", "B-X", "I-X"]))[1] == "Treat [X flu]"
     cut = saved("a.parquet", (BROUGHT / "tags.parquet").read_bytes()[:-20])
-    assert "not a whole Parquet" in refusal(cut)
+    assert "Parquet or Arrow file is truncated" in refusal(cut)
     monkeypatch.setitem(sys.modules, "pyarrow", None)
     assert "pip install pyarrow" in refusal(cut)

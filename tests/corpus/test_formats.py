@@ -192,7 +192,7 @@ def test_docbin(saved):
     corpus = read(saved("a.spacy", content))
     assert (marked(corpus), corpus.repairs) == (["[Gene IL-2] acts .", "[D Flu] hurts"] * 3, {})
     assert [sentence.heads for sentence in corpus.sentences[:3]] == [(1, 1, 1), (1, 1), None]
-    assert "not a whole DocBin" in refusal(saved("b.spacy", content[:50]))
+    assert "DocBin is truncated" in refusal(saved("b.spacy", content[:50]))
     assert "no document has entities" in refusal(
         saved("c.spacy", DocBin(docs=[Doc(vocab, words)]).to_bytes())
     )
@@ -206,20 +206,20 @@ def test_docbin(saved):
         ("a.jsonl", spanned("a b", (1, 2, "D")), "only white space"),
         ("a.jsonl", spanned("gout hurts", (0, 3, "D")) * 10, "10 of 10 spans start or end inside a word"),
         ("a.jsonl", spanned("gout", "positive"), "found the span 'positive'"),
-        ("a.jsonl", spanned("\ud83d", (0, 1, "D")), "half of a character"),
+        ("a.jsonl", spanned("\ud83d", (0, 1, "D")), "an unpaired surrogate"),
         ("a.jsonl", lines({"text": "gout", "annotations": []}), "no text has `spans`"),
         ("a.jsonl", lines({"tokens": ["a", "b"], "tags": ["O"]}), "2 tokens and the 1 tags"),
         ("a.jsonl", lines({"tokens": ["a", None], "tags": ["O", "O"]}), "list of strings"),
         ("a.jsonl", lines({"tokens": ["a"], "spans": [[0, 2, "D"]]}), "does not fit 1 tokens"),
         ("a.jsonl", lines({"tokens": ["a"]}), "no list of tags or spans"),
-        ("a.jsonl", '{"text": "a", "spans": [[0, 1, "D"]], "spans": []}', "a key comes twice"),
+        ("a.jsonl", '{"text": "a", "spans": [[0, 1, "D"]], "spans": []}', "a key is duplicated"),
         ("a.json", "[" * 100_000 + "]" * 100_000, "nested too deep"),
         ("a.pubtator", "1|t|Gout\n2\t0\t4\tGout\tD\n", "line 2: found '2"),
         ("a.pubtator", "1|t|Gout\n1\t0\tx\tGout\tD\n", "line 2: found '1"),
         ("a.ann", "T1\tD 0 4\tGout\n", "needs a.txt"),
         ("a.xml", "<html/>", "BioC opens with <collection>"),
         ("a.xml", "<collection>\n<document>", "not well-formed"),
-        ("a.xml", '<!DOCTYPE collection [<!ENTITY a "b">]><collection/>', "entities of its own"),
+        ("a.xml", '<!DOCTYPE collection [<!ENTITY a "b">]><collection/>', "defines its own entities"),
         ("a.xml", "<collection>" + "<a>" * 200, "nested over 100"),
         ("a.conllu", word(1, "a", "Entity=(1-person)"), "no word has an entity tag"),
         ("a.conllu", word(1, "a", "NER=O", head=2), "line 1: the head is '2'"),

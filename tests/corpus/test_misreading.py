@@ -162,4 +162,4 @@ def test_score_and_compare_show_what_reading_dropped():
 
 def test_a_hint_names_the_nearest_occurrence(saved):
     path = saved("a.pubtator", "1|t|flu, then more flu and so on, flu\n1\t20\t23\tflu\tD\n")
-    assert "stand at 15-18" in refusal(path)
+    assert "found at 15-18" in refusal(path)

@@ -73,7 +73,7 @@ def test_sloppy_iob2_is_loose_and_true_iob1_is_not(saved):
         ("O O\nO\n", "line 2: found 1 tags, but gold's sentence 2 has 2 tokens"),
         ("re\tO\nnal\tO\ncolic\tO\n\ncure\tO\n", "differ in gold's sentence 2, of document b"),
         ("re\tO\nnal\tB-D\ncolic\tO\n\ntreat\tO\nflu\tO\n", "a prediction cuts a token"),
-        ("O\n\nO\nO\nO\n", "line 2: sentence 1 ends, but in gold it goes on with 'colic'"),
+        ("O\n\nO\nO\nO\n", "line 2: sentence 1 ends, but in gold it continues with 'colic'"),
         ("O\nO\n", "line 2: the file ends after 1 sentences, but gold has 2"),
         (STORED + "more\tO\tO\n", "line 7: gold has ended"),
         (STORED.replace("I-D\tB-D", "I-D"), "line 2: found 2 columns"),

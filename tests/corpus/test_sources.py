@@ -64,13 +64,13 @@ def test_other_encodings_need_the_key(saved):
     path = saved("a.tsv", ("a\tO\n" + rows("Sjögren")).encode("cp1252"))
     assert "line 2: this is not UTF-8" in refusal(path) and "`encoding`" in refusal(path)
     assert marked(read(path, encoding="cp1252")) == ["a [D Sjögren] hurts"]
-    assert "no known encoding" in refusal(path, encoding="ansi-ish")
+    assert "not a known encoding" in refusal(path, encoding="ansi-ish")
     for encoding in ("utf-16", "utf-16-le"):
         assert "`encoding`" in refusal(saved("b.tsv", rows("flu").encode(encoding)))
 
 
 def test_a_cut_gzip_file_is_refused(saved):
-    assert "not a whole gzip" in refusal(saved("a.tsv.gz", gzip.compress(rows("flu").encode())[:-6]))
+    assert "gzip file is truncated" in refusal(saved("a.tsv.gz", gzip.compress(rows("flu").encode())[:-6]))
 
 
 def test_an_endless_line_is_refused(saved, monkeypatch):

@@ -130,7 +130,7 @@ def test_where_a_fork_will_not_do_a_new_process_is_started(pooled, caplog):
 def test_a_devices_error_in_this_process_stops_the_command(new_lab, monkeypatch):
     monkeypatch.setattr(toy, "broken", [])
     lab = new_lab(TOY, variants={"bad": {"fault": "assert"}, "good": {}})
-    with pytest.raises(RunError, match="Without --workers 0"):
+    with pytest.raises(RunError, match="With --workers 1 or more"):
         lab.train()
     assert len(lab.trained()) == 1 and not snapshot(lab.home, "failure.json")
 

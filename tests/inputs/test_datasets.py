@@ -204,7 +204,7 @@ def test_overlap_new_types_and_repairs_are_reported(load, tmp_path):
         ({"name": "a", "all": "x.tsv", "split": [80, 20]}, ("split",), "[80, 10, 10]"),
         ({"name": "a", "all": "x.tsv", "fraction": 50}, ("fraction",), "found 50"),
         ({"name": "a", "all": "x.tsv", "format": "brta"}, ("format",), "Did you mean 'brat'"),
-        ({"name": "a", "all": "x.tsv", "encoding": "ansii"}, ("encoding",), "no known encoding"),
+        ({"name": "a", "all": "x.tsv", "encoding": "ansii"}, ("encoding",), "not a known encoding"),
         ({"name": "a", "all": "x.tsv", "types": ["disease"]}, ("types", "keep"), "Did you mean 'Disease'"),
         ({"name": "a", "all": "x.tsv", "types": {"drop": ["Disease", "Chemical"]}}, (), "no mentions"),
     ],

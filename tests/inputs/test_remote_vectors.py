@@ -72,7 +72,7 @@ def test_a_cut_transfer_is_noticed_without_a_hash(prepare, server):
         ("absent.txt", 3, "answered 404"),
         ("two.zip", 3, "#member=small.txt"),
         ("two.zip#member=smal.txt", 3, "Did you mean 'small.txt'"),
-        ("v.txt#member=a", 3, "no zip archive"),
+        ("v.txt#member=a", 3, "not a zip archive"),
         ("page", 3, "page"),
         ("v.txt.gz", 4, "3 dimensions, fewer than the 4"),
     ],

@@ -110,8 +110,8 @@ def test_a_cut_word_in_a_text_file_is_passed_over(tmp_path, caplog):
         ("", "empty"),
         ("x" * 2_000_000, "line 1: a line may have up to"),
         (text().encode("utf-16"), "Save it as UTF-8"),
-        (gzip.compress(text().encode())[:-12], "cut short"),
-        (binary([(b"a", [1, 2, 3]), (b"b", [1, 2, 3])])[:-5], "cut short or damaged at vector 2"),
+        (gzip.compress(text().encode())[:-12], "truncated"),
+        (binary([(b"a", [1, 2, 3]), (b"b", [1, 2, 3])])[:-5], "truncated or damaged at vector 2"),
         (b"\xba\x16\x4f\x2f\x0c\0\0\0", "fastText model"),
         ("a 0.5 0.5\n", "2 dimensions, fewer than the 3"),
     ],
@@ -128,7 +128,7 @@ def test_lookup_takes_the_exact_form_and_else_lower_case(prepare, store, caplog)
     found, rows = VectorSource(store.input("vectors", key)).lookup(["The", "THE", "absent", "\ud800"])
     assert found.tolist() == [True, True, False, False]
     assert rows.dtype == np.float32 and rows[:, 0].tolist() == [7.5, 0.5, 0, 0]
-    assert "came before: 1" in caplog.text
+    assert "is a duplicate: 1" in caplog.text
     assert coverage(store, key, stored(store, "the the THE absent")) == 75
     assert (
         describe("/far/away/vectors.txt", key, store) == f"vectors.txt (8 words, 3 dimensions, digest {key})"

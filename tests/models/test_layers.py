@@ -126,7 +126,7 @@ def test_gatv2_declares_its_settings_and_its_name():
     assert resolved.changed == {"graph.layer": "gatv2", "graph.heads": 2}
     assert resolved.settings["graph"]["activation"] == "elu"
     assert resolved.components == ["words", "char CNN", "BiLSTM", "GATv2", "parse"]
-    with pytest.raises(SettingError, match="50 units cannot be shared by 6 heads"):
+    with pytest.raises(SettingError, match="50 units cannot be divided evenly among 6 heads"):
         resolve("gat", {}, {"graph": {"layer": "gatv2", "units_per": "layer"}})
 
 

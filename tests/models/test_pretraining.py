@@ -145,8 +145,8 @@ def test_it_passes_the_kit_alone():
     [
         ("missing.txt", "no such file"),
         ("catalog", "Did you mean 'catalogue'"),
-        ("sample:test", "is no training split"),
-        ("jnlpba-gold-trees", "is no training split"),
+        ("sample:test", "is not a training split"),
+        ("jnlpba-gold-trees", "is not a training split"),
         ("[dev.tsv, test.tsv]", "too little is left to learn from: 0 sentences, after removing 3"),
         ("[text.txt, empty.txt]", "empty.txt: found no sentences"),
         ("[text.txt, sample]", "with sample it has over 300 tokens"),

@@ -218,7 +218,7 @@ def test_settings_that_do_not_go_together_fail_their_trial(toy):
     shared = "graph={source: chain, units_per: layer, units: 4, heads: 1}"
     found = search(toy, shared, "search.space={graph.units: [4, 3], graph.heads: [1, 2]}")
     assert [t.point for t in found.trials if t.state == "failed"] == [{"graph.units": 3, "graph.heads": 2}]
-    assert "3 units cannot be shared by 2 heads" in toy.said
+    assert "3 units cannot be divided evenly among 2 heads" in toy.said
 
 
 def test_if_all_trials_fail_it_says_why_and_runs_no_finals(toy):

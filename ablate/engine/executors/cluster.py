@@ -166,7 +166,7 @@ class Cluster:
         if not nodes and not self.workers:
             raise InputError(
                 f"No node of the cluster has the {needs} that a run takes. Change --ray-cpus, --ray-gpus or "
-                "--device, or pass --workers to wait for a cluster that grows on demand."
+                "--device, or pass --workers to wait for autoscaling."
             )
         ask = self.ray.remote(num_cpus=0, max_retries=0)(_unfit)
         answers = [

@@ -43,7 +43,10 @@ class InProcess:
     def submit(self, request: RunRequest) -> Future[Outcome]:
         outcome = execute(request, supervised=False)
         if outcome.device_fault:
-            advice = "Later runs in this process may fail too. Without --workers 0, it would be replaced."
+            advice = (
+                "Later runs in this process may fail too. With --workers 1 or more, a failed worker is "
+                "replaced."
+            )
             outcome = Outcome(state="halted", reason=f"{request.title}: {outcome.reason} {advice}")
         future: Future[Outcome] = Future()
         future.set_result(outcome)

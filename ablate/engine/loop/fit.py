@@ -40,9 +40,9 @@ def check_restored(task: Task, training: Training, job: Job, metric: Metric) -> 
     """Add a warning to `training` unless the model that was scored on dev is the one that was chosen."""
     if gap := task.restoring_gap(training, job, metric):
         training.warnings.append(
-            f"The restored model is not the one that was chosen: {gap}. Either its checkpoint lacks some of "
-            "its state (keep that in a buffer, or save it in on_save_checkpoint), or validation draws random "
-            "numbers that cannot be replayed."
+            f"The restored model does not match the best checkpoint: {gap}. Either its checkpoint lacks "
+            "some of its state (keep that in a buffer, or save it in on_save_checkpoint), or validation "
+            "uses random numbers that cannot be reproduced."
         )
 
 
@@ -164,12 +164,12 @@ class LightningLoop:
             state = saved["ablate"]
             check_format(state["format"], path)
         except pickle.UnpicklingError:
-            problem = "holds more than tensors and plain data, and is not loaded"
+            problem = "holds objects other than tensors and plain data, and is unsafe to load"
         except (zipfile.BadZipFile, ValueError, KeyError, EOFError, RuntimeError, OSError):
             problem = "was damaged"
         else:
             if trainer.get("reload_dataloaders_every_n_epochs"):
-                problem = "does not hold the loaders that were reloaded"
+                problem = "cannot restore reloaded data loaders"
             elif state.get("revision", 0) >= REVISION or not (fault := self.unresumable(self.job)):
                 # Where only the best weights were kept, the last epoch gives the rest of their checkpoint.
                 return {"best_rest": checkpoints.rest(saved) | {"epoch": state["best_epoch"] - 1}, **state}

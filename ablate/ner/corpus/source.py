@@ -47,7 +47,7 @@ class Options(TypedDict, total=False):
 
 @dataclass
 class Misses:
-    """The mentions whose offsets miss their text."""
+    """The mentions whose offsets do not match their text."""
 
     checked: int = 0
     count: int = 0
@@ -98,9 +98,9 @@ class Source:
             return self.fault(line, f"{problem} Check what `columns` ({self.columns_flag}) states.")
         return self.fault(
             line,
-            f"{problem} To state the layout, counting from 1, add as an example "
-            f"`columns: {{token: {token + 1}, tag: {tag + 1}}}` to the study, "
-            f"or pass {self.columns_flag} token={token + 1},tag={tag + 1}.",
+            f"{problem} To state the layout, counting from 1, add for example `columns: "
+            f"{{token: {token + 1}, tag: {tag + 1}}}` to the study, or pass {self.columns_flag} "
+            f"token={token + 1},tag={tag + 1}.",
         )
 
     def document(self, given: object = None) -> str:
@@ -144,7 +144,7 @@ class Source:
                 yield cast(IO[bytes], stream)
         except (EOFError, zlib.error, gzip.BadGzipFile) as error:
             raise self.fault(
-                None, f"this is not a whole gzip file ({error}). Fetch or pack it again."
+                None, f"this gzip file is truncated or invalid ({error}). Download or compress it again."
             ) from None
         except OSError as error:
             raise self.fault(None, f"cannot read it: {error.strerror}.") from None
@@ -173,7 +173,7 @@ class Source:
             try:
                 stream = io.TextIOWrapper(raw, self.encoding or "utf-8", "surrogateescape", newline)
             except LookupError:
-                problem = f"'{self.encoding}' is no known encoding. Try cp1252, latin-1 or utf-16."
+                problem = f"'{self.encoding}' is not a known encoding. Try cp1252, latin-1 or utf-16."
                 raise self.fault(None, problem) from None
             try:
                 yield stream

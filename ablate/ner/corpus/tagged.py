@@ -185,14 +185,16 @@ def _standard_tags(tags: _Tags, source: Source) -> tuple[dict[str, str], bool]:
     for tag, name in inside.items():
         if not any(map(str.isalpha, name)) or re.fullmatch(r"[BIESLU][-_]|O-.*", name):
             raise fault(
-                tag, "which is no tag. Use O outside mentions, and tags such as B-Disease in them.", True
+                tag,
+                "which is not a valid tag. Use O outside mentions, and tags such as B-Disease in them.",
+                True,
             )
         if re.search(r"[|;,+] ?[BI]-\w| I-|(^| )O( |$)", name):
-            raise fault(tag, "which holds several tags. Keep one a token.")
+            raise fault(tag, "which holds several tags. Keep one tag per token.")
         if matches and tag not in matches:
             example = names[next(iter(matches))]
             raise fault(
-                tag, f"with no prefix, but others are like {shown(example)}. Mend it, or make it O.", True
+                tag, f"with no prefix, but others are like {shown(example)}. Fix it, or make it O.", True
             )
     if inside and not matches and len(inside) == len(names):
         raise fault(

@@ -29,7 +29,7 @@ Fraction = Annotated[float, Field(gt=0, le=1)]
 
 def _format(name: str) -> str:
     if name not in FORMATS:
-        raise ValueError(f"{name!r} is no known format. {suggest(name, FORMATS)}")
+        raise ValueError(f"{name!r} is not a known format. {suggest(name, FORMATS)}")
     return name
 
 
@@ -37,7 +37,7 @@ def _encoding(name: str) -> str:
     try:
         codecs.lookup(name)
     except LookupError:
-        raise ValueError(f"{name!r} is no known encoding. Try cp1252, latin-1 or utf-16.") from None
+        raise ValueError(f"{name!r} is not a known encoding. Try cp1252, latin-1 or utf-16.") from None
     return name
 
 
@@ -67,7 +67,7 @@ class Types(Schema):
     drop: Annotated[list[Filled], Listed] = Field(default=[])
     """Mentions of these types are dropped."""
     map: dict[Filled, Annotated[Filled, AfterValidator(_type_name)]] = Field(default={})
-    """New names by old, applied after `keep` and `drop`. Several types may share one."""
+    """A mapping from old names to new ones, applied after `keep` and `drop`. Several types may share one."""
 
 
 class TableColumns(Schema):
@@ -99,7 +99,7 @@ class CorpusEntry(Schema):
     test: Sources | None = None
     """The test split. Without it, the study can only be scored on dev."""
     all: Sources | None = None
-    """The whole corpus, in place of the three splits. It is cut by document, with a fixed seed."""
+    """The whole corpus, in place of the three splits. It is split by document, with a fixed seed."""
     split: Annotated[list[float], AfterValidator(_shares)] | None = None
     """The percentages of `all` that go to train, dev and test. By default, [80, 10, 10]."""
     folds: int | None = Field(None, ge=2, le=MAX_FOLDS)
@@ -109,23 +109,23 @@ class CorpusEntry(Schema):
     trees: Sources | None = None
     """CoNLL-U files with the trees for `parser: gold`, matched by tokens. Other sentences are left out."""
     format: Annotated[str, AnyCase, AfterValidator(_format)] | None = None
-    """The files' format. By default it follows from each file."""
+    """The files' format. By default, it is detected for each file."""
     encoding: Annotated[Text, AfterValidator(_encoding)] | None = None
     """The files' encoding, where it is not UTF-8."""
     labels: list[Text] | None = None
     """The names of integer tags, in order, as in [O, B-Disease, I-Disease]."""
     columns: TableColumns | None = None
-    """The layout of a table, where it is not to be guessed, as in {token: 4, tag: 1}."""
+    """The token and tag columns of a table, as in {token: 4, tag: 1}. By default, they are detected."""
     offsets: Annotated[Literal["characters", "bytes"], AnyCase] | None = None
-    """What the mentions' offsets count. By default, characters."""
+    """The unit of the mentions' offsets. By default, characters."""
     bad_offsets: Annotated[Literal["refuse", "skip"], AnyCase] | None = None
-    """What to do with mentions whose offsets miss their text. By default, refuse the file."""
+    """What to do with mentions whose offsets do not match their text. By default, refuse the file."""
     types: Annotated[Types, BeforeValidator(_kept, json_schema_input_type=Types | list[str] | str)] = Types()
     """Entity types to keep, drop or map. A list means `keep`."""
     fraction: Fraction | Annotated[list[Fraction], Field(min_length=1, max_length=MAX_FRACTIONS)] = 1.0
     """The share of the training documents to use. A list gives nested subsets and a learning curve."""
     limit: int | None = Field(None, ge=1)
-    """Use only the first so many sentences of each split, for a quick trial."""
+    """Use only the first N sentences of each split, for a quick test."""
 
     @property
     def sources(self) -> dict[str, dict[Place, str]]:
@@ -234,7 +234,9 @@ def _further(given: dict[str, Any], place: Place) -> CorpusEntry:
     entry = validate(CorpusEntry, given, place)
     for key in given:
         if key not in ("name", "corpus", "test", "trees", "types", "limit", *READING_KEYS):
-            raise SettingError((*place, key), "a further test set is only tested on. Remove this key.")
+            raise SettingError(
+                (*place, key), "an additional test set is used only for testing. Remove this key."
+            )
     if entry.test and entry.corpus:
         raise SettingError((*place, "test"), _HAS_FILES)
     if entry.test:
@@ -279,7 +281,7 @@ def _conflict(entry: CorpusEntry) -> tuple[str, ...] | None:
     if files and entry.corpus:
         return files[0], _HAS_FILES
     if entry.all and len(files) > 1:
-        return files[0], "`all` is cut into train, dev and test. Remove this key, or `all`."
+        return files[0], "`all` is split into train, dev and test. Remove this key, or `all`."
     if files and not entry.train and not entry.all:
         return (f"there is `{files[0]}` but no training split. Add `train`.",)
     if files and not entry.name:
@@ -289,7 +291,7 @@ def _conflict(entry: CorpusEntry) -> tuple[str, ...] | None:
     uncut = entry.all or (entry.corpus and not CORPORA[entry.corpus].has_splits)
     for key in ("split", "folds"):
         if getattr(entry, key) and not uncut:
-            return key, "it cuts the corpus that `all` names. Give your files as `all`, or remove this key."
+            return key, "it splits the corpus that `all` names. Give your files as `all`, or remove this key."
     for key in READING_KEYS:
         if getattr(entry, key) and not files:
             return key, "it says how to read your own files, and this dataset has none. Remove it."

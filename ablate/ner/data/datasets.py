@@ -130,8 +130,8 @@ def _cut(entry: CorpusEntry, given: Splits, dataset: Dataset) -> list[Splits]:
         with about("folds"):
             folds = splitting.folds(corpus, entry.folds)
         dataset.notes.append(
-            f"The corpus's {whole} were cut into {entry.folds} folds with a fixed seed. Each is tested once, "
-            "and a fold's dev split is a tenth of its training part."
+            f"The corpus's {whole} were split into {entry.folds} folds with a fixed seed. Each is tested "
+            "once, and a fold's dev split is a tenth of its training part."
         )
         return folds
     if "all" in given:

@@ -37,8 +37,8 @@ class Units:
     def need(self, count: int, purpose: str) -> None:
         if len(self.runs) < count:
             raise InputError(
-                f"{purpose} takes at least {count} {self.name}, and there are {len(self.runs)}. "
-                "Bring more text, or give train, dev and test as files of their own."
+                f"{purpose} takes at least {count} {self.name}, and there are {len(self.runs)}. Add more "
+                "text, or give train, dev and test as files of their own."
             )
 
 
@@ -57,7 +57,9 @@ def units(sentences: Sequence[Sentence]) -> Units:
 
 def cut(corpus: Units, dev: float, test: float) -> Splits:
     """Give dev and test their shares (of 1) of the units, at least one each, and train the rest."""
-    corpus.need(3 if test else 2, "Cutting train, dev and test" if test else "Cutting dev from train")
+    corpus.need(
+        3 if test else 2, "Splitting into train, dev and test" if test else "Holding out dev from train"
+    )
     order = corpus.shuffled("split")
     tested = min(_share(len(order), test), len(order) - 2) if test else 0
     held = min(tested + _share(len(order), dev), len(order) - 1)
@@ -67,7 +69,7 @@ def cut(corpus: Units, dev: float, test: float) -> Splits:
 
 def folds(corpus: Units, count: int) -> list[Splits]:
     """Each unit is in one fold's test split. A fold's dev is cut from its training part."""
-    corpus.need(count if count > 2 else 4, f"Cutting {count} folds")
+    corpus.need(count if count > 2 else 4, f"Splitting into {count} folds")
     order = corpus.shuffled("split")
     made = []
     for fold in range(count):

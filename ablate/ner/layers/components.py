@@ -44,7 +44,7 @@ def _neural(settings: Settings) -> tuple[set[str], Ticks]:
     layers, graph = settings.layers, settings.graph
     if layers.keys().isdisjoint(EMBEDDERS):
         raise SettingError(
-            ("words", "layer"), "the model would read nothing. Keep words, chars or a transformer."
+            ("words", "layer"), "the model would have no input. Keep words, chars or a transformer."
         )
     used = ALWAYS.union(CHOICES, *(layer.uses for layer in layers.values()))
     if "graph" in layers:

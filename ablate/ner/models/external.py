@@ -32,9 +32,9 @@ class External(Schema):
     deterministic: bool = False
     """The system has no randomness, so that one file is enough for a p-value."""
     encoding: str | None = None
-    """Of the files, where it is not UTF-8."""
+    """The files' encoding, if it is not UTF-8."""
     columns: TableColumns | None = None
-    """Of the token and the predicted tag, where they are not the first and the last."""
+    """The columns of the token and the predicted tag, if they are not the first and the last."""
 
 
 def resolve(own: dict[str, Any]) -> Resolved:

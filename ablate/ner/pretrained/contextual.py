@@ -54,7 +54,7 @@ class Contextual:
         with FileLock(path.with_suffix(".lock")):
             if _mapped(path, shape) is None:
                 if path.exists():
-                    log.warning("%s was damaged, and is made again.", path)
+                    log.warning("%s was damaged, and is rebuilt.", path)
                 with committing(path) as draft, draft.open("wb") as stream:
                     np.save(stream, self._compute(texts))
         return np.load(path, mmap_mode="r")

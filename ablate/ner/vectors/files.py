@@ -33,7 +33,7 @@ def read_file(path: Path, *, quiet: bool = False) -> Iterator[Row]:
             stream = cast(IO[bytes], gzip.GzipFile(fileobj=raw)) if raw.peek(2)[:2] == b"\x1f\x8b" else raw
             yield from read_stream(stream, str(path), quiet=quiet)
     except (EOFError, zlib.error, gzip.BadGzipFile):
-        raise InputError(f"{path} is cut short or damaged. Fetch or compress it again.") from None
+        raise InputError(f"{path} is truncated or damaged. Fetch or compress it again.") from None
     except (PermissionError, IsADirectoryError) as error:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from None
 
@@ -69,7 +69,7 @@ def _binary(stream: IO[bytes], name: str) -> Iterator[Row]:
         space = buffer.find(b" ", at, at + MAX_WORD)
         if space < 0 or len(buffer) < space + 1 + 4 * width:
             raise InputError(
-                f"{name} is cut short or damaged at vector {number:,} of {count:,}. Fetch it again."
+                f"{name} is truncated or damaged at vector {number:,} of {count:,}. Fetch it again."
             )
         word, at = buffer[at:space].lstrip(b"\n"), space + 1 + 4 * width
         vector = np.frombuffer(buffer, "<f4", width, space + 1)
@@ -82,8 +82,8 @@ def _binary(stream: IO[bytes], name: str) -> Iterator[Row]:
         else:
             yield text, vector
     if (buffer[at:] + stream.read(16)).strip():
-        raise InputError(f"{name} goes on after the {count:,} vectors that it announces. Fetch it again.")
+        raise InputError(f"{name} has more than the {count:,} vectors in its header. Fetch it again.")
     if garbled == count:
         raise InputError(f"{name} has no vectors whose words are UTF-8. Give another file.")
     if garbled:
-        log.warning("%s: vectors passed over because their word is not UTF-8: %s.", name, f"{garbled:,}")
+        log.warning("%s: vectors skipped because their word is not UTF-8: %s.", name, f"{garbled:,}")

@@ -100,7 +100,7 @@ def _fill(draft: Path, rows: Iterable[Row]) -> str:
                 repeated += 1
         database.commit()
     if repeated:
-        log.warning("Vectors passed over because their word came before: %s.", f"{repeated:,}")
+        log.warning("Vectors skipped because their word is a duplicate: %s.", f"{repeated:,}")
     table = draft / TABLE
     record = {"width": width, "words": words, "bytes": table.stat().st_size, "digest": file_digest(table)}
     write_json(draft / RECORD, record)

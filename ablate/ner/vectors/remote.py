@@ -49,7 +49,7 @@ def parse(source: str) -> Remote:
             raise InputError(f"found {item!r} after the URL's #, but expected sha256=HASH or member=NAME.")
         stated[key.lower()] = unquote(value)
     if (sha256 := stated.get("sha256", "").lower()) and not re.fullmatch("[0-9a-f]{64}", sha256):
-        raise InputError(f"{sha256!r} is no SHA-256, which has 64 hexadecimal digits. Run sha256sum FILE.")
+        raise InputError(f"{sha256!r} is not a SHA-256, which has 64 hexadecimal digits. Run sha256sum FILE.")
     return Remote(Link(url, sha256 or None), stated.get("member"))
 
 
@@ -57,7 +57,7 @@ def read_download(path: Path, member: str | None) -> Iterator[Row]:
     """A vectors file, or one in a zip archive."""
     if not zipfile.is_zipfile(path):
         if member:
-            raise InputError(f"{path.name} is no zip archive. Remove member={member} from the URL.")
+            raise InputError(f"{path.name} is not a zip archive. Remove member={member} from the URL.")
         yield from read_file(path)
         return
     try:

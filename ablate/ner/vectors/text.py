@@ -109,7 +109,7 @@ def read_text(stream: IO[bytes], name: str, *, quiet: bool) -> Iterator[Row]:
         elif not layout.is_heading(line):
             break
         elif not quiet:
-            log.warning("%s, line %s is taken for a heading: %r.", name, number, line[:40])
+            log.warning("%s, line %s is treated as a header: %r.", name, number, line[:40])
         top.pop(0)
     _check_top(top, layout, name)
     rows = garbled = 0
@@ -117,7 +117,7 @@ def read_text(stream: IO[bytes], name: str, *, quiet: bool) -> Iterator[Row]:
         try:
             row = layout.row(line)
         except ValueError as error:
-            raise InputError(f"{name}, line {number}: {error}. Mend or remove the line.") from None
+            raise InputError(f"{name}, line {number}: {error}. Fix or remove the line.") from None
         rows += 1
         if _UNDECODED.search(row[0]):  # word2vec cuts long words short, even in mid-character.
             garbled += 1
@@ -126,11 +126,11 @@ def read_text(stream: IO[bytes], name: str, *, quiet: bool) -> Iterator[Row]:
     if 2 * garbled > rows:
         raise InputError(f"{name} is not UTF-8 text. Save it as UTF-8.")
     if garbled:
-        log.warning("%s: vectors passed over because their word is not UTF-8: %s.", name, f"{garbled:,}")
+        log.warning("%s: vectors skipped because their word is not UTF-8: %s.", name, f"{garbled:,}")
     if count is not None and rows != count:
         raise InputError(
-            f"{name} announces {count:,} vectors, but has {rows:,}. "
-            "If it was cut short, fetch it again; if you edited it, correct or remove that first line."
+            f"{name} announces {count:,} vectors, but has {rows:,}. If it was truncated, download it again; "
+            "if you edited it, correct or remove that first line."
         )
 
 
@@ -172,7 +172,7 @@ def _guess(lines: list[str]) -> _Layout:
 
 def _check_top(top: list[tuple[int, str]], layout: _Layout, name: str) -> None:
     if not top or not layout.width:
-        found = f"line {top[0][0]} starts {top[0][1][:40]!r}" if top else "there is only a heading"
+        found = f"line {top[0][0]} starts {top[0][1][:40]!r}" if top else "there is only a header"
         raise InputError(f"{name} has no vectors: {found}. Each line needs a word and then only its values.")
     check_width(layout.width, name)
     words = [layout.fields(line)[0] for _, line in top]

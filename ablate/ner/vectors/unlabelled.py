@@ -49,7 +49,10 @@ def corpora(source: str, folder: Path) -> Sequence[str]:
     if not (listed := in_catalogue(source, folder)):
         return []
     if listed[1] not in (None, "train") or not CORPORA[listed[0]].has_splits:
-        raise InputError(f"{source} is no training split, and no other is read. Name a corpus that has one.")
+        raise InputError(
+            f"{source} is not a training split, and only training splits are used. Name a corpus that has "
+            "one."
+        )
     return [listed[0]]
 
 

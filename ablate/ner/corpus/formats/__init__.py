@@ -53,7 +53,7 @@ _TAG = re.compile(r"O|[BIESLU](-\w.*)?")
 def choose(files: list[Source], format: str | None) -> list[tuple[Source, str]]:
     """The files to read, each with its format. The files of a brat document count once."""
     if format is not None and (format := format.strip().lower()) not in READERS:
-        raise InputError(f"'{format}' is no corpus format. {suggest(format, FORMATS)}")
+        raise InputError(f"'{format}' is not a corpus format. {suggest(format, FORMATS)}")
     chosen = {}
     for file in files:
         name = format or detect(file)

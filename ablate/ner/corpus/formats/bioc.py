@@ -77,7 +77,9 @@ def _xml_documents(source: Source) -> Iterator[Record]:
                 opened[-1][1].append(text)
 
     def entity(*_: object) -> None:
-        raise source.fault(parser.CurrentLineNumber, "this XML uses entities of its own. Write them out.")
+        raise source.fault(
+            parser.CurrentLineNumber, "this XML defines its own entities. Replace them with their text."
+        )
 
     parser.StartElementHandler, parser.EndElementHandler = start, end
     parser.CharacterDataHandler = lambda text: opened[-1][1].append(text)
@@ -89,7 +91,7 @@ def _xml_documents(source: Source) -> Iterator[Record]:
             done.clear()
         parser.Parse("", True)
     except expat.ExpatError as error:
-        problem = f"this is not well-formed XML: {expat.ErrorString(error.code)}. Mend it, or export again."
+        problem = f"this is not well-formed XML: {expat.ErrorString(error.code)}. Fix it, or export again."
         raise source.fault(error.lineno, problem) from None
     yield from done
 
@@ -127,7 +129,7 @@ def _document(record: Record, source: Source) -> Iterator[Corpus]:
             gap = _number(holder, "offset", source) - breaks[-1]
             if gap > MAX_GAP:
                 raise source.fault(
-                    holder.line, f"this offset lies {gap:,} characters past the text before it. Mend it."
+                    holder.line, f"this offset lies {gap:,} characters past the text before it. Fix it."
                 )
             # Passages that overlap, as where each starts at 0, are laid end to end with their mentions.
             shift = 1 - gap if gap < 0 else 0

@@ -62,8 +62,8 @@ def _sentences(source: Source) -> Iterator[tuple[str | None, list[Word]]]:
         if len(cells) != 10 or not ID.fullmatch(cells[0]):
             raise source.fault(
                 number,
-                f"found {len(cells)} columns, {shown(cells)}, but a word in CoNLL-U has 10, "
-                "its number first. Mend the line, or set `format: columns` and state the `columns`.",
+                f"found {len(cells)} columns, {shown(cells)}, but a word in CoNLL-U has 10, its number "
+                "first. Fix the line, or set `format: columns` and state the `columns`.",
             )
         if words and cells[0].partition("-")[0] == "1" and words[-1][1][0].isdecimal():
             yield doc, words

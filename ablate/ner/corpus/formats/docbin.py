@@ -50,7 +50,9 @@ def _docs(source: Source) -> Iterator["Doc"]:
     try:
         yield from DocBin().from_bytes(content).get_docs(Vocab())
     except (ValueError, KeyError, TypeError, IndexError):
-        raise source.fault(None, "this is not a whole DocBin. Save it again with `DocBin.to_disk`.") from None
+        raise source.fault(
+            None, "this DocBin is truncated or invalid. Save it again with `DocBin.to_disk`."
+        ) from None
 
 
 def _sentences(doc: "Doc", text: str) -> Iterator[Offsets]:

@@ -79,7 +79,7 @@ def _mention(source: Source, number: int, line: str, text: str) -> Mention | Non
         source.repairs["relations skipped"] += 1
         return None
     raise source.fault(
-        number, f"found {shown(line)}, but a mention is id, start, end, text and type, parted by tabs."
+        number, f"found {shown(line)}, but a mention is id, start, end, text and type, separated by tabs."
     )
 
 

@@ -42,8 +42,7 @@ def documents(source: Source, texts: Iterable[Text]) -> Iterator[Corpus]:
     in_bytes = not source.offsets and mended >= 3 and not spoilt
     if in_bytes or (len(cutting) >= 10 and 2 * len(cutting) > total):
         fix = (
-            "Count characters from 0, with the end exclusive. "
-            "If they are meant so, give each span its `text`."
+            "Count characters from 0, with the end exclusive. If this is intended, give each span its `text`."
         )
         if in_bytes:
             fix = f"{mended:,} do not if offsets count bytes: set {BYTES}, or else `offsets: characters`."

@@ -183,7 +183,7 @@ def _problem(text: str, mention: Mention) -> str:
         if stated
         else -1
     )
-    hint = f" It does stand at {near}-{near + len(stated)}." if near >= 0 else ""
+    hint = f" The text is found at {near}-{near + len(stated)}." if near >= 0 else ""
     if not _is_inside(text, mention):
         where = f"the offsets {start}-{end}, which mark" if start >= 0 <= end else "offsets that mark"
         return (
@@ -191,9 +191,9 @@ def _problem(text: str, mention: Mention) -> str:
             "Count from 0, with the end exclusive."
         )
     if is_as_stated(text, mention):
-        return f"{name} covers only white space. Mend its offsets, or remove it."
+        return f"{name} covers only white space. Fix its offsets, or remove it."
     found = shown(_stands_at(text, mention))
     return (
-        f"the mention is {shown(stated)}, but the text at {start}-{end} is {found}.{hint} "
-        "Mend the offsets, or use the text as it was when it was labelled."
+        f"the mention is {shown(stated)}, but the text at {start}-{end} is {found}.{hint} Fix the offsets, "
+        "or use the text as it was when it was labelled."
     )

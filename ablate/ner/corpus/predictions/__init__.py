@@ -149,8 +149,8 @@ def _on_golds_text(
             break
     raise source.fault(
         None,
-        f"the texts differ {where}: without spaces, this goes on with {shown(found[at : at + 30])}, "
-        f"and gold with {shown(wanted[at : at + 30])}. {_SAME}",
+        f"the texts differ {where}: ignoring spaces, this continues with {shown(found[at : at + 30])}, and "
+        f"gold with {shown(wanted[at : at + 30])}. {_SAME}",
     )
 
 
@@ -186,7 +186,7 @@ def _line_up(blocks: list[Block], gold: Sequence[Sentence], source: Source, tags
         for at, (found, expected) in enumerate(zip_longest(block.tokens, sentence.tokens)):
             if found is None:
                 line = block.lines[-1] + (not line_each)
-                problem = f"sentence {number} ends, but in gold it goes on with {shown(expected)}"
+                problem = f"sentence {number} ends, but in gold it continues with {shown(expected)}"
             elif expected is None:
                 line, problem = (
                     block.lines[at],

@@ -26,7 +26,7 @@ def blocks(source: Source, gold: Sequence[Sentence]) -> list[Block] | None:
         return None
     for number, (block, length) in enumerate(zip(found, wanted, strict=False), 1):
         if len(block.tags) != length:
-            hint = " If the tool cut it short, raise its maximum length." if len(block.tags) < length else ""
+            hint = " If the tool truncated it, raise its maximum length." if len(block.tags) < length else ""
             problem = f"found {len(block.tags)} tags, but gold's sentence {number} has {length} tokens.{hint}"
             raise source.fault(block.lines[0], problem)
     return found

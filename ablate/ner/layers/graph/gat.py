@@ -10,7 +10,9 @@ USES = {"graph.units", "graph.heads", "graph.units_per", "graph.activation"}
 
 def heads_divide_units(graph: Any) -> None:
     if graph.units_per == "layer" and graph.units % graph.heads:
-        raise ValueError(f"{graph.units} units cannot be shared by {graph.heads} heads. Change one of them.")
+        raise ValueError(
+            f"{graph.units} units cannot be divided evenly among {graph.heads} heads. Change one of them."
+        )
 
 
 @Layer("graph", "gat", "GAT", USES, activation="elu", check=heads_divide_units)

@@ -35,7 +35,9 @@ def records(source: Source) -> Iterator[Record]:
             for number, row in enumerate((row for batch in batches for row in batch.to_pylist()), 1):
                 yield _decoded(row, features, number)
         except (pa.ArrowException, OSError, ValueError):
-            raise source.fault(None, "this is not a whole Parquet or Arrow file. Save it again.") from None
+            raise source.fault(
+                None, "this Parquet or Arrow file is truncated or invalid. Save it again."
+            ) from None
 
 
 def _decoded(value: Any, feature: Any, row: int) -> Any:

@@ -56,7 +56,7 @@ def _parse(source: Source, text: str, line: int, object_lines: Iterator[int]) ->
         made.line = next(object_lines)
         if len(made) < len(pairs) and len(dict(pairs)) < len(pairs):
             raise source.fault(
-                made.line, f"a key comes twice among {shown([key for key, _ in pairs])}. Keep one."
+                made.line, f"a key is duplicated in {shown([key for key, _ in pairs])}. Keep one."
             )
         return made
 
@@ -72,13 +72,13 @@ def _parse(source: Source, text: str, line: int, object_lines: Iterator[int]) ->
         except json.JSONDecodeError as error:
             near = shown(text[error.pos : error.pos + 30])
             problem = (
-                f"this is not JSON, at column {error.colno} ({near}): {error.msg}. Mend it, or export again."
+                f"this is not JSON, at column {error.colno} ({near}): {error.msg}. Fix it, or export again."
             )
             raise source.fault(first + error.lineno - 1, problem) from None
         except (RecursionError, ValueError):
             raise source.fault(line, "this JSON is nested too deep, or has too long a number.") from None
         if halved:
-            raise source.fault(line, "a text holds half of a character, such as \\ud83d alone. Remove it.")
+            raise source.fault(line, "a text holds an unpaired surrogate, such as \\ud83d alone. Remove it.")
         yield line, value
 
 

@@ -39,7 +39,8 @@ def judge(rows: list[Row], source: Source, want: Want) -> Layout:
     if header:
         if "token" not in roles:
             raise source.layout_fault(
-                header[0], f"the header {shown(header[1])} has no column called `token`. Name one so."
+                header[0],
+                f"the header {shown(header[1])} has no column called `token`. Give a column that name.",
             )
         layout = Layout(len(header[1]), header=header, token=roles["token"], tag=roles.get("tag"))
         layout.sentence, layout.doc = roles.get("sentence"), roles.get("doc")
