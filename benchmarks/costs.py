@@ -1,6 +1,6 @@
 """What a study costs around the training loop, measured on the command line.
 
-    python benchmarks/costs.py [workers] [overhead] [many] [scale] [memory]
+    python benchmarks/costs.py [workers] [parsing] [overhead] [many] [scale] [memory]
 
 Each part works in a store of its own. Models have the paper's sizes, and random word vectors, which cost as
 much to train as any others.
@@ -23,6 +23,7 @@ from pathlib import Path
 import ablate
 from ablate.api import running
 from ablate.api.designs import design_of
+from ablate.engine.machine import usable_cores
 from ablate.ner.api import data
 from ablate.study.plan import Plan
 
@@ -35,6 +36,19 @@ optimizer.register_optimizer_step_pre_hook(lambda *_: marks.append(-time.perf_co
 optimizer.register_optimizer_step_post_hook(lambda *_: marks.append(time.perf_counter()))
 atexit.register(lambda: pathlib.Path("steps").write_text(str(sum(marks))))
 main()
+"""
+PARSE = """
+import pathlib, sys, time
+from ablate import load_study
+from ablate.api.designs import design_of
+from ablate.study.plan import Plan
+design = design_of(load_study(sys.argv[1]))
+backlog, plan = design.task.defer(), Plan(design)
+started = time.perf_counter()
+plan.fixed()
+while backlog.pending:
+    backlog.advance(int(sys.argv[2]))
+pathlib.Path("seconds").write_text(str(time.perf_counter() - started))
 """
 
 
@@ -75,6 +89,21 @@ def workers() -> None:
     file = study(epochs=6, seeds=4)
     one, two = (command("run", parsed(file, n), "--workers", n, home=n).seconds for n in "12")
     print(f"Four runs of six epochs: {one:.0f} s on one worker, {two:.0f} s on two, {one / two:.2f} times.")
+
+
+def parsing() -> None:
+    """Each contestant is a new process, and so pays for loading spaCy."""
+    file, cores, seconds, made = study(), usable_cores(), [], []
+    for home, count in ("one", 1), ("all", cores):
+        command(file, str(count), home=home, start=("-c", PARSE))
+        seconds.append(float(Path("seconds").read_text()))
+        made.append({path.name: path.read_bytes() for path in Path(home, "inputs/parses").iterdir()})
+    assert len(made[0]) == 3 and made[0] == made[1], "The parses differ."
+    one, every = seconds
+    print(
+        f"Parsing NCBI-disease: {one:.1f} s on one core, {every:.1f} s on {cores}, {one / every:.2f} times, "
+        f"to the same bytes. Load average: {os.getloadavg()[0]:.1f}"
+    )
 
 
 def overhead() -> None:
@@ -141,7 +170,7 @@ def memory() -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (workers, overhead, many, scale, memory)}
+    parts = {part.__name__: part for part in (workers, parsing, overhead, many, scale, memory)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("parts", nargs="*", metavar="|".join(parts))
     names = parser.parse_args().parts or list(parts)

@@ -27,6 +27,7 @@ from ablate.store.store import Store
 from ablate.study.design import Design
 from ablate.study.file.loading import Study
 from ablate.study.plan import Plan, Planned
+from ablate.study.task import Backlog
 from ablate.tracking.protocol import Tracker
 from ablate.tracking.trackers import trackers_of
 
@@ -85,6 +86,10 @@ class RunOptions:
         if self.workers == 0:
             raise InputError("--workers 0 trains in this process, and --ray on a cluster. Remove one.")
         return partial(cluster.Cluster, share, Store(self.home), self.workers)
+
+    def backlog(self, design: Design) -> Backlog:
+        """To be asked before the plan is made. A process that trains cannot make inputs meanwhile."""
+        return Backlog() if self.workers == 0 else design.task.defer()
 
     def _local(self, threads: int, launches: bool) -> Executor:
         if self.device in ("cuda", "mps") and not launches:
@@ -151,7 +156,7 @@ def train(study: Study, options: RunOptions, *, finals: bool = True) -> Finished
     store, shard, device = design.task.store, options.shard, options.device
     start_executor, only = options.executor(study), study.checked_variants(options.variants)
     trackers = trackers_of(design)
-    with Runner(store, start_executor, trackers) as runner:
+    with Runner(store, start_executor, trackers, options.backlog(design), options.workers) as runner:
         plan = Plan(design)
         if found := edits(plan, only):
             for sentence in found.cost(outlook_of(plan, only).rows):
@@ -215,6 +220,7 @@ def train(study: Study, options: RunOptions, *, finals: bool = True) -> Finished
             if not runner.failures.doubtful:
                 _add_seeds(Seeding(plan, manifest), carry_out)
             runner.display.afterwards = 0
+        runner.finish_inputs()
     return Finished(manifest, store, trackers, failures)
 
 

@@ -46,6 +46,13 @@ class RunRequest(BaseModel):
         return self
 
     @property
+    def inputs(self) -> list[str]:
+        """The digests of all that training and scoring read."""
+        return [
+            key for step in (self.job, self.test, *self.also_test) if step for key in step.inputs.values()
+        ]
+
+    @property
     def overdue(self) -> str:
         return f"It took longer than `timeout_minutes: {self.timeout_minutes:g}`, and was stopped."
 

@@ -20,6 +20,7 @@ from ablate.engine.worker import flaw, settled
 from ablate.errors import RunError
 from ablate.store.manifest import by_run
 from ablate.store.store import Store
+from ablate.study.task import Backlog
 from ablate.tracking.protocol import Tracker
 
 log = logging.getLogger(__name__)
@@ -62,9 +63,18 @@ Place = tuple[Submission, int]
 
 class Runner:
     def __init__(
-        self, store: Store, start_executor: Callable[[], Executor], trackers: Sequence[Tracker] = ()
+        self,
+        store: Store,
+        start_executor: Callable[[], Executor],
+        trackers: Sequence[Tracker] = (),
+        backlog: Backlog | None = None,
+        workers: int | None = None,
     ) -> None:
-        """The executor starts only when there is something to train."""
+        """The executor starts only when there is something to train.
+
+        The `backlog` gets the cores that no run takes: of this machine's, and of no more than `workers`.
+        """
+        self.backlog, self.workers = backlog or Backlog(), workers
         self.store, self.start_executor, self.trackers = store, start_executor, list(trackers)
         self.executor: Executor | None = None
         self.display = Display(store)
@@ -77,7 +87,7 @@ class Runner:
         self.held: list[Place] = []
         """Runs that someone else is training. They are tried again at the next poll."""
         self.blocked: list[Place] = []
-        """Runs that wait for the runs that they need."""
+        """Runs that wait for their inputs, or for the runs that they need."""
         self.next_poll = 0.0
         self.counted: set[str] = set()
         self.due: set[str] = set()
@@ -94,6 +104,7 @@ class Runner:
         with self.cleanup:
             if self.executor:
                 self.cleanup.callback(self.executor.close)
+            self.cleanup.callback(self.backlog.close)
             self.display.close()
 
     def run(self, requests: Sequence[RunRequest]) -> list[Outcome]:
@@ -133,28 +144,50 @@ class Runner:
         return batch
 
     def step(self) -> None:
-        """Fill the free workers, and wait a moment for outcomes."""
+        """Fill the free workers, and for a moment make inputs or wait for outcomes."""
         self._hand_out()
         self.display.show([batch.requests[index] for batch, index in [*self.running.values(), *self.held]])
-        if not self.running and self.held:
+        patience = 0 if self.backlog.pending else POLL_SECONDS
+        if self.backlog.pending:
+            self._make_inputs()
+        elif not self.running and self.held:
             time.sleep(POLL_SECONDS)
-        for future in wait(self.running, POLL_SECONDS, FIRST_COMPLETED).done:
+        for future in wait(self.running, patience, FIRST_COMPLETED).done:
             self._receive(*self.running.pop(future), future.result())
+
+    def finish_inputs(self) -> None:
+        """Make those that no run has waited for. A report reads the inputs of stored runs too."""
+        while self.backlog.pending:
+            self._make_inputs()
+
+    def _make_inputs(self) -> None:
+        here = self.running.values() if isinstance(self.executor, Pool) else ()
+        self.backlog.advance(self._cores - sum(batch.requests[index].job.threads for batch, index in here))
+
+    @cached_property
+    def _cores(self) -> int:
+        usable = machine.usable_cores()
+        return min(self.workers or usable, usable)
+
+    def _ready(self, place: Place) -> bool:
+        (batch, index), pending = place, self.backlog.pending
+        lacking = pending and any(key in pending for key in batch.requests[index].inputs)
+        return not lacking and batch.ready(index)
 
     def _hand_out(self) -> None:
         self.executor = self.executor or self.start_executor()
         if self.held and time.monotonic() >= self.next_poll:
             self.waiting.extend(self.held)
             self.held, self.next_poll = [], time.monotonic() + POLL_SECONDS
-        self.waiting.extendleft((batch, index) for batch, index in self.blocked[::-1] if batch.ready(index))
-        self.blocked = [(batch, index) for batch, index in self.blocked if not batch.ready(index)]
+        self.waiting.extendleft(filter(self._ready, self.blocked[::-1]))
+        self.blocked = [place for place in self.blocked if not self._ready(place)]
         while self.waiting and len(self.running) < self.executor.capacity:
             if not (place := self._next()):
                 break
             batch, index = place
             request = batch.requests[index]
             ours = any(other.requests[at].job.id == request.job.id for other, at in self.running.values())
-            if not batch.ready(index):
+            if not self._ready(place):
                 self.blocked.append(place)
             elif ours or self.store.run(request.job.id).locked():
                 self.held.append(place)
@@ -181,7 +214,7 @@ class Runner:
             if self.failures.worth_trying(batch.requests[index]):
                 del self.waiting[at]
                 return batch, index
-        if self.running or self.held:
+        if self.running or self.held or self.backlog.pending:
             return None
         self.waiting.clear()
         raise self.failures.error()

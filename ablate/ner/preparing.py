@@ -8,6 +8,7 @@ from ablate.errors import InputError, SettingError, about
 from ablate.ner.data import audit, datasets
 from ablate.ner.data.splits import read_split, write_split
 from ablate.ner.models import own_layers
+from ablate.ner.parses.backlog import Unparsed
 from ablate.ner.parses.parses import check_parser, prepare_parses
 from ablate.ner.pretrained import encoders
 from ablate.ner.settings import Pretrain, Settings
@@ -62,6 +63,8 @@ class Inputs:
         self.resources: dict[str, str] = {}
         self.warnings: list[str] = []
         self.complete = True
+        self.unparsed: Unparsed | None = None
+        """Where parsing is left, if it is not to be done at once."""
 
     def join_dev(self) -> None:
         """For a refit, before `gather`: dev becomes a part of the training split."""
@@ -179,16 +182,17 @@ class Inputs:
         self.resources["parser"] = check_parser(parser, self.folder)
         for roles, names in (self.training, corpora), (self.test, list(self.test)):
             for name in names:
-                roles[f"{name}_parses"] = prepare_parses(
-                    self.store, roles[name], parser, self.folder, dry=self.dry
-                )
+                roles[f"{name}_parses"] = self._parsed(roles[name], parser)
         for name, roles in self.also_test.items():
             try:
-                roles["test_parses"] = prepare_parses(
-                    self.store, roles["test"], parser, self.folder, dry=self.dry
-                )
+                roles["test_parses"] = self._parsed(roles["test"], parser)
             except InputError as error:
                 raise InputError(f"in the test set {name}, {error}") from None
+
+    def _parsed(self, split: str, parser: str) -> str:
+        if self.unparsed:
+            return self.unparsed.add(split, parser)
+        return prepare_parses(self.store, split, parser, self.folder, dry=self.dry)
 
     def _transformer(self, name: str) -> None:
         if (key := encoders.prepare_encoder(self.store, name, self.folder, dry=self.dry)) is None:

@@ -13,6 +13,7 @@ from ablate.ner.corpus.tags import iob2
 from ablate.ner.data import audit, entity_types
 from ablate.ner.data.splits import read_split
 from ablate.ner.models import external, stored, vote
+from ablate.ner.parses.backlog import Unparsed
 from ablate.ner.parses.parses import parsing_speed, read_parses
 from ablate.ner.settings import Settings
 from ablate.store.files import write_bytes
@@ -63,6 +64,7 @@ class NerTask(Task):
     }
     indexed: ClassVar = {"vectors": "vectors", "transformer": "transformers"}
     derives = True
+    unparsed: Unparsed | None = None
 
     @staticmethod
     def reporter() -> "Reporter":
@@ -164,6 +166,7 @@ class NerTask(Task):
         if resolved.external:
             return external.prepare(self.store, self.folder, dataset, fold, resolved, test=test)
         inputs = preparing.Inputs(self.store, self.folder, dataset, fold, test=test, dry=dry)
+        inputs.unparsed = None if dry else self.unparsed
         if refit:
             inputs.join_dev()
         inputs.gather(resolved.settings)
@@ -186,6 +189,10 @@ class NerTask(Task):
             inputs.warnings + own_layers.doubts(self.store, resolved.settings, inputs.training),
             {name: Test(inputs=roles, version=scoring.VERSION) for name, roles in inputs.also_test.items()},
         )
+
+    def defer(self) -> Unparsed:
+        self.unparsed = Unparsed(self.store, self.folder)
+        return self.unparsed
 
     def prepare_refit(self, *arguments: Any, **options: Any) -> Prepared | None:
         return self.prepare(*arguments, **options, refit=True)

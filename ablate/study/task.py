@@ -2,7 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -96,6 +96,20 @@ class Loop(Protocol):
 
     def replay(self) -> Any:
         """After a `fit` with `arguments`: a callback that replays the best epoch's validation draws."""
+
+
+class Backlog:
+    """Inputs that have their digests, and are yet to be made. The driver makes them while workers train."""
+
+    pending: Collection[str] = ()
+    """Their digests. A run that reads one waits for it."""
+
+    def advance(self, cores: int) -> None:
+        """Work on the first for a moment, on at most so many cores, and at least on one."""
+        raise NotImplementedError
+
+    def close(self) -> None:
+        """End all its processes. The next command goes on with what is left."""
 
 
 class Task(ABC):
@@ -279,6 +293,10 @@ class Task(ABC):
         dry: bool,
     ) -> Prepared | None:
         """Copy the other inputs into the store. A `dry` call gives None rather than do slow work."""
+
+    def defer(self) -> Backlog:
+        """From now on `prepare` may leave slow work, on which no digest depends, to this backlog."""
+        return Backlog()
 
     def prepare_refit(
         self,

@@ -1,11 +1,14 @@
 """How well a parser agrees with a corpus's gold trees."""
 
 from collections.abc import Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
+from ablate.engine.machine import usable_cores
 from ablate.ner.data.splits import read_split
-from ablate.ner.parses.parses import check_parser, gold_trees, prepare_parses, read_parses
+from ablate.ner.parses.backlog import Unparsed
+from ablate.ner.parses.parses import check_parser, gold_trees, read_parses
 from ablate.store.store import Store
 
 
@@ -22,9 +25,13 @@ class Attachment(NamedTuple):
 
 def attachment_score(store: Store, splits: Sequence[str], parser: str, folder: Path) -> Attachment:
     """Over stored splits whose sentences all have trees. The parses are kept, and runs use them too."""
+    with closing(Unparsed(store, folder)) as backlog:
+        keys, cores = [backlog.add(split, parser) for split in splits], usable_cores()
+        while backlog.pending:
+            backlog.advance(cores)
     tokens = attached = labelled = 0
-    for split in splits:
-        parsed = read_parses(store, prepare_parses(store, split, parser, folder))
+    for split, key in zip(splits, keys, strict=True):
+        parsed = read_parses(store, key)
         for gold, found in zip(gold_trees(read_split(store, split)), parsed, strict=True):
             for index, label in enumerate(map(_plain, gold.relations)):
                 if label != "punct":

@@ -2,21 +2,22 @@
 
 import json
 import logging
-import sqlite3
 import time
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing
-from dataclasses import dataclass
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
 from ablate.errors import InputError
 from ablate.ner.corpus.sentence import Sentence
 from ablate.ner.data.splits import read_split, tokens_digest
 from ablate.ner.parses.pipelines import find_pipeline
+from ablate.ner.parses.pool import DamagedPool, pooled
+from ablate.ner.parses.team import BATCH, Parsed, Team, Texts
 from ablate.store.cache import recall, remember
 from ablate.store.files import FORMAT, check_format, digest, write_bytes
 from ablate.store.integrity import discard, lost
@@ -27,7 +28,7 @@ log = logging.getLogger(__name__)
 GOLD = "gold"
 # Raised by hand when a change here alters the trees.
 VERSION = 1
-BATCH = 128
+LOCK_SECONDS = 0.2
 TIMED = 256
 """The sentences on which a parser's speed is measured, where there are none to parse anyway."""
 _UNUSED = [
@@ -65,28 +66,10 @@ def prepare_parses(store: Store, split: str, parser: str, folder: Path, *, dry: 
         if not dry and not _body(store, key):
             _write(store, key, trees)
         return key
-    identity = digest([VERSION, find_pipeline(parser, folder).identity(store)])
-    key = digest([identity, tokens_digest(store, split)])
-    if dry or (_body(store, key) and parsing_speed(store, key)):
-        return key
-    parse = _TimedParser(parser, folder)
-    pool = store.cache / "parses" / f"{identity}.{FORMAT}.sqlite"
-    pool.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(pool.with_suffix(".lock")):
-        texts = [sentence.tokens for sentence in read_split(store, split)]
-        if not _body(store, key):
-            try:
-                trees = _pooled(pool, texts, parse)
-            except _DamagedPool:
-                log.warning("%s was damaged, and is made again.", pool)
-                pool.unlink()
-                trees = _pooled(pool, texts, parse)
-            _write(store, key, trees)
-        if not (speed := recall(store, "parsing", identity)):
-            if not parse.tokens:
-                list(parse(texts[:TIMED]))
-            remember(store, "parsing", identity, speed := parse.tokens / max(parse.seconds, 1e-6))
-        remember(store, "parsing", key, speed)
+    parsing = Parsing(store, parser, folder)
+    key = parsing.key(split)
+    if not (dry or parsing.done(key)):
+        list(parsing.steps(split))
     return key
 
 
@@ -95,23 +78,83 @@ def parsing_speed(store: Store, key: str) -> float | None:
     return recall(store, "parsing", key)
 
 
-@dataclass
-class _TimedParser:
-    """Loads the parser when it is first called, and counts the CPU time of parsing alone."""
+class Parsing:
+    """One spaCy pipeline at work on a store's splits. It is loaded when it is first needed."""
 
-    parser: str
-    folder: Path
-    tokens: int = 0
-    seconds: float = 0.0
+    def __init__(self, store: Store, parser: str, folder: Path) -> None:
+        self.store, self.parser, self.folder = store, parser, folder
+        self.title, self.identity = check_parser(parser, folder), self._identity()
+        self.team = Team(partial(batch_parser, parser, folder), [parser, str(folder.absolute())])
 
-    def __call__(self, sentences: Iterable[Sequence[str]]) -> Iterator[Parse]:
-        trees = load_parser(self.parser, self.folder)(sentences)
+    def key(self, split: str) -> str:
+        return digest([self.identity, tokens_digest(self.store, split)])
+
+    def done(self, key: str) -> bool:
+        return bool(_body(self.store, key) and parsing_speed(self.store, key))
+
+    def check(self) -> None:
+        """Raise InputError if it cannot be loaded. One that has parsed for this store is not tried again."""
+        if not parsing_speed(self.store, self.identity):
+            self.team.own([])
+
+    def steps(self, split: str) -> Generator[None, None, None]:
+        """Store a split's parses. Yields after each batch, and while another command uses this parser."""
+        store, key = self.store, self.key(split)
+        pool = store.cache / "parses" / f"{self.identity}.{FORMAT}.sqlite"
+        pool.parent.mkdir(parents=True, exist_ok=True)
+        lock, held = FileLock(pool.with_suffix(".lock")), None
+        while not held:
+            yield
+            with suppress(Timeout):
+                held = lock.acquire(LOCK_SECONDS)
+        with held:
+            texts = [sentence.tokens for sentence in read_split(store, split)]
+            if not _body(store, key):
+                try:
+                    trees = yield from pooled(pool, texts, self._trees)
+                except DamagedPool:
+                    log.warning("%s was damaged, and is made again.", pool)
+                    pool.unlink()
+                    trees = yield from pooled(pool, texts, self._trees)
+                _write(store, key, trees)
+            if not parsing_speed(store, self.identity):
+                self._note_speed(texts[:TIMED], self.team.own(texts[:TIMED]).seconds)
+            remember(store, "parsing", key, parsing_speed(store, self.identity))
+
+    def _trees(self, texts: Texts) -> Iterator[Any]:
+        log.info("Parsing %s sentences with %s.", f"{len(texts):,}", self.title)
+        joined, seconds = 0, 0.0
+        for parsed in self.team.parse(texts):
+            if parsed:
+                joined, seconds = joined + parsed.joined, seconds + parsed.seconds
+            elif (
+                self._identity() != self.identity
+            ):  # A process that started late may have loaded the new one.
+                raise InputError(f"The parser {self.parser} changed while in use. Run the command again.")
+            yield from parsed.trees if parsed else [None]
+        _report_joined(joined)
+        if not parsing_speed(self.store, self.identity):
+            self._note_speed(texts, seconds)
+
+    def _identity(self) -> str:
+        return digest([VERSION, find_pipeline(self.parser, self.folder).identity(self.store)])
+
+    def _note_speed(self, texts: Texts, seconds: float) -> None:
+        remember(self.store, "parsing", self.identity, sum(map(len, texts)) / max(seconds, 1e-6))
+
+
+def batch_parser(parser: str, folder: Path) -> Callable[[Texts], Parsed]:
+    """Counts the CPU time of parsing alone."""
+    joined: list[int] = []
+    parse = load_parser(parser, folder, joined.append)
+
+    def timed(texts: Texts) -> Parsed:
+        joined.clear()
         started = time.process_time()
-        for tree in trees:
-            self.tokens += len(tree.heads)
-            self.seconds += time.process_time() - started
-            yield tree
-            started = time.process_time()
+        trees = list(parse(texts))
+        return Parsed(trees, sum(joined), time.process_time() - started)
+
+    return timed
 
 
 def read_parses(store: Store, key: str) -> list[Parse]:
@@ -121,8 +164,11 @@ def read_parses(store: Store, key: str) -> list[Parse]:
     return [Parse(*map(tuple, row)) for row in json.loads(body)]
 
 
-def load_parser(parser: str, folder: Path) -> Parser:
-    """A function from sentences, each a sequence of tokens, to their trees. It streams."""
+def load_parser(parser: str, folder: Path, on_joined: Callable[[int], None] | None = None) -> Parser:
+    """A function from sentences, each a sequence of tokens, to their trees. It streams.
+
+    `on_joined` is told, in place of a warning, how many sentences of a call had several roots.
+    """
     if parser.lower() == GOLD:
         raise InputError(
             "the parser 'gold' cannot parse new text. Give a CoNLL-U file that has its own trees."
@@ -155,7 +201,7 @@ def load_parser(parser: str, folder: Path) -> Parser:
             tree, changed = _rooted([t.head.i for t in doc], [t.dep_ for t in doc], [t.pos_ for t in doc])
             joined += changed
             yield tree
-        _report_joined(joined)
+        (on_joined or _report_joined)(joined)
 
     return parse
 
@@ -188,42 +234,6 @@ def gold_trees(sentences: Sequence[Sentence]) -> list[Parse]:
         )
     _report_joined(sum(changed for _, changed in rooted))
     return [tree for tree, _ in rooted]
-
-
-class _DamagedPool(Exception):
-    pass
-
-
-def _pooled(pool: Path, texts: list[tuple[str, ...]], parse: _TimedParser) -> list[Parse]:
-    """Parse the sentences that the pool lacks. Folds, fractions and slices share theirs through it."""
-    keys = [digest(text) for text in texts]
-    trees: dict[str, Any] = {}
-    try:
-        with closing(sqlite3.connect(pool)) as database:
-            database.execute(
-                "CREATE TABLE IF NOT EXISTS trees (key TEXT PRIMARY KEY, tree BLOB, digest TEXT)"
-            )
-            for key in keys:
-                if row := database.execute("SELECT tree, digest FROM trees WHERE key = ?", [key]).fetchone():
-                    if digest(row[0]) != row[1]:
-                        raise _DamagedPool
-                    trees[key] = Parse(*json.loads(row[0]))
-            if new := {key: text for key, text in zip(keys, texts, strict=True) if key not in trees}:
-                log.info(
-                    "Parsing %s sentences with %s.", f"{len(new):,}", check_parser(parse.parser, parse.folder)
-                )
-                parsed = zip(new, parse(new.values()), strict=True)
-                for count, (key, tree) in enumerate(parsed, 1):
-                    trees[key], body = tree, json.dumps(tree).encode()
-                    database.execute("INSERT INTO trees VALUES (?, ?, ?)", [key, body, digest(body)])
-                    if count % 2000 == 0:  # An interrupted parse goes on from here.
-                        database.commit()
-                database.commit()
-    except sqlite3.DatabaseError as error:
-        if error.sqlite_errorname.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
-            raise _DamagedPool from error
-        raise OSError(f"{pool}: {error}") from error
-    return [trees[key] for key in keys]
 
 
 def _write(store: Store, key: str, trees: list[Parse]) -> None:

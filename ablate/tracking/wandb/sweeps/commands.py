@@ -153,14 +153,15 @@ def run(sweep: Sweep, options: RunOptions, *, count: int | None = None) -> Finis
     start_executor = options.executor(study)
     store = design.task.store
     trackers = trackers_of(design)
-    plan = Plan(design)
+    backlog, plan = options.backlog(design), Plan(design)
     file.check_parameters(plan)
     if keys := file.unhonoured():
         log.warning("%s: with no server, these keys are ignored: %s.", file.path, ", ".join(keys))
     manifest = stored_manifest(plan)
     local = sweep_local.LocalSweep(file, plan, manifest, jobs)
-    with Runner(store, start_executor, trackers) as runner:
+    with Runner(store, start_executor, trackers, backlog, options.workers) as runner:
         local.run(runner, options.device)
+        runner.finish_inputs()
     return reported(
         study, Finished(stored_manifest(plan), store, trackers, list(dict.fromkeys(local.failures)))
     )
