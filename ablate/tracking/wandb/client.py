@@ -118,7 +118,7 @@ def start_run(
     (store.home / "wandb").mkdir(parents=True, exist_ok=True)
     # An attempt that was refused or killed at once left a log with no record, and one such log
     # makes `wandb sync` pass over the whole folder.
-    for log in store.home.glob(f"wandb/*run-*-{key[:8]}*/*.wandb"):
+    for log in [log for folder in logged_folders(store, key[:8]) for log in folder.glob("*.wandb")]:
         if log.stat().st_size <= EMPTY_LOG_BYTES:
             remove(log.parent)
     settings = wandb.Settings(
@@ -148,7 +148,11 @@ def start_run(
 
 def logged_folders(store: Store, start: str) -> list[Path]:
     """The folders of the W&B runs whose ids start so, oldest first."""
-    return sorted(store.home.glob(f"wandb/*run-*-{start}*"), key=lambda path: path.name.partition("run-")[2])
+    folder, wanted = store.home / "wandb", f"-{start}"
+    # Not by a glob, which is several times as slow: each run looks through the folders of all before it.
+    names = [name for name in os.listdir(folder) if wanted in name] if folder.is_dir() else []
+    dated = sorted((name.partition("run-")[2], name) for name in names)
+    return [folder / name for end, name in dated if wanted in end]
 
 
 def has_media(folder: Path) -> bool:
