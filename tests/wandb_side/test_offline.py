@@ -6,6 +6,7 @@ from collections import defaultdict
 
 import pytest
 
+from ablate.tracking.wandb.client import logged_folders
 from tests.harness.wandb_lab import STUDY, WandbLab
 
 pytestmark = pytest.mark.slow
@@ -143,3 +144,12 @@ def test_a_script_has_its_curves_by_step_and_the_summary_has_the_pooled_verdicts
     assert (
         [row[logged["columns"].index("verdict")] for row in logged["data"]] == list(pooled["verdict"]) != []
     )
+
+
+def test_a_run_s_folders_are_found_by_the_start_of_its_id_oldest_first(lab):
+    assert logged_folders(lab.store, "") == []
+    names = ["run-20260101_000000-ab12", "offline-run-20260102_000000-ab34"]
+    for name in *names, "offline-run-20260103_000000-cab1", "latest-run", "debug-ab.log":
+        (lab.home / "wandb" / name).mkdir(parents=True)
+    assert [folder.name for folder in logged_folders(lab.store, "ab")] == names
+    assert len(logged_folders(lab.store, "")) == 3
