@@ -40,6 +40,23 @@ _STRONG = {
     "train": {"optimizer": "adam", "lr": 3e-3, "average": 0.995},
 }
 """Chosen on the dev split of NCBI-disease."""
+_FAST = {
+    **_BILSTM_CRF,
+    "words": {"dim": 50, "scale": 1.0, "dropout": 0.1},
+    "chars.dim": 32,
+    "features.abbreviations": True,
+    "lstm.hidden": 96,
+    "train": {"lr": 5e-3, "average": 0.99, "max_epochs": 10},
+}
+"""Chosen on the same split. They are all defaults, so that whatever a study states applies."""
+_ENCODER = {**_CRF, "words.layer": "none", "chars.layer": "none"}
+_BERT = "google-bert/bert-base-cased"
+_FINE_TUNING = {
+    "transformer": {"name": _BERT, "tune": True, "lr": 5e-5, "layers": 1},
+    "encoder.layer": "none",
+    "lstm.dropout": 0.1,
+    "train": {"optimizer": "adamw", "lr": 1e-3, "schedule": "linear", "clip": 1.0, "max_epochs": 4},
+}
 
 MODELS = {
     "glove": Preset({"chars.layer": "none", "graph.layer": "none"}),
@@ -47,6 +64,7 @@ MODELS = {
     "gcn": Preset({"graph.layer": "gcn"}),
     "gat": Preset({"graph.layer": "gat"}),
     "strong": Preset(_STRONG),
+    "fast": Preset({}, defaults=_FAST),
     "dictionary": Preset({}, "dictionary"),
     "crf": Preset(_CRFSUITE, "crfsuite"),
     "crf-clusters": Preset({**_CRFSUITE, "crfsuite.clusters": [64, 256, 1024]}, "crfsuite"),
@@ -59,10 +77,8 @@ MODELS = {
     "multitask": Preset(
         _BILSTM_CRF, defaults={"multitask.helpers": ["ncbi-disease", "bc5cdr-disease", "jnlpba"]}
     ),
-    "transformer": Preset(
-        {**_CRF, "words.layer": "none", "chars.layer": "none"},
-        defaults={"transformer.name": "google-bert/bert-base-cased"},
-    ),
+    "transformer": Preset(_ENCODER, defaults={"transformer.name": _BERT}),
+    "bert": Preset(_ENCODER, defaults=_FINE_TUNING),
 }
 
 

@@ -32,6 +32,7 @@ class LikeAGpu(TorchFunctionMode):
 def model(request, built, parser, tiny_bert):
     own = {
         "transformer": {"transformer": {"name": tiny_bert}},
+        "bert": {"transformer": {"name": tiny_bert}},
         "multitask": {
             "multitask": {"helpers": [{"name": "b", "train": f"{ROOT}/ablate/resources/sample/dev.tsv"}]}
         },

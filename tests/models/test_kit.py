@@ -47,7 +47,7 @@ class Forgetful(Sound):
 """
 
 
-@pytest.mark.parametrize("model", sorted(set(NEURAL) - {"transformer"}))
+@pytest.mark.parametrize("model", sorted(set(NEURAL) - {"transformer", "bert"}))
 def test_models(model, parser):
     check_model({"model": model, **({"multitask": {"helpers": [HELPER]}} if model == "multitask" else {})})
 
@@ -55,6 +55,10 @@ def test_models(model, parser):
 @pytest.mark.parametrize("tune", [False, True])
 def test_transformers(tune, tiny_bert):
     check_model({"model": "transformer", "transformer": {"name": tiny_bert, "tune": tune}})
+
+
+def test_bert(tiny_bert):
+    check_model({"model": "bert", "transformer": {"name": tiny_bert}})
 
 
 @pytest.mark.parametrize(

@@ -130,6 +130,13 @@ def test_gatv2_declares_its_settings_and_its_name():
         resolve("gat", {}, {"graph": {"layer": "gatv2", "units_per": "layer"}})
 
 
+def test_a_study_overrides_any_setting_of_fast():
+    base = {"model": "fast", "train": {"max_epochs": 30}, "decoder": {"layer": "softmax"}}
+    settings = resolve("mine", base, {"chars": {"layer": "none"}}).settings
+    assert (settings["train"]["max_epochs"], settings["train"]["lr"]) == (30, 5e-3)
+    assert (settings["decoder"]["layer"], settings["chars"]["layer"]) == ("softmax", "none")
+
+
 def test_a_tagger_survives_pickling(built):
     tagger, data = built({"model": "gat", "graph": {"source": "chain"}, "decoder": {"layer": "crf"}})
     batch = whole(data.train)

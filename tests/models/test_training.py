@@ -89,7 +89,7 @@ def test_every_baseline_on_the_five_types_of_jnlpba(tmp_path, parser, tiny_bert)
     need((SHARED / "mirror").is_dir(), "../shared")
     variants = {name: {} for name in MODELS if name not in ("glove", "char", "gcn", "gat")}
     variants["multitask"] = {"multitask": {"helpers": [{"corpus": "ncbi-disease", "limit": 30}]}}
-    variants["transformer"] = {"transformer": {"name": tiny_bert}}
+    variants["transformer"] = variants["bert"] = {"transformer": {"name": tiny_bert}}
     variants["tuned"] = {"model": "transformer", "transformer": {"name": tiny_bert, "tune": True}}
     variants["strong"] = {"train": {"max_epochs": 2}}
     base = {**BASE, "train": {"lr": 3e-2, "max_epochs": 2}}
