@@ -1,13 +1,14 @@
-# Does the preset `fast`, chosen on NCBI-disease, hold up on two smaller corpora?
+# The place to start for NER: the preset `fast`, and what its parts are worth. It downloads GloVe (862 MB).
+# For your own corpus, write `datasets: [{name: mine, all: corpus.tsv}]`.
 name: fast
-notes: The times are from a machine that had other work.
-datasets: [bionlp13pc, ex-ptm]
-seeds: 2
-evaluate: dev
+datasets: [ncbi-disease]
+seeds: 5
+margin: 1.0
 base:
-  words: {vectors: "spacy:en_core_web_lg", dim: 50}
-  train: {precision: bfloat16}
+  model: fast
+  # train.precision: bfloat16    # faster on a processor that supports it
+  # train.max_epochs: 25         # for a training split of under 100,000 tokens
 variants:
-  features-crf: {train: {lr: 2e-3, max_epochs: 40, patience: 8}}
-  fast: {against: features-crf}
-  fast-25: {model: fast, label: "fast, 25 epochs", train.max_epochs: 25, against: features-crf}
+  full: {}
+  no-chars: {chars.layer: none, against: full}
+  no-crf: {decoder.layer: softmax, against: full}

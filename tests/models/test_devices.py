@@ -56,11 +56,12 @@ def test_a_step_and_decoding_use_nothing_that_mps_lacks(model, monkeypatch):
 
 
 def test_a_step_and_decoding_keep_to_one_device(model, monkeypatch):
-    """`meta` has no autocast, no fused optimiser, and no values: a list of them is all zeros."""
+    """`meta` has no autocast, no fused optimiser, and no values: they all read as zero."""
     tagger, batch = model[0].to("meta"), model[1].to(torch.device("meta"))
     tagger.trained = [weight for weight in tagger.parameters() if weight.requires_grad]
     monkeypatch.setattr(torch, "autocast", lambda *_, **__: nullcontext())
     monkeypatch.setattr(torch.Tensor, "tolist", lambda self: [0] * len(self))
+    monkeypatch.setattr(torch.Tensor, "__bool__", lambda self: False)
     with LikeAGpu():
         tagger.loss(batch).backward()
         tagger.on_before_optimizer_step(None)

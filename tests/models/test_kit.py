@@ -58,7 +58,7 @@ def test_transformers(tune, tiny_bert):
 
 
 def test_bert(tiny_bert):
-    check_model({"model": "bert", "transformer": {"name": tiny_bert}})
+    check_model({"model": "bert", "transformer": {"name": tiny_bert, "lr": 1e-2}})
 
 
 @pytest.mark.parametrize(

@@ -105,7 +105,10 @@ def open_encoder(name: str) -> tuple[Any, Any]:
     # Weights that the checkpoint lacks, such as a pooler's, are drawn at random.
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(0)
-        model = transformers.AutoModel.from_pretrained(name, trust_remote_code=False, dtype=torch.float32)
+        # By default transformers may fetch GPU kernels from the hub, and they are no part of a run's id.
+        model = transformers.AutoModel.from_pretrained(
+            name, trust_remote_code=False, use_kernels=False, dtype=torch.float32
+        )
     return _open_tokenizer(name), model
 
 
