@@ -198,7 +198,7 @@ def hook(word):
 """
     parsing(hook, {"large": LARGE}, seeds=1)
     output = lab.command(*run(2))
-    assert processes(lab) == 2 and f"hang from the first: {LARGE:,}." in output
+    assert processes(lab) == 2 and f"attached to the first root: {LARGE:,}." in output
     assert fate != "None" or "A parsing process ended" not in output
     until(lambda: not lab.processes())
     together = snapshot(lab.home / "inputs"), lab.calls()

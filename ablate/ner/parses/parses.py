@@ -113,7 +113,7 @@ class Parsing:
                 try:
                     trees = yield from pooled(pool, texts, self._trees)
                 except DamagedPool:
-                    log.warning("%s was damaged, and is made again.", pool)
+                    log.warning("%s was damaged, and is rebuilt.", pool)
                     pool.unlink()
                     trees = yield from pooled(pool, texts, self._trees)
                 _write(store, key, trees)
@@ -217,7 +217,7 @@ def _rooted(heads: Sequence[int], relations: Sequence[str], pos: Sequence[str]) 
 
 def _report_joined(count: int) -> None:
     if count:
-        log.warning("Sentences with several roots, which now hang from the first: %s.", f"{count:,}")
+        log.warning("Sentences with several roots, now attached to the first root: %s.", f"{count:,}")
 
 
 def gold_trees(sentences: Sequence[Sentence]) -> list[Parse]:

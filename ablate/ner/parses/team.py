@@ -89,7 +89,9 @@ class Team:
         for process in [process for process in self.others if process.poll() is not None]:
             self.others.remove(process)
             if not self.failed:
-                log.warning("A parsing process ended with code %d. Others do its work.", process.returncode)
+                log.warning(
+                    "A parsing process ended with code %d. The others take over its work.", process.returncode
+                )
             self.failed = True
         while len(self.others) < wanted and not self.failed:
             path = os.pathsep.join(map(os.path.abspath, sys.path))
