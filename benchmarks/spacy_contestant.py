@@ -52,10 +52,16 @@ def prepare(folder: Path, splits: dict[str, Sequence[Any]], vectors: Iterable[tu
         for doc, sentence in zip(docs, sentences, strict=True):
             doc.ents = [(kind, start, end) for start, end, kind in sentence.spans]
         DocBin(docs=docs).to_disk(folder / f"{name}.spacy")
+    # spaCy forgets `init vectors --attr LOWER` on saving, so each cased token gets a key of its own.
+    table = dict(vectors)
+    tokens = {token for sentences in splits.values() for sentence in sentences for token in sentence.tokens}
+    table |= {
+        token: table[token.lower()] for token in sorted(tokens - table.keys()) if token.lower() in table
+    }
     with (folder / "vectors.txt").open("w", encoding="utf-8") as text:
-        text.writelines(f"{word} {' '.join(map(str, vector))}\n" for word, vector in vectors)
+        text.writelines(f"{word} {' '.join(map(str, vector))}\n" for word, vector in table.items())
     command("init", "config", folder / "config.cfg", "--lang", "en", "--pipeline", "ner")
-    return command("init", "vectors", "en", folder / "vectors.txt", folder / "vectors", "--attr", "LOWER")
+    return command("init", "vectors", "en", folder / "vectors.txt", folder / "vectors")
 
 
 def train(folder: Path, max_steps: int | None) -> dict[str, Any]:

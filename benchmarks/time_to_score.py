@@ -20,9 +20,9 @@ preparation (reading the corpus, indexing the vectors and, for `features-crf`, p
 the two ratios with all of that added to a single run.
 
 spaCy runs once, with its default seed and stopping rule, on our tokens and sentences. Its config is that of
-`spacy init config --lang en --pipeline ner`, with static vectors switched on and looked up in lower case.
-`--optimize accuracy` would switch them on too, but with an encoder of 14 times the weights, a slower rival.
-Both sides' models are scored by our scorer.
+`spacy init config --lang en --pipeline ner`, with static vectors switched on. `--optimize accuracy` would
+switch them on too, but with an encoder of 14 times the weights, a slower rival. On both sides a cased token
+falls back on its lower-case vector, so `vector_coverage` should be equal. Our scorer scores both.
 """
 
 import argparse
@@ -272,7 +272,7 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("--json", action="store_true")
-    parser.add_argument("--vectors", default="glove.6B", help="50-dimensional, lower-case word vectors")
+    parser.add_argument("--vectors", default="glove.6B", help="word vectors of 50 dimensions")
     parser.add_argument("--seeds", type=json.loads, default=3, help="a count, or a list such as [10,11,12]")
     parser.add_argument("--model", default="fast", help="another preset to time in place of `fast`")
     parser.add_argument("--limit", type=int, help="a smoke test: this many sentences, and 100 steps of spaCy")
