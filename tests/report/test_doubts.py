@@ -1,5 +1,7 @@
 """What a report says of figures that rest on less than they seem to."""
 
+from ablate.api.looking.finding import FoundRun, finished_finals
+from ablate.api.looking.showing import describe
 from tests.report.synthetic import Made, drawn, ladder
 
 FILES = {"png": b"png", "pdf": b"pdf"}
@@ -46,9 +48,15 @@ def test_identical_scores_and_a_runs_own_warnings_are_told(tmp_path, drawings, c
     assert doubt in caplog.text and twins in caplog.text
 
 
-def test_a_row_that_shows_another_variants_run_is_left_out(tmp_path, drawings):
+def test_a_row_that_shows_another_variants_run_is_left_out(tmp_path, drawings, caplog):
     made = Made(tmp_path).variant("plain", settings={})
     made.variant("flip", settings={"options": {"augment": {"flip": {}}}})
     made.run("flip", 0, id=made.run("plain", 0, drawn(0.7)).id)
     report = made.report()
     assert list(report.runs.variant) == ["plain"] and "options.augment.flip" in report.warnings[0]
+    manifest, store = made.manifest, made.store
+    uses = [(manifest, ref) for ref in manifest.uses]
+    states = [describe(FoundRun(use[1].id, store, store.run(use[1].id), [use]))["state"] for use in uses]
+    assert states == ["done", "wrong"]
+    finished_finals(None, manifest, store, "flip", "corpus")
+    assert "'flip' is wrong" in caplog.text

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ablate.api.designs import design_of
 from ablate.api.stored.choosing import require
-from ablate.api.stored.faults import wrong
+from ablate.api.stored.faults import misplacement, wrong
 from ablate.errors import InputError, suggest
 from ablate.store import naming
 from ablate.store.files import DIGEST_LENGTH
@@ -118,6 +118,8 @@ def finished_finals(
         ref for ref in manifest.uses if (ref.kind, ref.variant, ref.dataset) == ("final", variant, dataset)
     ]
     if refs := [ref for ref in cell if seed in (None, ref.seed) and store.run(ref.id).done()]:
+        if reason := next(filter(None, map(misplacement(store, manifest), refs)), None):
+            log.warning("'%s' is wrong, since %s. Run its study again.", variant, reason)
         return refs
     which = "" if seed is None else f" of seed {seed}"
     raise InputError(f"'{variant}' has no finished run{which} on {dataset}. Start them with: {study.command}")

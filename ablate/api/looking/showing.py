@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ablate.api.looking.finding import FoundRun
-from ablate.api.stored.faults import damaged, wrong
+from ablate.api.stored.faults import damaged, misplacement, wrong
 from ablate.store.files import read_json
 from ablate.store.manifest import RunRef
 from ablate.store.reachability import by_digest
@@ -31,7 +31,7 @@ def describe(run: FoundRun) -> dict[str, Any]:
         reason = folder.failure()
     elif folder.done() and (path := damaged(run.store, stored, ref.test)):
         state, reason = "damaged", f"{path.name} is missing or damaged"
-    elif reason := wrong(run.store, stored):
+    elif reason := wrong(run.store, stored) or (misplacement(run.store, manifest)(ref) if manifest else None):
         state = "wrong"
     # A run that was never started, or that an earlier release left unfinished, is known by its study alone.
     variant = next((v for v in manifest.variants if v.name == ref.variant), None) if manifest else None

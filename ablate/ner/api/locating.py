@@ -10,7 +10,7 @@ from statistics import fmean
 from ablate.api.designs import design_of
 from ablate.api.looking.finding import finished_finals, one_cell, one_id, run_around, warn_about
 from ablate.api.stored.choosing import require
-from ablate.api.stored.faults import misplacement, wrong
+from ablate.api.stored.faults import wrong
 from ablate.errors import InputError
 from ablate.ner.models import external
 from ablate.ner.parses.parses import GOLD, check_parser, prepare_parses
@@ -108,8 +108,6 @@ def _best(study: loading.Study, variant: str | None, dataset: str | None, home: 
     runs = [(ref, run) for ref, run in runs if not wrong(store, store.run(ref.id))] or runs
     scores = [_held_out(store, run.result) for _, run in runs]
     ref, run = runs[scores.index(max(scores))]
-    if reason := misplacement(store, manifest)(ref):
-        log.warning("'%s' is wrong, since %s. Run its study again.", variant, reason)
     when = "" if run.result.dev else " before its refit"
     why = f"the best on dev{when} (F1 {max(scores):.2f})" if run.result.dev or max(scores) else "the first"
     where = f"{variant} on {dataset}, {f'fold {ref.fold}, ' if ref.fold else ''}seed {ref.seed}"

@@ -47,7 +47,7 @@ def score(
         return print(json.dumps(asdict(found)))
     tallies = [*found.types.items(), ("all", found), ("all, strict", found.strict)]
     if found.unmended and (found.unmended.gold, found.unmended.f1) != (found.gold, found.f1):
-        tallies.append(("all, unmended", found.unmended))
+        tallies.append(("all, original gold", found.unmended))
     tallies += [(f"all, {rule}", tally) for rule, tally in found.loose.items()]
     rows = (
         [name, *(f"{value:.2f}" for value in (t.precision, t.recall, t.f1)), t.correct, t.predicted, t.gold]

@@ -194,7 +194,7 @@ class Source:
         return self.fault(
             line,
             f"this is not {self.encoding or 'UTF-8'} text{cause}. Save it as UTF-8, or name its encoding "
-            "with the `encoding` key, as in `encoding: cp1252` or `encoding: utf-16`.",
+            "with a dataset's `encoding` key, as in `encoding: cp1252` or `encoding: utf-16`.",
         )
 
 
