@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ablate import tasks
 from ablate.api.stored.faults import damaged, misplacement, wrong
+from ablate.api.stored.reuse import Reused
 from ablate.errors import InputError
 from ablate.report.build import Report, write
 from ablate.report.collecting import Collector
@@ -15,7 +16,7 @@ from ablate.report.document import Block
 from ablate.report.folder import LEDGER, ReportFolder, take_turn
 from ablate.report.records import Records
 from ablate.report.reporter import Reporter
-from ablate.report.result_set import FILE, ResultSet
+from ablate.report.result_set import FILE, ResultSet, file_of
 from ablate.report.sections.warnings import alarms
 from ablate.store.files import checked_name, digest
 from ablate.store.manifest import Manifest
@@ -36,12 +37,15 @@ def write_report(
     folder: Path | None = None,
     examples: bool = False,
     doubts: Sequence[str] = (),
+    reused: Reused | None = None,
 ) -> Report:
     """Write the report of the manifest's finished runs, by default to `reports/NAME` in the working folder.
 
     `examples` adds test examples to the HTML page, which then quotes the data. `doubts` open its Warnings.
     """
     spec, results = study.spec, collect(study, manifest, store, doubts)
+    if reused:
+        reused.fill(results)
     records = records_of(results)
     corpora = {(dataset.catalogue or "").casefold() for dataset in manifest.datasets}
     for row in spec.published:
@@ -69,9 +73,7 @@ def rebuild(path: Path, overrides: Sequence[str] = ()) -> Report:
 
     It is written in place. A file that lies outside a report's folder gives `reports/NAME`.
     """
-    file = path / FILE if path.is_dir() else path
-    if not file.exists():
-        raise InputError(f"There is no {file}. Give a study file, or the folder of a report that has one.")
+    file = file_of(path)
     results = _restated(ResultSet.read(file), overrides)
     folder, manifest = file.absolute().parent, results.manifest
     # Elsewhere, the report's README.md could push aside the user's own.

@@ -33,6 +33,7 @@ from ablate.tracking.trackers import trackers_of
 
 if TYPE_CHECKING:
     from ablate.api.reporting import Report
+    from ablate.api.stored.reuse import Reused
 
 log = logging.getLogger(__name__)
 
@@ -46,6 +47,7 @@ class Finished:
     """A line for each final or factor run that failed, and for each search in which every trial did."""
     report: "Report | None" = None
     """None after `search`, and for a shard."""
+    reused: "Reused | None" = None
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,8 @@ class RunOptions:
     """Stands in for `ABLATE_HOME`."""
     variants: Sequence[str] = ()
     """Only these are trained. The manifest still holds the whole study."""
+    reuse: Sequence[Path] = ()
+    """Earlier reports. The runs that they have are not trained, and their scores join the new report."""
 
     def __post_init__(self) -> None:
         index, count = self.shard or (0, 1)
@@ -119,6 +123,8 @@ def run(study: Study, options: RunOptions, *, examples: bool = False) -> Finishe
 
     `examples` lets the report quote sentences.
     """
+    if examples and options.reuse:
+        raise InputError("A report's results hold no sentences. Leave out --examples or --reuse.")
     finished = train(study, options)
     if options.shard:
         return finished
@@ -132,7 +138,7 @@ def reported(study: Study, finished: Finished, *, examples: bool = False) -> Fin
     """Write the report, and hand it to the trackers."""
     from ablate.api.reporting import write_report
 
-    report = write_report(study, finished.manifest, finished.store, examples=examples)
+    report = write_report(study, finished.manifest, finished.store, examples=examples, reused=finished.reused)
     # The folder that held a recipe may have been moved aside.
     if not (study.path and study.path.exists()) and report.folder:
         write_recipe(design_of(study, finished.store.home), report.folder)
@@ -155,14 +161,21 @@ def train(study: Study, options: RunOptions, *, finals: bool = True) -> Finished
     design = design_of(study, options.home)
     store, shard, device = design.task.store, options.shard, options.device
     start_executor, only = options.executor(study), study.checked_variants(options.variants)
-    trackers = trackers_of(design)
+    trackers, reused = trackers_of(design), None
+    if options.reuse:
+        from ablate.api.stored.reuse import Reused
+
+        reused = Reused(options.reuse, design)
     with Runner(store, start_executor, trackers, options.backlog(design), options.workers) as runner:
         plan = Plan(design)
         if found := edits(plan, only):
             for sentence in found.cost(outlook_of(plan, only).rows):
                 log.warning("%s", sentence)
         manifest, runs, failures = plan.manifest(), plan.fixed(), list[str]()
-        if finals and not shard:
+        if reused:
+            reused.check(runs)
+            runs = reused.rest(runs)
+        elif finals and not shard:
             sizes = [plan.size(cell.variant) for cell in plan.cells() if not only or cell.variant in only]
             runner.display.afterwards = sum(size["final"] + size["factor"] for size in sizes)
 
@@ -221,7 +234,7 @@ def train(study: Study, options: RunOptions, *, finals: bool = True) -> Finished
                 _add_seeds(Seeding(plan, manifest), carry_out)
             runner.display.afterwards = 0
         runner.finish_inputs()
-    return Finished(manifest, store, trackers, failures)
+    return Finished(manifest, store, trackers, failures, reused=reused)
 
 
 def _add_seeds(seeding: Seeding, carry_out: Callable[[list[Planned]], None]) -> None:

@@ -65,16 +65,24 @@ def run(
         list[str] | None,
         typer.Option("--variant", metavar="NAME", help="Train only this variant. Repeatable."),
     ] = None,
+    reuse: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="REPORT", help="Take finished runs from this earlier report. Repeatable."),
+    ] = None,
 ) -> None:
     """Run a study: any hyperparameter search, then the unfinished runs, then the report."""
     from ablate.api.running import RunOptions, run
 
     study, share = _load(file, overrides, online), _shard(shard)
+    if dry_run and reuse:
+        raise InputError("--dry-run counts only the runs in the store. Leave out --reuse.")
     if dry_run:
         return _print_outlook(study, variants or [], as_json)
     if as_json:
         raise InputError("--json needs --dry-run. Add that, or use `ablate status --json`.")
-    options = RunOptions(workers, device, ray, ray_cpus, ray_gpus, share, variants=variants or ())
+    options = RunOptions(
+        workers, device, ray, ray_cpus, ray_gpus, share, variants=variants or (), reuse=reuse or ()
+    )
     finished = run(study, options, examples=examples)
     if finished.report:
         _print_report(finished.report)

@@ -19,6 +19,14 @@ MAX_BYTES = 500_000_000
 """Unpacked. A thousand runs with 10,000 examples each take about half of it."""
 
 
+def file_of(path: Path) -> Path:
+    """The results of a report, which is named by its folder or by that file."""
+    file = path / FILE if path.is_dir() else path
+    if not file.exists():
+        raise InputError(f"There is no {file}. Give the folder of a report that has one.")
+    return file
+
+
 class ExtraScore(BaseModel):
     """One run's further metric on one split."""
 
