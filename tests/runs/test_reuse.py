@@ -2,6 +2,8 @@
 
 import shutil
 
+import pytest
+
 from ablate.report.result_set import ResultSet
 from tests.harness.studies import TINY
 
@@ -14,6 +16,7 @@ BOTH = "datasets=[sample, {name: small, corpus: sample, limit: 30}]"
 RUN = ("run", "study.yaml", "--workers", 0)
 
 
+@pytest.mark.slow
 def test_parts_give_the_report_of_the_whole(toy):
     toy.write(TINY + VARIANTS)
     toy.run(BOTH)
