@@ -129,15 +129,18 @@ def resolve(name: str, base: dict[str, Any], own: dict[str, Any]) -> Resolved:
     changed = {
         path: value for path, value in paths.flatten(used).items() if (path, value) not in defaults.items()
     }
-    neural, doubts = preset.family == "neural", _misnamed(name, model, own)
+    neural, doubts = preset.family == "neural", _misnamed(name, model, own, components)
     seeded = neural or "words" in used
     return Resolved(used, changed, components, deterministic=not seeded, warnings=doubts, by_epochs=neural)
 
 
-def _misnamed(name: str, model: str, own: dict[str, Any]) -> list[str]:
+def _misnamed(name: str, model: str, own: dict[str, Any], components: list[str]) -> list[str]:
     """The `model` of `base` comes before a variant's name, which then seems to say what it does not."""
     named = name.lower()
     if "model" in own or named == model or named not in MODELS:
+        return []
+    # As in `crf: {}` under `fast`: the model has the part that the variant is named after.
+    if named in map(str.lower, components):
         return []
     stated, preset = paths.flatten(own), MODELS[named]
     # As in `crf: {decoder.layer: crf}`: the variant adds the part that it is named after.

@@ -24,6 +24,8 @@ CASES = {
     "variants: {char: {chars.layer: false}}\nbase: {train.optimizer: Adam}": [],
     "variants: {gat: , char: }\nbase: {model: char}": ["variants.gat"],
     "variants: {gat: {graph.layer: gat}, crf: {decoder.layer: crf}}\nbase: {model: char}": [],
+    "variants: {crf: , softmax: {decoder.layer: softmax}}\nbase: {model: fast}": [],
+    "variants: {crf: }\nbase: {model: char}": ["variants.crf"],
     "variants: {crf: {model: bilstm-crf}}\nbaselines: [published, crf]": ["baselines"],
     "variants: {crf: {label: CRF}}\nbaselines: [crf]": [],
     "variants: {gcn: {graph.heads: 2}}\nfactors: {gcn: {graph.layer: [gcn, gat]}}": [],
