@@ -65,6 +65,13 @@ def test_a_mirror_folder_that_lacks_a_file_names_it(store):
         fetch(store, catalogue.GLOVE)
 
 
+def test_indexing_is_not_announced_before_the_download_succeeds(store, tmp_path, caplog):
+    caplog.set_level("INFO", "ablate")
+    with pytest.raises(InputError, match="ABLATE_MIRROR has no"):
+        vectors.prepare_vectors(store, "glove.6B", 50, tmp_path, "")
+    assert "Indexing" not in caplog.text
+
+
 def test_glove_is_downloaded_once_and_gives_the_narrowest_size_that_fits(
     server, store, tmp_path, monkeypatch
 ):

@@ -126,8 +126,9 @@ def _indexed(
     with _lock(store):
         known = recall(store, "vectors", question)
         if not (known and is_indexed(store, known)):
+            source = rows()  # Any download comes first.
             log.info("Indexing the vectors of %s. This is done once.", name)
-            known = write_index(store, rows())
+            known = write_index(store, source)
             remember(store, "vectors", question, known)
     return known
 
@@ -208,7 +209,11 @@ def _fitted(store: Store, train: str, dim: int) -> Iterator[Row]:
 
 
 def _glove_rows(store: Store, member: str) -> Iterator[Row]:
-    with zipfile.ZipFile(fetch(store, catalogue.GLOVE)) as archive, archive.open(member) as stream:
+    return _member_rows(fetch(store, catalogue.GLOVE), member)
+
+
+def _member_rows(path: Path, member: str) -> Iterator[Row]:
+    with zipfile.ZipFile(path) as archive, archive.open(member) as stream:
         yield from read_stream(stream, member)
 
 
