@@ -22,6 +22,7 @@ from ablate.stats import (
 from ablate.store.results import Metric, Scores
 
 PLAN_SEEDS = "`seeds: {min, max}`"
+ADAPTIVE = "a study with adaptive seeds"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -215,7 +216,9 @@ def remedy(answer: Answer, records: Records) -> str:
     if answer.outcome != "inconclusive" or not found or not found.error or answer.partial:
         return ""
     if finding.stop != "futile" and seeds_could_settle(found, finding.level):
-        return "a study with a higher seeds.max" if records.looks else f"a study with {PLAN_SEEDS}"
+        if records.looks:
+            return "a study with a higher seeds.max"
+        return "a new set of runs with more seeds" if records.imported else ADAPTIVE
     return "more test data" if found.documents else ""
 
 

@@ -87,6 +87,12 @@ def test_json_has_null_where_there_is_no_test(undrawn):
     assert "not tested" in undrawn.ablate("analyze", "runs.tsv", *FLAGS, *flags).out
 
 
+def test_a_table_of_runs_is_not_advised_to_change_a_study_file(undrawn):
+    frame = pd.DataFrame({"model": list("aaabbb"), "acc": [80, 82, 84, 81, 83, 86]})
+    advice = ablate.analyze(frame, by="model", metric="acc").findings[-1]
+    assert advice.endswith("To settle it: a new set of runs with more seeds.")
+
+
 def test_one_run_of_each_model_is_a_paired_test_over_questions(undrawn):
     random = np.random.default_rng(1)
     ease = random.random(300)

@@ -122,7 +122,12 @@ def test_without_documents_the_cut_takes_blocks(load, store, tmp_path):
     assert [size["sentences"] for size in dataset.sizes[0].values()] == [200, 100, 100]
     assert len(documents(store, dataset.folds[0]["test"])) == 10
     assert "40 blocks of 10 consecutive sentences" in dataset.notes[0]
-    assert "folds: 5" in dataset.advice[0]
+    assert "only large differences" in dataset.advice[0] and "folds: 5" in dataset.advice[0]
+
+
+def test_a_test_split_of_one_block_is_said_to_allow_no_test(load, tmp_path):
+    columns(tmp_path / "all.tsv", 10, marked=False, each=10)
+    assert "one block of 10 sentences, so no difference can be tested" in load(all="all.tsv").advice[0]
 
 
 @pytest.mark.parametrize(("count", "folds"), [(23, 5), (4, 2), (3, 3), (10, 10)])

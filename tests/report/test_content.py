@@ -88,7 +88,7 @@ def test_suspect_runs_and_inputs_are_warned_of(tmp_path):
     made.manifest.datasets[0].warnings = ["3 test sentences are in training."]
     made.run("a", 0, drawn(0.8), result={"best_epoch": 8})
     made.run("a", 1, f1_scores([[0, 0, 5], [0, 0, 2]]))
-    last, silent, *inputs = made.report().warnings
+    silent, last, *inputs = made.report().warnings
     assert "In 1 run the best epoch was the last" in last and silent == "1 run predicted nothing: a (1)."
     assert inputs == ["corpus: 3 test sentences are in training.", "Few vectors."]
 

@@ -1,8 +1,11 @@
 """What a report says of figures that rest on less than they seem to."""
 
+import yaml
+
 from ablate.api.looking.finding import FoundRun, finished_finals
 from ablate.api.looking.showing import describe
-from tests.report.synthetic import Made, drawn, ladder
+from ablate.study.file.spec import Spec
+from tests.report.synthetic import Made, drawn, f1_scores, ladder
 
 FILES = {"png": b"png", "pdf": b"pdf"}
 
@@ -60,3 +63,30 @@ def test_a_row_that_shows_another_variants_run_is_left_out(tmp_path, drawings, c
     assert states == ["done", "wrong"]
     finished_finals(None, manifest, store, "flip", "corpus")
     assert "'flip' is wrong" in caplog.text
+
+
+def test_runs_that_predict_nothing_are_not_taken_for_a_setting_without_effect(tmp_path, drawings, caplog):
+    made = Made(tmp_path).variant("a").variant("b")
+    for seed in range(3):
+        made.run("a", seed, f1_scores([[0, 0, 9]] * 60))
+        made.run("b", seed, f1_scores([[0, 0, 9]] * 60))
+    (warning,) = made.report().warnings
+    assert warning == "6 runs predicted nothing: a (3) and b (3)." and warning in caplog.text
+
+
+def test_one_document_is_named_as_the_reason_for_no_test(tmp_path, drawings):
+    made = Made(tmp_path).variant("a").variant("b", against=["a"])
+    for seed in range(3):
+        made.run("a", seed, f1_scores([[3 + seed, 9, 9]]))
+        made.run("b", seed, f1_scores([[6 + seed, 9, 9]]))
+    assert "not tested, since it was scored on only one document" in made.report().findings[0]
+
+
+def test_the_advice_on_seeds_is_a_setting_that_loads(tmp_path, drawings):
+    made = Made(tmp_path).variant("a").variant("b", against=["a"])
+    for seed, skill in enumerate((0.5, 0.7, 0.9)):
+        made.run("a", seed, drawn(0.6, seed))
+        made.run("b", seed, drawn(skill, seed))
+    advice = made.report().findings[-1]
+    assert "To settle it: a study with adaptive seeds." in advice
+    assert Spec(name="made", **yaml.safe_load(advice.split("'")[1])).seeds.max == 20

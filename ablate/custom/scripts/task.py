@@ -264,7 +264,7 @@ class ScriptTask(Task):
     def _coverage(self, family: str, covered: Covered, data: str) -> str:
         found = covered.found
         names = first_few([*found.files, *found.releases], MAX_NAMED, "more files") or "no file"
-        words = f"the ids cover the {family}, its options and {names} (digest {covered.key})"
+        words = f"the run ids cover the {family}, its options and {names} (digest {covered.key})"
         read = {os.path.abspath(self.folder / path) for path in self._record(data)["files"]}
         if others := [name for name in found.uncovered if os.path.abspath(self.folder / name) not in read]:
             left_out = first_few(others, MAX_NAMED, "more files")

@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from ablate.ner.corpus import Sentence
 from ablate.ner.data.splitting import Splits
+from ablate.ner.scoring import units
 
 FEW_MENTIONS = 500
 
@@ -62,9 +63,12 @@ def no_mentions(name: object) -> str:
 def advice(folds: Sequence[Splits]) -> list[str]:
     if len(folds) > 1 or "test" not in folds[0] or (count := _mentions(folds[0]["test"])) >= FEW_MENTIONS:
         return []
+    limit = f"has only {count:,} mentions, so only large differences can show"
+    unit, parts = units(folds[0]["test"])
+    if len(parts) == 1:
+        limit = f"is at most one {unit}, so no difference can be tested for significance"
     return [
-        f"The test split has only {count:,} mentions, so only large differences can show. "
-        "With the corpus as `all` and `folds: 5`, every document is tested once."
+        f"The test split {limit}. With the corpus as `all` and `folds: 5`, every document is tested once."
     ]
 
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from ablate.report import wording
-from ablate.report.comparisons import Answer, Answers, remedy
+from ablate.report.comparisons import ADAPTIVE, Answer, Answers, remedy
 from ablate.report.document import Block, Bullets, Folded, Section
 from ablate.report.records import Records
 from ablate.report.sections import differences, overview, sentences
@@ -100,8 +100,11 @@ def _outlook(records: Records, told: Sequence[Answer], notes: list[str]) -> list
     if not any(a.outcome == "inconclusive" and a.finding.low != a.finding.high for a in told):
         return notes
     text = "Inconclusive does not mean equal: any difference within the confidence interval is plausible."
-    remedies = sorted({remedy(answer, records).replace("`", "'") for answer in told} - {""})
-    return [*notes, f"{text} To settle it: {', or '.join(remedies)}." if remedies else text]
+    if remedies := sorted({remedy(answer, records) for answer in told} - {""}):
+        text += f" To settle it: {', or '.join(remedies)}."
+    if ADAPTIVE in remedies:
+        text += " Adaptive seeds, as in 'seeds: {min: 5, max: 20}', add runs only where a test is undecided."
+    return [*notes, text]
 
 
 def _leaders(records: Records, scale: Scale) -> list[str]:

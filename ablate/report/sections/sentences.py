@@ -142,7 +142,7 @@ def _verdict(records: Records, answer: Answer, scale: Scale) -> str:
     if finding.p_adjusted is None or found.low is None or found.high is None:
         why = {
             "one seed": "one seed gives no estimate of variance",
-            "one document": "one document or example is too few",
+            "one document": "it was scored on only one document, example or block of sentences",
             "no spread": "every seed gave the same score",
         }[found.untested or "one seed"]
         return f"{delta}{so_far}, not tested, since {why}."

@@ -25,7 +25,7 @@ def warnings(records: Records, answers: Answers) -> list[str]:
         *_retested(records),
         *_waiting(records, answers),
         *_fragile(records, answers),
-        *_suspect(records),
+        *_cut_short(records),
         *tuning.doubts(records),
     ]
     for dataset in manifest.datasets:
@@ -54,6 +54,7 @@ def alarms(records: Records) -> list[str]:
     found += [f"{_runs(records, uses)}: {text}." for text, uses in reasons[:MAX_REASONS]]
     if rest := {ref.id for _, uses in reasons[MAX_REASONS:] for ref in uses}:
         found.append(f"More runs have warnings in their result.json: {', '.join(sorted(rest))}.")
+    found += _no_predictions(records)
     return list(dict.fromkeys([*found, *_identical(records), *_unpaired(records), *_unmeasured(records)]))
 
 
@@ -156,6 +157,8 @@ def _identical(records: Records) -> Iterator[str]:
             for one, other in combinations(scored, 2)
             if (shared := runs[one].keys() & runs[other].keys())
             and all(_twins(runs[one][key], runs[other][key], records.split) for key in shared)
+            # Runs that predict nothing score alike whatever their settings, and have their own warning.
+            and not all(_silent(records, runs[one][key]) for key in shared)
         ]
         if pairs:
             yield wording.opening(
@@ -200,22 +203,28 @@ def _missing(records: Records) -> Iterator[str]:
             yield f"{where} finished no trial, so it has no final runs.{why}"
 
 
-def _suspect(records: Records) -> Iterator[str]:
+def _shown(records: Records) -> list[Run]:
     kinds = ("final", "factor"), ("needed",)
     shown = by_run(run.ref for some in kinds for run in records.runs if run.ref.kind in some)
-    runs = [run for first, *_ in shown.values() if (run := records.run(first))]
-    if cut := [run.ref for run in runs if 0 < run.result.epochs == run.result.best_epoch]:
+    return [run for first, *_ in shown.values() if (run := records.run(first))]
+
+
+def _cut_short(records: Records) -> Iterator[str]:
+    if cut := [run.ref for run in _shown(records) if 0 < run.result.epochs == run.result.best_epoch]:
         yield (
             f"In {wording.count(len(cut), 'run')} the best epoch was the last, so longer training may score "
             f"better: {_tally(records, cut)}."
         )
-    if records.metric.formula == "f1" and (silent := [run.ref for run in runs if _silent(run)]):
+
+
+def _no_predictions(records: Records) -> Iterator[str]:
+    if silent := [run.ref for run in _shown(records) if _silent(records, run)]:
         yield f"{wording.count(len(silent), 'run')} predicted nothing: {_tally(records, silent)}."
 
 
-def _silent(run: Run) -> bool:
+def _silent(records: Records, run: Run) -> bool:
     scores = run.result.test or run.result.dev
-    predicted = [row[1] for row in scores.counts] if scores else []
+    predicted = [row[1] for row in scores.counts] if scores and records.metric.formula == "f1" else []
     return bool(predicted) and not any(predicted)
 
 
