@@ -50,6 +50,7 @@ RATIOS = {
     "gat_vs_plain_float32": ("gat float32", "plain"),
     "gat_vs_plain_best": ("gat best", "plain"),
     "char_vs_flair": ("char best", "flair"),
+    "crf_time_vs_char": ("char best", "char-crf best"),
 }
 Contestant = Callable[[], float]
 
@@ -169,6 +170,7 @@ def measure(rounds: int, best: list[str], with_flair: bool) -> dict[str, Any]:
         "gat float32": planned("gat", []),
         "gat best": planned("gat", best),
         "char best": planned("char", best),
+        "char-crf best": planned("char", [*best, "decoder.layer=crf"]),
     }
     set_up(requests["gat float32"].job)
     precisions = {name: request.job.settings["train"]["precision"] for name, request in requests.items()}
