@@ -165,7 +165,7 @@ def test_the_controls_are_trees_that_ignore_the_parse():
 @pytest.mark.parametrize("rows", [1, 63, 64, 1100])
 @pytest.mark.parametrize("outputs", [3, 40])
 def test_linear_and_its_gradients_equal_pytorchs(rows, outputs, monkeypatch):
-    monkeypatch.setattr("ablate.ner.fast.linear.INTEL", False)
+    monkeypatch.setattr("ablate.ner.fast.linear.CONVOLVE", True)
     given = [torch.randn(shape, requires_grad=True) for shape in ((rows, 9), (outputs, 9), (outputs,))]
     ours, theirs = linear(*given), functional.linear(*given)
     torch.testing.assert_close(ours, theirs)

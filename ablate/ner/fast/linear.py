@@ -10,8 +10,8 @@ IMAGES = 16
 """PyTorch hands a 1 x 1 convolution to oneDNN from this many images on."""
 NARROW = 24
 """With fewer outputs than this, a convolution is the slower way."""
-INTEL = machine.is_intel()
-"""MKL, PyTorch's matrix library, uses AVX-512 on these processors alone, and is the faster way there."""
+CONVOLVE = torch.backends.cpu.get_cpu_capability() == "AVX512" and not machine.is_intel()
+"""MKL, the default library, uses AVX-512 only on Intel processors. On others that have it, oneDNN is faster."""
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -21,7 +21,7 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     for each shape, so the rows are padded to one of a few counts.
     """
     reduced = torch.is_autocast_enabled("cpu")
-    if not x.is_cpu or (not reduced and (INTEL or len(weight) < NARROW)):
+    if not x.is_cpu or not (reduced or (CONVOLVE and len(weight) >= NARROW)):
         return functional.linear(x, weight, bias)
     rows, step = len(x), max(64, 2 ** (len(x).bit_length() - 4))
     padded = functional.pad(x, (0, 0, 0, -rows % step))
