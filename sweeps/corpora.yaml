@@ -10,7 +10,7 @@ margin: 1.0
 base:
   words: {vectors: "spacy:en_core_web_lg", dim: 200}
   lstm: {hidden: 200, hidden_per: layer}
-  train: {optimizer: adam, lr: 4e-3, average: 0.98, max_epochs: 50, patience: 6, precision: bfloat16}
+  train: {optimizer: adam, lr: 4e-3, average: 0.98, max_epochs: 50, patience: 6}
 variants:
   glove: {model: glove}
   char: {model: char, against: glove}

@@ -6,7 +6,6 @@ seeds: 2
 evaluate: dev
 base:
   words: {vectors: "spacy:en_core_web_lg", dim: 50}
-  train: {precision: bfloat16}
 variants:
   features-crf: {train: {lr: 2e-3, max_epochs: 40, patience: 8}}
   fast: {against: features-crf}
