@@ -11,7 +11,7 @@ IMAGES = 16
 NARROW = 24
 """With fewer outputs than this, a convolution is the slower way."""
 CONVOLVE = torch.backends.cpu.get_cpu_capability() == "AVX512" and not machine.is_intel()
-"""MKL, the default library, uses AVX-512 only on Intel processors. On others that have it, oneDNN is faster."""
+"""MKL, the default library, uses AVX-512 only on Intel processors. On others with it, oneDNN is faster."""
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
