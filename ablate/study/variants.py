@@ -20,9 +20,8 @@ class Generated(VariantSpec):
 
 def all_variants(spec: Spec) -> dict[str, VariantSpec]:
     variants: dict[str, VariantSpec] = dict(_generated(spec))
-    for name in variants.keys() & spec.variants.keys():
-        raise SettingError(("variants", name), "`generate` makes a variant of this name. Rename yours.")
-    variants |= spec.variants
+    for name, listed in spec.variants.items():
+        variants[name] = _amended(name, variants[name], listed) if name in variants else listed
     for name in spec.baselines:
         if name != "published":
             variants.setdefault(name, VariantSpec.model_validate({"model": name}))
@@ -43,6 +42,18 @@ def all_variants(spec: Spec) -> dict[str, VariantSpec]:
         if name not in variants:
             raise SettingError(("factors", name), f"no variant has this name. {suggest(name, variants)}")
     return variants
+
+
+def _amended(name: str, generated: VariantSpec, listed: VariantSpec) -> VariantSpec:
+    """A generated variant, with the comparisons and label that `variants` lists under its name."""
+    bare = VariantSpec(label=listed.label, against=listed.against)
+    if listed.model_dump() != bare.model_dump() or not (listed.label or listed.against):
+        raise SettingError(
+            ("variants", name),
+            "`generate` makes a variant of this name. Rename yours, or give it only `against` or `label`.",
+        )
+    against = list(dict.fromkeys([*generated.against, *listed.against]))
+    return generated.model_copy(update={"label": listed.label or generated.label, "against": against})
 
 
 def _check_ensemble(name: str, of: str, variants: dict[str, VariantSpec], spec: Spec) -> None:

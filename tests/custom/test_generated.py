@@ -56,6 +56,15 @@ def test_both_test_no_pair_twice_and_listed_variants_may_join(design):
     assert "words" in found.components("full", {})
 
 
+def test_a_generated_variant_takes_further_comparisons_and_a_label(design):
+    found = design("generate=factorial", "variants={full: {against: [crf+bioes, base], label: All}}")
+    assert rows(found) == rows(design("generate=factorial")) | {
+        "full": (["crf", "bioes", "wide"], ["base", "crf+bioes"])
+    }
+    assert found.study.variants["full"].label == "All"
+    assert found.untuned["full"].settings["lstm"]["hidden"] == 300
+
+
 @pytest.mark.parametrize(
     ("old", "new", "said"),
     [
@@ -64,6 +73,8 @@ def test_both_test_no_pair_twice_and_listed_variants_may_join(design):
         ("lstm.hidden: 300", "against: full", "line 6: .*only settings"),
         ("generate: leave-one-out", "", "line 3: components: nothing uses them"),
         ("generate:", "variants: {full: {}}\ngenerate:", "line 7: .*Rename yours"),
+        ("generate:", "variants: {full: {label: A, train.lr: 1}}\ngenerate:", "line 7: .*only `against`"),
+        ("generate:", "variants: {full: {label: A, seeds: 2}}\ngenerate:", "line 7: .*only `against`"),
     ],
 )
 def test_faults_name_their_line(design, old, new, said):
