@@ -6,7 +6,7 @@ notes: >-
 datasets: [jnlpba]
 seeds: 2
 evaluate: dev
-metrics: [strict_f1, left_f1, right_f1, overlap_f1]
+metrics: [strict_f1, left_f1, right_f1, overlap_f1, untyped_f1]
 base:
   model: glove
   lstm: {hidden: 200, hidden_per: layer}

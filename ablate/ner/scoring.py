@@ -13,7 +13,7 @@ VERSION = 1
 BLOCK = 10
 LENGTHS = ("1 token", "2 tokens", "3 tokens", "4 or more tokens")
 ERRORS = ("boundary", "type", "missed", "spurious")
-LOOSE = ("overlap_f1", "left_f1", "right_f1")
+LOOSE = ("overlap_f1", "left_f1", "right_f1", "untyped_f1")
 FROM_PREDICTIONS = ("macro_f1", *LOOSE)
 METRICS = ("precision", "recall", "f1", "strict_f1", *FROM_PREDICTIONS)
 OF_TYPE, ALL_TYPES = "f1:", "f1:*"
@@ -36,13 +36,16 @@ def count(gold: Sequence[Sentence], predicted: Sequence[Sentence], *, strict: bo
 def count_loosely(gold: Sequence[Sentence], predicted: Sequence[Sentence], metric: str) -> Counts:
     """As `count`, where a match needs the type and only a shared token, or the first, or the last.
 
-    `metric` is one of `LOOSE`. Spans are matched one to one.
+    With `untyped_f1` it needs both boundaries, and not the type. `metric` is one of `LOOSE`. Spans are
+    matched one to one.
     """
     counts = [0.0, 0.0, 0.0]
     for wanted, found in zip(gold, predicted, strict=True):
         if metric == "overlap_f1":
             kinds = {span.type for span in wanted.spans}
             correct = sum(_overlaps(wanted.spans, found.spans, kind) for kind in kinds)
+        elif metric == "untyped_f1":
+            correct = len({s[:2] for s in wanted.spans} & {s[:2] for s in found.spans})
         else:
             side = 0 if metric == "left_f1" else 1
             correct = len(

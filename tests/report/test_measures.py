@@ -14,7 +14,7 @@ from ablate.ner.corpus.sentence import Sentence
 from ablate.ner.corpus.tags import decode
 from tests.needs import need
 
-METRICS = "metrics=[macro_f1, overlap_f1, left_f1, right_f1, recall, 'f1:*']"
+METRICS = "metrics=[macro_f1, overlap_f1, left_f1, right_f1, untyped_f1, recall, 'f1:*']"
 
 
 def sentence(tags):
@@ -24,16 +24,16 @@ def sentence(tags):
 @pytest.mark.parametrize(
     ("gold", "predicted", "correct"),
     [
-        ("B-A I-A O", "B-A I-A O", [1, 1, 1]),
-        ("B-A I-A O", "B-B I-B O", [0, 0, 0]),
-        ("B-A I-A O", "O B-A I-A", [1, 0, 0]),
-        ("B-A I-A O", "O O B-A", [0, 0, 0]),
-        ("B-A I-A I-A", "B-A O O", [1, 1, 0]),
-        ("B-A O B-A", "B-A I-A I-A", [1, 1, 1]),
-        ("B-A I-A I-A", "B-A B-A B-A", [1, 1, 1]),
+        ("B-A I-A O", "B-A I-A O", [1, 1, 1, 1]),
+        ("B-A I-A O", "B-B I-B O", [0, 0, 0, 1]),
+        ("B-A I-A O", "O B-A I-A", [1, 0, 0, 0]),
+        ("B-A I-A O", "O O B-A", [0, 0, 0, 0]),
+        ("B-A I-A I-A", "B-A O O", [1, 1, 0, 0]),
+        ("B-A O B-A", "B-A I-A I-A", [1, 1, 1, 0]),
+        ("B-A I-A I-A", "B-A B-A B-A", [1, 1, 1, 0]),
         # Giving the exact or the larger overlap its match first would find only one.
-        ("B-A B-A I-A I-A", "B-A I-A I-A B-A", [2, 1, 1]),
-        ("B-A I-A I-A", "B-B O B-A", [1, 0, 1]),
+        ("B-A B-A I-A I-A", "B-A I-A I-A B-A", [2, 1, 1, 0]),
+        ("B-A I-A I-A", "B-B O B-A", [1, 0, 1, 0]),
     ],
 )
 def test_loose_matches_are_one_to_one(gold, predicted, correct):
@@ -68,7 +68,7 @@ def test_a_report_and_score_agree_with_seqeval(undrawn):
         by_type = 100 * f1_score(gold, sides[name], average=None)
         assert [float(row[f"test_f1:{kind}"]) for kind in "AB"] == pytest.approx(by_type[:2])
     differences = undrawn.report("metrics.csv")
-    assert len(differences) == 7
+    assert len(differences) == 8
     assert all(float(row["low"]) < float(row["delta"]) < float(row["high"]) for row in differences)
     assert "Did you mean 'macro_f1'" in undrawn.dry_run("metrics=[macro-f1]", code=2).err
     assert "no dataset has this type" in undrawn.dry_run("metrics=[f1:D]", code=2).err

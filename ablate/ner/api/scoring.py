@@ -58,7 +58,8 @@ class Score(Tally):
     left_f1: float = 0.0
     right_f1: float = 0.0
     loose: dict[str, Tally] = field(default_factory=dict)
-    """Behind those three, by `overlap`, `left` and `right`: a shared token, first token or last token."""
+    """The tallies of the relaxed scores, by `overlap`, `left`, `right` and `untyped`."""
+    untyped_f1: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -107,6 +108,7 @@ def score(
         overlap_f1=loose["overlap"].f1,
         left_f1=loose["left"].f1,
         right_f1=loose["right"].f1,
+        untyped_f1=loose["untyped"].f1,
         loose=loose,
         errors=scores.errors,
         repairs=repairs,
