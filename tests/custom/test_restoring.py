@@ -130,7 +130,10 @@ def test_the_releases_checkpoints_go_on_unless_a_fault_touched_them(release):
     results, afresh = (trained(ablate.load_study("unfinished.yaml"), home) for home in (None, "afresh"))
     resumed = {name: result["resumed_from_epoch"] for name, result in results.items()}
     assert resumed == {"plain": 2, "Averaged": 0, "flip": 0, "narrow": 0}
-    assert all(scores(results[name]) == scores(afresh[name]) for name in results)
+    # Its first two epochs were trained on another processor, which may round the last bit differently.
+    assert scores(results.pop("plain")) == pytest.approx(scores(afresh["plain"]), rel=1e-5)
+    for name, result in results.items():
+        assert scores(result) == scores(afresh[name]), name
 
 
 @pytest.mark.parametrize(
