@@ -49,13 +49,20 @@ _FAST = {
     "train": {"lr": 5e-3, "average": 0.99, "max_epochs": 10},
 }
 """Chosen on the same split. They are all defaults, so that whatever a study states applies."""
+_BEST = {
+    **_FAST,
+    "pretrain.text": ["catalogue"],
+    "lstm.hidden": 192,
+    "train": {"lr": 3e-3, "average": 0.995, "max_epochs": 18},
+}
+"""Chosen on the same split, by sweeps/levers.yaml."""
 _ENCODER = {**_CRF, "words.layer": "none", "chars.layer": "none"}
 _BERT = "google-bert/bert-base-cased"
 _FINE_TUNING = {
     "transformer": {"name": _BERT, "tune": True, "lr": 5e-5, "layers": 1},
     "encoder.layer": "none",
     "lstm.dropout": 0.1,
-    "train": {"optimizer": "adamw", "lr": 1e-3, "schedule": "linear", "clip": 1.0, "max_epochs": 4},
+    "train": {"optimizer": "adamw", "lr": 1e-3, "schedule": "linear", "clip": 1.0, "max_epochs": 3},
 }
 
 MODELS = {
@@ -65,6 +72,7 @@ MODELS = {
     "gat": Preset({"graph.layer": "gat"}),
     "strong": Preset(_STRONG),
     "fast": Preset({}, defaults=_FAST),
+    "best": Preset({}, defaults=_BEST),
     "dictionary": Preset({}, "dictionary"),
     "crf": Preset(_CRFSUITE, "crfsuite"),
     "crf-clusters": Preset({**_CRFSUITE, "crfsuite.clusters": [64, 256, 1024]}, "crfsuite"),

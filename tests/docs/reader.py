@@ -21,10 +21,12 @@ from ablate.custom.task import CustomTask
 from ablate.engine.executors.local import InProcess
 from ablate.ner.data.catalogue import Listing
 from ablate.ner.task import NerTask
+from ablate.ner.vectors import unlabelled
 from ablate.study import paths
 from ablate.study.file.loading import load
 from ablate.study.file.yaml_file import parse_yaml
 from tests.docs.props import small_corpus
+from tests.needs import ROOT
 
 CLI = typer.main.get_command(app)
 NEEDS_A_SERVER = re.compile(r"--ray\b|--online\b|\bwandb:|^sweep (create|agent)|^dashboard")
@@ -59,8 +61,11 @@ def _pipeline(name, **options):
     return _PIPELINES[name]
 
 
+@contextmanager
 def small_catalogue():
-    return patch.object(Listing, "paths", small_corpus)
+    text = ROOT / "ablate/resources/sample/train.tsv"
+    with patch.object(Listing, "paths", small_corpus), patch.object(unlabelled, "fetch", return_value=text):
+        yield
 
 
 @contextmanager

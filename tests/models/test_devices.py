@@ -33,6 +33,7 @@ def model(request, built, parser, tiny_bert):
     own = {
         "transformer": {"transformer": {"name": tiny_bert}},
         "bert": {"transformer": {"name": tiny_bert}},
+        "best": {"pretrain": {"text": [f"{ROOT}/ablate/resources/sample/train.tsv"], "dim": 8}},
         "multitask": {
             "multitask": {"helpers": [{"name": "b", "train": f"{ROOT}/ablate/resources/sample/dev.tsv"}]}
         },

@@ -49,7 +49,11 @@ class Forgetful(Sound):
 
 @pytest.mark.parametrize("model", sorted(set(NEURAL) - {"transformer", "bert"}))
 def test_models(model, parser):
-    check_model({"model": model, **({"multitask": {"helpers": [HELPER]}} if model == "multitask" else {})})
+    local = {
+        "multitask": {"multitask": {"helpers": [HELPER]}},
+        "best": {"pretrain": {"text": [str(ROOT / "ablate/resources/sample/train.tsv")], "dim": 8}},
+    }
+    check_model({"model": model, **local.get(model, {})})
 
 
 @pytest.mark.parametrize("tune", [False, True])

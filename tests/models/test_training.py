@@ -91,6 +91,7 @@ def test_every_baseline_on_the_five_types_of_jnlpba(tmp_path, parser, tiny_bert)
     variants["multitask"] = {"multitask": {"helpers": [{"corpus": "ncbi-disease", "limit": 30}]}}
     variants["transformer"] = variants["bert"] = {"transformer": {"name": tiny_bert}}
     variants["tuned"] = {"model": "transformer", "transformer": {"name": tiny_bert, "tune": True}}
+    variants["best"] = {"pretrain": {"text": ["ncbi-disease"], "dim": 8}}
     variants["strong"] = {"train": {"max_epochs": 2}}
     base = {**BASE, "train": {"lr": 3e-2, "max_epochs": 2}}
     runs = run(tmp_path, datasets=[{"corpus": "jnlpba", "limit": 120}], base=base, variants=variants)
