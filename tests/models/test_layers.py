@@ -9,6 +9,7 @@ import torch
 from torch import nn
 from torch.nn import functional
 
+import ablate
 from ablate.errors import SettingError
 from ablate.ner.corpus.sentence import Sentence
 from ablate.ner.fast.dropout import Dropout
@@ -18,6 +19,7 @@ from ablate.ner.inputs.graphs import heads_of
 from ablate.ner.presets import resolve
 from benchmarks import plain
 from tests.models.batches import encoded, made, sentence, whole
+from tests.needs import ROOT
 
 PAPER = [1, 2, 2, 5, 5, 2]
 TREES = [PAPER, [0], [2, 2, 2, 2]]
@@ -135,6 +137,12 @@ def test_a_study_overrides_any_setting_of_fast():
     settings = resolve("mine", base, {"chars": {"layer": "none"}}).settings
     assert (settings["train"]["max_epochs"], settings["train"]["lr"]) == (30, 5e-3)
     assert (settings["decoder"]["layer"], settings["chars"]["layer"]) == ("softmax", "none")
+
+
+def test_best_is_the_candidate_that_was_chosen_on_dev():
+    study = ablate.load_study(ROOT / "sweeps/levers.yaml")
+    chosen = resolve("chosen", study.spec.base, study.variants["pretrained-large"].settings).settings
+    assert resolve("best", {}, {}).settings == chosen | {"model": "best"}
 
 
 def test_a_tagger_survives_pickling(built):
