@@ -146,6 +146,6 @@ class Display:
 
 def _row(request: RunRequest, progress: Progress) -> list[str]:
     if not progress.curve:
-        return [request.title, f"epoch {progress.epochs}" if progress.epochs else "starting", ""]
+        return [request.title, f"epoch {progress.epochs}" if progress.epochs else "running", ""]
     epoch = f"epoch {progress.curve[-1].epoch}" + (f"/{progress.max_epochs}" if progress.max_epochs else "")
     return [request.title, epoch, f"dev {request.metric.name} {progress.curve[-1].dev:.4g}"]

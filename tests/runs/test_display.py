@@ -52,7 +52,7 @@ def test_without_one_there_is_a_plain_line_a_minute(halfway, caplog):
     shown.show(requests)
     assert caplog.messages == [
         "0/2 runs done, about 0:03:00 left if none stops early; "
-        "sample [b]ours seed 0 epoch 2/4 dev f1 61.5; sample [b]ours seed 1 starting"
+        "sample [b]ours seed 0 epoch 2/4 dev f1 61.5; sample [b]ours seed 1 running"
     ]
     assert not shown.console.file.getvalue()
 
