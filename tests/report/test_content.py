@@ -93,6 +93,24 @@ def test_suspect_runs_and_inputs_are_warned_of(tmp_path):
     assert inputs == ["corpus: 3 test sentences are in training.", "Few vectors."]
 
 
+def test_times_from_different_hardware_are_warned_of(tmp_path):
+    made = Made(tmp_path).variant("a", seeds=2).variant("b", seeds=1)
+    made.run("a", 0, drawn(0.8))
+    made.run("a", 1, drawn(0.7), result={"hardware": "A GPU"})
+    made.run("b", 0, drawn(0.6))
+    assert made.report().warnings == [
+        "Times and speeds are not comparable, since the runs used different hardware: "
+        "a (1) and b (1) on Some CPU; a (1) on A GPU."
+    ]
+
+
+def test_each_dataset_may_have_its_own_hardware(tmp_path):
+    made = Made(tmp_path, datasets=("one", "two")).variant("a", seeds=1)
+    made.run("a", 0, drawn(0.8), dataset="one")
+    made.run("a", 0, drawn(0.7), dataset="two", result={"hardware": "A GPU"})
+    assert made.report().warnings == []
+
+
 def test_folds_pool_their_counts_and_a_seed_needs_them_all(tmp_path):
     made = Made(tmp_path, folds=2).variant("a", seeds=2)
     made.run("a", 0, f1_scores([[1, 1, 1]]), fold=1)

@@ -26,6 +26,7 @@ def warnings(records: Records, answers: Answers) -> list[str]:
         *_waiting(records, answers),
         *_fragile(records, answers),
         *_cut_short(records),
+        *_mixed_hardware(records),
         *tuning.doubts(records),
     ]
     for dataset in manifest.datasets:
@@ -215,6 +216,24 @@ def _cut_short(records: Records) -> Iterator[str]:
             f"In {wording.count(len(cut), 'run')} the best epoch was the last, so longer training may score "
             f"better: {_tally(records, cut)}."
         )
+
+
+def _mixed_hardware(records: Records) -> Iterator[str]:
+    """Times are averaged and compared within a dataset, so only a mix within one misleads."""
+    machines: dict[str, dict[str, list[RunRef]]] = defaultdict(lambda: defaultdict(list))
+    for run in _shown(records):
+        variant = records.variants[run.ref.variant]
+        # A vote's time is its members', wherever it was counted.
+        vote = variant.members and run.ref.kind == "final"
+        if run.result.hardware and not variant.external and not vote:
+            machines[run.ref.dataset][run.result.hardware].append(run.ref)
+    for found in machines.values():
+        if len(found) > 1:
+            places = [f"{_tally(records, uses)} on {hardware}" for hardware, uses in found.items()]
+            yield (
+                "Times and speeds are not comparable, since the runs used different hardware: "
+                f"{wording.listing(places, comma='; ')}."
+            )
 
 
 def _no_predictions(records: Records) -> Iterator[str]:
