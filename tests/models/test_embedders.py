@@ -6,7 +6,7 @@ import torch
 from ablate.ner import settings
 from ablate.ner.inputs.features import Role, abbreviation_roles
 from ablate.ner.pretrained.contextual import Contextual
-from ablate.ner.pretrained.encoders import KIND, prepare_encoder
+from ablate.ner.pretrained.encoders import KIND, open_encoder, prepare_encoder
 from ablate.ner.pretrained.word_encoder import PretrainedEncoder
 from ablate.store.store import Store
 
@@ -20,6 +20,25 @@ def test_a_word_is_read_at_its_first_piece(encoder):
     ids = torch.tensor([encoder.tokenizer("an old dog").input_ids])
     states = encoder.model(ids).last_hidden_state[0]
     torch.testing.assert_close(encoder.read([["an", "old", "dog"]]), states[[1, 3, 6]])
+
+
+def test_through_onednn_the_encoder_gives_the_librarys_vectors_and_gradients(encoder, tiny_bert, monkeypatch):
+    monkeypatch.setattr("ablate.ner.fast.linear.CONVOLVE", True)
+    monkeypatch.setattr("ablate.ner.fast.linear.NARROW", 1)
+    tokenizer, plain = open_encoder(tiny_bert)
+    theirs = plain.eval()(torch.tensor([tokenizer("an old dog").input_ids])).last_hidden_state[0, [1, 3, 6]]
+    with torch.profiler.profile() as profile:
+        ours = encoder.read([["an", "old", "dog"]])
+    assert "aten::conv2d" in {event.name for event in profile.events()}
+    torch.testing.assert_close(ours, theirs)
+    for vectors in ours, theirs:
+        vectors.sin().mean().backward()
+    torch.testing.assert_close(
+        *(
+            {name: weight.grad for name, weight in model.named_parameters()}
+            for model in (encoder.model, plain)
+        )
+    )
 
 
 @pytest.mark.parametrize("count", [27, 28, 29, 43, 200])

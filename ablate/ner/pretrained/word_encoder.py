@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
 from ablate.ner import settings
+from ablate.ner.fast.linear import Linear
 from ablate.ner.pretrained.encoders import open_encoder, word_prefix
 
 PIECES_PER_PASS = 8192
@@ -19,6 +20,10 @@ class PretrainedEncoder(nn.Module):
         self.tokenizer, self.model = open_encoder(str(folder))
         self.prefix = word_prefix(folder)
         self.model.train()
+        for module in self.model.modules():
+            if type(module) is nn.Linear:
+                # In place, so that the weights keep their names and no random number is drawn.
+                module.__class__ = Linear
         for name, weight in self.model.named_parameters():
             weight.requires_grad_(not name.startswith("pooler."))
         self.width, self.layers = self.model.config.hidden_size, settings.layers
