@@ -4,7 +4,7 @@ notes: >-
   Every neural row has the word vectors, BiLSTM size and training settings of the preset "fast", with a patience
   of 3. None was tuned on JNLPBA. Each baseline is our own model of a published system's kind, and not that system.
   All word vectors are GloVe's 50-d ones, where the published systems had wider or biomedical vectors.
-  The transformer is frozen. It encodes the corpus once, within the time of its first run.
+  The transformer is frozen. Its training time leaves out encoding the corpus, which is done once for all runs.
 datasets: [jnlpba]
 seeds: 2
 base:
