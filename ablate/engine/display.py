@@ -37,6 +37,8 @@ class Display:
         """In epochs. It stands in for `max_epochs` where a script states none."""
         self.work = 0.0
         """The sum of the ended runs' shares."""
+        self.timed = self.pace = 0.0
+        """The work at the last sign of progress, and the seconds that a whole run took by then."""
         self.started = self.last_line = 0.0
         self.begun: dict[str, float] = {}
         """By run: the share of its epochs that it had before this command took it up."""
@@ -68,7 +70,9 @@ class Display:
         shares = [*map(self._share, progress)]
         head = f"{self.count} runs done"
         if (work := round(self.work + sum(shares) - sum(self.begun.values()), 9)) > 0:
-            left = (time.monotonic() - self.started) * self._work_left(running, shares) / work
+            if work != self.timed:  # An unfinished epoch is not lost time.
+                self.timed, self.pace = work, (time.monotonic() - self.started) / work
+            left = self.pace * self._work_left(running, shares)
             head += f", about {timedelta(seconds=round(left))} left"
             # Until one has ended, all that is known of a run's length is its `max_epochs`.
             head += "" if self.lengths["whole"] else " if none stops early"

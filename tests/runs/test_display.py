@@ -67,6 +67,19 @@ def test_the_time_left_takes_no_credit_for_epochs_from_before_a_resume(halfway, 
     assert caplog.messages[0].startswith("0/2 runs done, about 0:05:00 left ")
 
 
+def test_the_time_left_does_not_grow_during_an_epoch(halfway, caplog, monkeypatch):
+    shown, requests = halfway
+    shown.console = Console(file=io.StringIO(), force_terminal=False)
+    shown.show(requests)
+    monkeypatch.setattr(display.time, "monotonic", lambda: 121.0)
+    shown.show(requests)
+    curve = [Epoch(epoch=number, loss=1, dev=50) for number in (1, 2, 3)]
+    shown.store.run(requests[0].job.id).advance(Progress(curve=curve, max_epochs=4))
+    monkeypatch.setattr(display.time, "monotonic", lambda: 181.0)
+    shown.show(requests)
+    assert [line.split()[4] for line in caplog.messages] == ["0:03:00", "0:03:00", "0:05:00"]
+
+
 def test_the_time_left_allows_for_early_stops(halfway, caplog):
     shown, requests = halfway
     shown.console = Console(file=io.StringIO(), force_terminal=False)
